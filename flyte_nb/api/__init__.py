@@ -1,0 +1,1 @@
+"""Conversions as users call them: synchronous functions, and the ``async`` engine classes."""

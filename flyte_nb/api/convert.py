@@ -1,0 +1,141 @@
+"""Values to Literals and back."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from flyte_nb import limits
+from flyte_nb.codecs.packed import unpack_field
+from flyte_nb.codecs.plain import read_plain
+from flyte_nb.engine import options
+from flyte_nb.engine.codec import too_deep
+from flyte_nb.engine.inference import infer_type
+from flyte_nb.engine.options import Options
+from flyte_nb.engine.registry import codec_for
+from flyte_nb.errors import FlyteNbError, InvalidArgumentError, UnresolvedUriError, mismatch
+from flyte_nb.paths import Step
+from flyte_nb.storage import resolver
+from flyte_nb.storage.contents import Node
+from flyte_nb.wire import pb
+from flyte_nb.wire.pb import Literal, LiteralType
+from flyte_nb.wire.sdk_objects import as_literal
+from flyte_nb.work import notes
+from flyte_nb.work.loops import blocking
+from flyte_nb.work.threads import bound
+
+_LONGEST_PATH = 32  # a cyclic value fails a hundred steps down
+
+
+def to_literal(value: Any, python_type: Any = None) -> Literal:
+    """Convert a value to a Literal, storing the files and tables in it.
+
+    The type is inferred if it is left out. A value that would not come back as it went in
+    raises `TypeTransformerFailedError` or warns with `LossyConversionWarning`.
+    """
+    return write(value, python_type, ["value"])
+
+
+def from_literal(
+    literal: Any,
+    python_type: Any = None,
+    *,
+    columns: Sequence[str] | None = None,
+    allow_pickle: bool = False,
+) -> Any:
+    """Convert a Literal of either Flyte generation to a value: plain data if no type is given.
+
+    Args:
+        literal: The Literal.
+        python_type: What to read it as.
+        columns: Read only these columns of the datasets in it.
+        allow_pickle: Load pickles that no declared type asks for. They can run any code.
+    """
+    return read(checked_literal(literal), python_type, ["value"], columns, allow_pickle)
+
+
+def to_literal_type(python_type: Any) -> LiteralType:
+    """The Flyte type of a type hint, for the configured target."""
+    with _placing([]):
+        return copy.copy(codec_for(python_type).literal_type)
+
+
+def checked_literal(thing: object) -> Literal:
+    literal = thing if isinstance(thing, Literal) else as_literal(thing)
+    if literal is None:
+        raise mismatch("a Literal", thing, "to open files or maps of Literals, use load")
+    return literal
+
+
+def write(value: Any, python_type: Any, place: Sequence[Step]) -> Literal:
+    """`place` is what errors and warnings call the value."""
+    literal = Literal()
+    with _converting(Options(type_was_inferred=python_type is None), place):
+        with notes.gathering(value, place):
+            codec = codec_for(infer_type(value) if python_type is None else python_type)
+            codec.write(value, literal)
+            if codec.depth + 2 > limits.MESSAGE_DEPTH:
+                _check_parses(literal)
+    return literal
+
+
+def read(
+    node: Node,
+    python_type: Any,
+    place: Sequence[Step],
+    columns: Sequence[str] | None = None,
+    allow_pickle: bool = False,
+) -> Any:
+    """Read a Literal, or a node from inside a record."""
+    asked = Options(allow_pickle or options.current().allow_pickle, _column_names(columns))
+    with _converting(asked, place):
+        if python_type is None:
+            value = read_plain(node)
+        elif isinstance(node, Literal):
+            value = codec_for(python_type).read(node)
+        else:
+            value = unpack_field(node, python_type)
+        if columns is not None and not asked.columns_were_used:
+            raise InvalidArgumentError("columns were asked for, but it holds no dataset")
+    return value
+
+
+def _column_names(columns: Sequence[Any] | None) -> list[str] | None:
+    if columns is None:
+        return None
+    names = [columns] if isinstance(columns, str) else list(map(str, columns))
+    if not names:
+        raise InvalidArgumentError("columns is empty; leave it out to read them all")
+    return names
+
+
+def _check_parses(literal: Literal) -> None:
+    """Protobuf writes messages nested deeper than it will read."""
+    as_input = pb.Inputs()
+    as_input.literals.add().value.CopyFrom(literal)
+    pb.Inputs.FromString(as_input.SerializeToString())
+
+
+@contextmanager
+def _converting(asked: Options, place: Sequence[Step]) -> Iterator[None]:
+    # A transformer that calls the engine again is in the middle of a value already.
+    is_outermost = options.active.get() is None
+    with bound(options.active, asked), blocking(), _placing(place if is_outermost else []):
+        yield
+
+
+@contextmanager
+def _placing(place: Sequence[Step]) -> Iterator[None]:
+    try:
+        yield
+    except (RecursionError, DecodeError):
+        raise too_deep().within(*place) from None
+    except FlyteNbError as error:
+        error.within(*place)
+        del error.path[_LONGEST_PATH:]
+        if isinstance(error, UnresolvedUriError):
+            resolver.note_miss(error.uri, tuple(error.path))
+        # The cause is the user's code, if anything; the frames in between are only ours.
+        raise error.with_traceback(None) from error.__cause__

@@ -1,0 +1,55 @@
+"""numpy arrays: a pickle for flyte, an ``.npy`` blob for flytekit. Both are always read."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from flyte_nb.codecs import npy
+from flyte_nb.codecs.pickles import PickleCodec
+from flyte_nb.codecs.scalars import comes_back_as
+from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.codec import Codec, Pickled, Site
+from flyte_nb.errors import mismatch
+from flyte_nb.exact.values import is_instance
+from flyte_nb.storage.contents import unwrap
+from flyte_nb.wire import pb
+from flyte_nb.wire.pb import Literal, LiteralType
+from flyte_nb.wire.references import NUMPY_FORMAT, reference_in
+from flyte_nb.work.notes import note_loss
+
+
+class ArrayCodec(Codec):
+    does_io = True
+
+    def __init__(self, hint: Hint, site: Site) -> None:
+        super().__init__(hint, site)
+        self._pickle = PickleCodec(hint, site)
+        self._as_npy = site.target.npy_arrays
+        self.tag = "Numpy Array" if self._as_npy else self._pickle.tag
+
+    def describe(self) -> LiteralType:
+        if self._as_npy:
+            return LiteralType(blob=pb.BlobType(format=NUMPY_FORMAT))
+        return self._pickle.literal_type
+
+    def pickles(self) -> Iterator[Pickled]:
+        return iter(()) if self._as_npy else self._pickle.pickles()
+
+    def write(self, value: Any, out: Literal) -> None:
+        if not self._as_npy:
+            self._pickle.write(value, out)
+            return
+        if not is_instance(value, "numpy.ndarray"):
+            raise mismatch("ndarray", value)
+        if value.dtype.hasobject and not self.hint.allows_pickle:
+            advice = "convert it, or declare Annotated[np.ndarray, {'allow_pickle': True}]"
+            raise mismatch("an array without Python objects", value, advice)
+        if type(value).__name__ != "ndarray":
+            note_loss(value, comes_back_as(value, type(value.__array__())))
+        out.scalar.blob.uri = npy.save(value.__array__())
+        out.scalar.blob.metadata.type.format = NUMPY_FORMAT
+
+    def read(self, literal: Literal) -> Any:
+        reference = reference_in(unwrap(literal))
+        if reference and reference.kind == "array":
+            return npy.load(reference.uri, declared=self.hint.allows_pickle)
+        return self._pickle.read(literal)

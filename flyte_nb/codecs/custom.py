@@ -1,0 +1,67 @@
+"""A user's `TypeTransformer` as a codec."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.codec import Codec, Site
+from flyte_nb.engine.registry import transformer_for
+from flyte_nb.engine.transformers import SimpleTransformer
+from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError, mismatch
+from flyte_nb.storage.contents import fetch_offloaded, unwrap
+from flyte_nb.storage.resolver import modify_literal_uris
+from flyte_nb.wire.pb import Literal, LiteralType
+from flyte_nb.work.loops import wait_for
+
+
+class CustomCodec(Codec):
+    depth = 1000
+
+    def __init__(self, hint: Hint, site: Site) -> None:
+        super().__init__(hint, site)
+        transformer = transformer_for(hint)
+        assert transformer is not None
+        self.transformer = transformer
+        self.tag = transformer.name
+        # Its two plain functions need neither an event loop nor threads.
+        self._simple = transformer if type(transformer) is SimpleTransformer else None
+        self.does_io = self._simple is None
+
+    def describe(self) -> LiteralType:
+        return self.transformer.get_literal_type(self.hint.full)
+
+    def write(self, value: Any, out: Literal) -> None:
+        with self._blaming():
+            if self.transformer.type_assertions_enabled:
+                self.transformer.assert_type(self.hint.bare, value)
+            if self._simple:
+                literal = self._simple._write(value)
+            else:
+                expected = copy.copy(self.literal_type)
+                literal = wait_for(self.transformer.to_literal(value, self.hint.full, expected))
+        if not isinstance(literal, Literal):
+            raise mismatch(f"a Literal from {self.tag}.to_literal", literal)
+        out.CopyFrom(literal)
+        modify_literal_uris(out)
+
+    def read(self, literal: Literal) -> Any:
+        is_union = self.literal_type.HasField("union_type")
+        literal = copy.copy(fetch_offloaded(literal) if is_union else unwrap(literal))
+        modify_literal_uris(literal)
+        with self._blaming():
+            if self._simple:
+                return self._simple._checked_read(literal)
+            return wait_for(self.transformer.to_python_value(literal, self.hint.full))
+
+    @contextmanager
+    def _blaming(self) -> Iterator[None]:
+        """Gives whatever a transformer raises a place, and keeps its traceback as the cause."""
+        try:
+            yield
+        except FlyteNbError:
+            raise
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            raise TypeTransformerFailedError(f"transformer {self.tag!r} failed: {cause}") from error

@@ -1,0 +1,141 @@
+"""Tables: the `DataFrame` wrapper, the SDKs' wrappers, and dataframe libraries' own classes."""
+
+import dataclasses
+import datetime as dt
+from collections.abc import Mapping
+from typing import Any
+
+from flyte_nb.codecs.references import ReferenceCodec
+from flyte_nb.codecs.stored_handles import dataset_handle
+from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.codec import Site
+from flyte_nb.errors import TypeTransformerFailedError, mismatch
+from flyte_nb.exact.values import is_instance
+from flyte_nb.handles import frame_handlers, sdk_handles
+from flyte_nb.handles.dataframe import DataFrame, flat_columns
+from flyte_nb.storage import resolver
+from flyte_nb.wire import pb
+from flyte_nb.wire.hints import Hints, set_hints
+from flyte_nb.wire.pb import Literal, LiteralType, SimpleType
+from flyte_nb.wire.records import Body, Hinted
+from flyte_nb.wire.references import Reference
+from flyte_nb.work.notes import note_loss
+
+_COLUMN_TYPES = {
+    int: SimpleType.INTEGER,
+    float: SimpleType.FLOAT,
+    bool: SimpleType.BOOLEAN,
+    str: SimpleType.STRING,
+    bytes: SimpleType.BINARY,
+    dt.datetime: SimpleType.DATETIME,
+    dt.timedelta: SimpleType.DURATION,
+}
+_NUMPY_KINDS: dict[str, type] = {
+    **dict.fromkeys("iu", int),
+    **dict.fromkeys("UO", str),
+    "f": float,
+    "b": bool,
+    "S": bytes,
+    "M": dt.datetime,
+    "m": dt.timedelta,
+}
+# pandas 2 keeps its class in a private module.
+_TAGS = {"pandas.core.frame.DataFrame": "pandas.DataFrame"}
+
+
+class DatasetCodec(ReferenceCodec):
+    kinds = ("dataset",)
+    uri_key = "uri"
+    depth = 40
+
+    def __init__(self, hint: Hint, site: Site) -> None:
+        super().__init__(hint, site)
+        self.tag = site.target.dataset_tag
+        self._is_wrapper = sdk_handles.kind_of(hint.origin) == "DataFrame"
+        self._declared = _declared_type(hint, self._is_wrapper)
+
+    def describe(self) -> LiteralType:
+        described = LiteralType(structured_dataset_type=self._declared)
+        if self.site.target.tagged_types and not self._is_wrapper:
+            path = f"{self.hint.origin.__module__}.{self.hint.origin.__qualname__}"
+            described.structure.tag = _TAGS.get(path, path)
+        return described
+
+    def schema(self) -> dict[str, Any]:
+        return DataFrame._json_schema()
+
+    def _stored(self, value: Any) -> tuple[DataFrame, pb.StructuredDataset, Hints]:
+        wrapper = sdk_handles.as_ours(value)
+        if not isinstance(wrapper, DataFrame):
+            if not frame_handlers.is_frame_class(type(value)):
+                raise mismatch(str(self.hint), value)
+            if not (self._is_wrapper or isinstance(value, self.hint.origin)):
+                libraries = [
+                    c.__module__.partition(".")[0] for c in (type(value), self.hint.origin)
+                ]
+                note_loss(value, "a {} table will come back as {}'s".format(*libraries))
+            wrapper = DataFrame(value)
+        dataset = wrapper._store(self._declared)
+        is_in_place = wrapper.uri and dataset.uri == resolver.resolve(wrapper.uri)
+        keeps_options = wrapper.read_options and is_in_place
+        return wrapper, dataset, {"read_options": wrapper.read_options} if keeps_options else {}
+
+    def write(self, value: Any, out: Literal) -> None:
+        wrapper, dataset, hints = self._stored(value)
+        out.scalar.structured_dataset.CopyFrom(dataset)
+        out.hash = wrapper.hash or ""
+        set_hints(out, hints)
+
+    def pack(self, value: Any) -> Body:
+        wrapper, dataset, hints = self._stored(value)
+        stored_format = dataset.metadata.structured_dataset_type.format
+        fields = {"uri": dataset.uri, "format": stored_format, "file_format": stored_format}
+        if wrapper.hash:
+            fields["hash"] = wrapper.hash
+        return Hinted(fields, hints) if hints else fields
+
+    def open(self, reference: Reference, hash: Any, metadata: Any) -> Any:
+        cls = self.hint.origin
+        ours = cls if self.hint.derives(DataFrame) else DataFrame
+        handle = dataset_handle(ours, reference, self._declared.columns, hash)
+        return (
+            sdk_handles.as_declared(handle, cls)
+            if self._is_wrapper
+            else handle.open(cls).all_sync()
+        )
+
+
+def _declared_type(hint: Hint, is_wrapper: bool) -> pb.StructuredDatasetType:
+    formats = [extra for extra in hint.extras if isinstance(extra, str)]
+    schemas = [extra for extra in hint.extras if is_instance(extra, "pyarrow.Schema")]
+    columns = [e for e in hint.extras if isinstance(e, Mapping) or dataclasses.is_dataclass(e)]
+    for found, what in ((formats, "format"), (schemas, "Arrow schema"), (columns, "column map")):
+        if len(found) > 1:
+            raise TypeTransformerFailedError(f"{hint} is annotated with more than one {what}")
+    if is_wrapper and not columns and hasattr(hint.origin, "columns"):
+        columns = [hint.origin.columns()]
+    declared = pb.StructuredDatasetType(format=formats[0] if formats else "")
+    for name, annotation in flat_columns(columns[0] if columns else {}).items():
+        declared.columns.add(name=name, literal_type=_column_type(name, Hint.of(annotation)))
+    if schemas:
+        declared.external_schema_type = "arrow"
+        declared.external_schema_bytes = schemas[0].to_string().encode()
+    return declared
+
+
+def _column_type(name: str, hint: Hint) -> LiteralType:
+    cls = hint.origin
+    if cls is list and hint.args:
+        return LiteralType(collection_type=_column_type(name, Hint.of(hint.args[0])))
+    if cls is dict and hint.args:
+        return LiteralType(map_value_type=_column_type(name, Hint.of(hint.args[1])))
+    if getattr(cls, "__module__", "") == "numpy" and cls.__name__ != "ndarray":
+        import numpy as np
+
+        cls = _NUMPY_KINDS.get(np.dtype(cls).kind)
+    if cls not in _COLUMN_TYPES:
+        raise TypeTransformerFailedError(
+            f"column {name!r}: Flyte has no column type for {hint}; use int, float, bool, str, "
+            "bytes, datetime, timedelta, or a list or dict of them"
+        )
+    return LiteralType(simple=_COLUMN_TYPES[cls])

@@ -1,0 +1,58 @@
+"""Picks the form for a type hint, and ties the knot where a record contains itself."""
+
+import contextvars
+from collections.abc import Callable
+from typing import Any
+
+from flyte_nb import limits
+from flyte_nb.codecs.fields.form import Form, Schema, Style
+from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.codec import too_deep
+from flyte_nb.wire.records import Body
+from flyte_nb.work.threads import bound
+
+# Tried in order; `rules` fills it.
+rules: list[tuple[Callable[[Hint], bool], Callable[[Hint, Style], Form]]] = []
+
+_recursion: contextvars.ContextVar[int] = contextvars.ContextVar("recursion", default=0)
+
+
+def compile_form(annotation: Any, style: Style) -> Form:
+    hint = annotation if isinstance(annotation, Hint) else Hint.of(annotation)
+    factory = next(factory for applies, factory in rules if applies(hint))
+    if not hasattr(hint.origin, "__annotations__"):
+        return factory(hint, style)
+    key = (hint.origin, str(hint), style.pydantic)
+    if key in style.enclosing:
+        return _BackReference(hint, style, style.enclosing[key])
+    slot: list[Form] = []
+    style.enclosing[key] = slot
+    try:
+        slot.append(factory(hint, style))
+    finally:
+        del style.enclosing[key]
+    return slot[0]
+
+
+class _BackReference(Form):
+    is_recursive = True
+    body_classes = (dict, list)
+
+    def __init__(self, hint: Hint, style: Style, slot: list[Form]) -> None:
+        super().__init__(hint, style)
+        self._slot = slot
+
+    def pack(self, value: Any) -> Body:
+        if _recursion.get() >= limits.RECORD_DEPTH:
+            raise too_deep()
+        with bound(_recursion, _recursion.get() + 1):
+            return self._slot[0].pack(value)
+
+    def unpack(self, node: Body) -> Any:
+        return self._slot[0].unpack(node)
+
+    def resembles(self, plain: Body) -> bool:
+        return self._slot[0].resembles(plain)
+
+    def schema(self) -> Schema:
+        return {"type": "object", "title": self.hint.origin.__name__}

@@ -1,0 +1,66 @@
+"""The compiled converter of one type inside a record."""
+
+import abc
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.codec import Pickled, Site
+from flyte_nb.errors import TypeTransformerFailedError, mismatch
+from flyte_nb.wire.records import Body, without_hints
+
+Schema = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Style:
+    site: Site
+    pydantic: bool = False  # whose conventions apply: pydantic's, or mashumaro's
+    # The records being compiled, so that one which contains itself can refer back.
+    enclosing: dict[Hashable, list["Form"]] = field(default_factory=dict)
+
+
+class Form(abc.ABC):
+    passes: type | None = None  # values of this class are their own body
+    body_classes: tuple[type, ...] = ()  # what its bodies are, by which a union tells variants
+    does_io = False
+    is_recursive = False
+
+    def __init__(self, hint: Hint, style: Style) -> None:
+        self.hint = hint
+        self.style = style
+
+    @abc.abstractmethod
+    def pack(self, value: Any) -> Body: ...
+
+    @abc.abstractmethod
+    def unpack(self, node: Body) -> Any: ...
+
+    def schema(self) -> Schema:
+        return {}
+
+    def root_schema(self) -> Schema:
+        return self.schema()
+
+    def fields(self) -> dict[str, "Form"]:
+        return {}
+
+    def pickles(self) -> Iterator[Pickled]:
+        return iter(())
+
+    def resembles(self, plain: Body) -> bool:
+        return not self.body_classes or type(plain) in self.body_classes
+
+    def adopt(self, *parts: "Form") -> None:
+        self.does_io = any(part.does_io for part in parts)
+        self.is_recursive = any(part.is_recursive for part in parts)
+
+    def refusal(self, found: Any, advice: str = "") -> TypeTransformerFailedError:
+        return mismatch(str(self.hint), without_hints(found), advice)
+
+    def body_as(self, cls: type, node: Body) -> Any:
+        plain = node if type(node) is cls else without_hints(node)
+        if type(plain) is not cls:
+            raise self.refusal(plain)
+        return plain

@@ -1,0 +1,170 @@
+"""pydantic models. pydantic is imported only by the user."""
+
+import dataclasses
+from typing import Any
+
+from flyte_nb.codecs.fields.compiler import compile_form
+from flyte_nb.codecs.fields.containers import as_data
+from flyte_nb.codecs.fields.form import Form, Schema, Style
+from flyte_nb.codecs.fields.structures import Field, StructureForm
+from flyte_nb.engine.annotations import Hint
+from flyte_nb.errors import TypeTransformerFailedError
+from flyte_nb.exact.compare import differences
+from flyte_nb.paths import format_path
+from flyte_nb.wire.records import Body, without_hints
+from flyte_nb.work.notes import note_loss
+
+_HOOKS = ("field_validators", "model_validators", "validators", "root_validators")
+
+
+class _PydanticsOwn(Form):
+    """A field that only pydantic can spell. It arrives here already dumped."""
+
+    def pack(self, value: Any) -> Body:
+        return value
+
+    def unpack(self, node: Body) -> Any:
+        return compile_form(Any, self.style).unpack(node)
+
+
+class ModelForm(StructureForm):
+    """Fields are packed by their own forms, and pydantic validates what they unpack."""
+
+    def __init__(self, hint: Hint, style: Style) -> None:
+        style = dataclasses.replace(style, pydantic=True)
+        super().__init__(hint, style)
+        self._cls = cls = hint.origin
+        if not cls.__pydantic_complete__ and cls.model_rebuild(raise_errors=False) is False:
+            raise TypeTransformerFailedError(f"{hint} refers to a type that is not defined yet")
+        infos = {name: info for name, info in cls.model_fields.items() if not info.exclude}
+        decorators = cls.__pydantic_decorators__
+        serialized = {n for d in decorators.field_serializers.values() for n in d.info.fields}
+        self._dumped = {
+            name
+            for name, info in infos.items()
+            if {name, "*"} & serialized or _is_pydantics(info.annotation, info.metadata)
+        }
+        self.define([self._field(name, info) for name, info in infos.items()])
+        self._is_root = cls.__pydantic_root_model__
+        self._has_extras = cls.model_config.get("extra") == "allow"
+        self._dumps_itself = bool(decorators.model_serializers)
+        self._untyped = compile_form(Any, style)
+        # Anything that the user's code has a hand in is read back once, to be sure of it.
+        self._is_customised = bool(
+            self._dumped
+            or self._dumps_itself
+            or len(infos) < len(cls.model_fields)
+            or cls.__private_attributes__
+            or any(getattr(decorators, hooks) for hooks in _HOOKS)
+            or any("Validator" in repr(info) for info in infos.values())
+        )
+        self._validate = cls.__pydantic_validator__.validate_python
+
+    def _field(self, name: str, info: Any) -> Field:
+        alias = getattr(info.validation_alias, "choices", [info.validation_alias])[0]
+        hint = Hint.of(info.rebuild_annotation())
+        form = (_PydanticsOwn if name in self._dumped else compile_form)(hint, self.style)
+        return Field(name, alias if isinstance(alias, str) else name, form, info.is_required())
+
+    def pack(self, value: Any) -> Body:
+        values = value.__dict__ if type(value) is self._cls else self.of_other_class(value)
+        body = (
+            self._pack_customised(value, values)
+            if self._is_customised
+            else self.pack_fields(values)
+        )
+        if self._has_extras and value.__pydantic_extra__:
+            extras = without_hints(self._untyped.pack(value.__pydantic_extra__))
+            body = as_data({**without_hints(body), **extras})
+        if self._is_root and not self._dumps_itself:
+            body = without_hints(body)["root"]
+        if self._is_customised and type(value) is self._cls:
+            self._check_reads_back(value, body)
+        return body
+
+    def _pack_customised(self, value: Any, values: dict[str, Any]) -> Body:
+        try:
+            if self._dumps_itself:
+                return value.model_dump(mode="json", by_alias=True)
+            if not self._dumped:
+                dumped = {}
+            elif self._is_root:
+                dumped = {"root": value.model_dump(mode="json")}
+            else:
+                dumped = value.model_dump(mode="json", include=self._dumped, by_alias=False)
+        except ValueError as error:
+            raise TypeTransformerFailedError(f"{self.hint} cannot be dumped: {error}") from error
+        return self.pack_fields({name: values[name] for name in self.fields()} | dumped)
+
+    def _check_reads_back(self, value: Any, body: Body) -> None:
+        if self.does_io:  # reading back would read the data; validators alone are left to run
+            return
+        try:
+            read_back = self.unpack(body)
+        except TypeTransformerFailedError as error:
+            raise TypeTransformerFailedError(f"it could not be read back: {error}") from None
+        if change := next(differences(value, read_back), None):
+            note_loss(
+                value,
+                f"{format_path(change.path)} will come back as {change.after}, because of the "
+                "model's own validators, serializers or exclusions",
+            )
+        elif value.__pydantic_private__ != read_back.__pydantic_private__:
+            note_loss(value, "its private attributes are left out; make them fields")
+
+    def unpack(self, node: Body) -> Any:
+        if self._dumps_itself:
+            values = self._untyped.unpack(node)
+        elif self._is_root:
+            values = self.unpack_fields({"root": node})["root"]
+        else:
+            values = self.unpack_fields(node)
+            if self._has_extras:
+                extras = {k: v for k, v in without_hints(node).items() if k not in self._keys}
+                values |= self._untyped.unpack(extras)
+        try:
+            return self._validate(values, strict=False, by_name=True, by_alias=self._dumps_itself)
+        except ValueError as error:
+            (first, *_) = error.errors(include_url=False)  # type: ignore[attr-defined]
+            raise TypeTransformerFailedError(first["msg"]).within(*first["loc"]) from None
+
+    def resembles(self, plain: Body) -> bool:
+        if self._is_root:
+            return self.fields()["root"].resembles(plain)
+        return type(plain) is dict if self._has_extras else super().resembles(plain)
+
+    def root_schema(self) -> Schema:
+        from pydantic.json_schema import GenerateJsonSchema
+
+        by_name = self.style.site.target.enums_by_name
+
+        class Generator(GenerateJsonSchema):
+            ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
+            def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Schema:
+                return {}
+
+            def enum_schema(self, schema: Any) -> Schema:
+                described = super().enum_schema(schema)
+                names = {"enum": [member.name for member in schema["members"]], "type": "string"}
+                return described | names if by_name else described
+
+        return dict(self._cls.model_json_schema(schema_generator=Generator))
+
+
+def _is_pydantics(annotation: Any, metadata: Any = ()) -> bool:
+    """Whether a field involves a serializer, or a type of pydantic's such as a URL or a secret."""
+    if annotation is ... or isinstance(annotation, list):
+        return False
+    hint = Hint.of(annotation)
+    marks = [type(extra).__name__ for extra in (*metadata, *hint.extras)]
+    if any(
+        "Serializer" in mark or mark in ("Json", "EncodedStr", "EncodedBytes") for mark in marks
+    ):
+        return True
+    if hint.is_choice or hasattr(hint.origin, "model_fields"):
+        return False
+    package = getattr(hint.origin, "__module__", "").partition(".")[0]
+    has_own_schema = hasattr(hint.origin, "__get_pydantic_core_schema__") and package != "flyte_nb"
+    is_foreign = package.startswith("pydantic") or has_own_schema or hint.origin is complex
+    return is_foreign or package == "re" or any(map(_is_pydantics, hint.args))

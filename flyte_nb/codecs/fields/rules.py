@@ -1,0 +1,58 @@
+"""The order in which a field's type hint is offered to the forms."""
+
+import dataclasses
+import enum
+import os
+from types import NoneType
+
+from flyte_nb.codecs.fields import compiler
+from flyte_nb.codecs.fields.containers import (
+    MAPPINGS,
+    SEQUENCES,
+    MappingForm,
+    SequenceForm,
+    UnionForm,
+    Untyped,
+)
+from flyte_nb.codecs.fields.delegates import (
+    EmbeddedForm,
+    ReferenceForm,
+    SelfSerializingForm,
+    UntypedForm,
+)
+from flyte_nb.codecs.fields.leaves import (
+    ChoiceForm,
+    EnumForm,
+    NoneForm,
+    ScalarForm,
+    SpelledForm,
+    spelled_base,
+)
+from flyte_nb.codecs.fields.models import ModelForm
+from flyte_nb.codecs.fields.structures import DataclassForm, TupleForm, TypedDictForm
+from flyte_nb.codecs.scalars import scalar_base
+from flyte_nb.engine.registry import transformer_for
+from flyte_nb.exact.values import derives
+from flyte_nb.handles.frame_handlers import is_frame_class
+from flyte_nb.handles.sdk_handles import kind_of
+
+compiler.rules[:] = [
+    (lambda hint: transformer_for(hint) is not None, EmbeddedForm),
+    (lambda hint: hint.is_any or hint.origin is Untyped, UntypedForm),
+    (lambda hint: hint.is_union, UnionForm),
+    (lambda hint: hint.is_choice, ChoiceForm),
+    (lambda hint: hint.origin is NoneType, NoneForm),
+    (lambda hint: hint.derives(enum.Enum), EnumForm),
+    (lambda hint: scalar_base(hint) is not None, ScalarForm),
+    (lambda hint: spelled_base(hint.origin) is not None, SpelledForm),
+    (lambda hint: hint.is_fixed_tuple or hint.is_named_tuple, TupleForm),
+    (lambda hint: hint.is_typed_dict, TypedDictForm),
+    (lambda hint: hint.origin in SEQUENCES, SequenceForm),
+    (lambda hint: hint.origin in MAPPINGS, MappingForm),
+    (lambda hint: hint.origin is os.PathLike or kind_of(hint.origin) is not None, ReferenceForm),
+    (lambda hint: is_frame_class(hint.origin), ReferenceForm),
+    (lambda hint: derives(hint.origin, "mashumaro.types.SerializableType"), SelfSerializingForm),
+    (lambda hint: derives(hint.origin, "pydantic.BaseModel"), ModelForm),
+    (lambda hint: dataclasses.is_dataclass(hint.origin), DataclassForm),
+    (lambda _: True, EmbeddedForm),
+]

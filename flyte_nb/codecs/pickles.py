@@ -1,0 +1,136 @@
+"""The fallback for types that Flyte has no form for."""
+
+import collections.abc
+import enum
+from collections.abc import Iterator
+from typing import Any
+
+from flyte_nb import limits
+from flyte_nb.codecs import plain, unpickling
+from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.codec import Codec, Pickled, Site
+from flyte_nb.engine.matching import is_kind_of
+from flyte_nb.errors import TypeTransformerFailedError, mismatch
+from flyte_nb.exact.values import derives
+from flyte_nb.storage.contents import open_node, unwrap
+from flyte_nb.wire import pb
+from flyte_nb.wire.pb import Literal, LiteralType
+from flyte_nb.wire.pickles import InlinePickle
+from flyte_nb.wire.references import PICKLE_FORMAT, Reference
+from flyte_nb.work.loops import off_loop
+from flyte_nb.work.notes import note_pickle
+
+
+class FlytePickle:
+    """As a type hint, like `typing.Any`: pickle this value, and do not warn about it."""
+
+    _is_pickle_marker = True
+
+    def __class_getitem__(cls, _item: object) -> type["FlytePickle"]:
+        return cls
+
+    @classmethod
+    async def to_pickle(cls, python_val: Any) -> str:
+        """Store a pickle under the raw-data prefix, named by its MD5. Returns its URI."""
+        return await off_loop(lambda: unpickling.store_pickle(unpickling.dumps(python_val)))
+
+    @classmethod
+    async def from_pickle(cls, uri: str) -> Any:
+        """Load a stored pickle, which runs whatever code it names."""
+        stored = Reference("pickle", uri)
+        return await off_loop(
+            lambda: unpickling.loads(unpickling.pickle_bytes(stored), declared=True)
+        )
+
+
+def is_asked_for(hint: Hint) -> bool:
+    return hint.is_any or getattr(hint.origin, "__name__", "") == "FlytePickle"
+
+
+class PickleCodec(Codec):
+    tag = "FlytePickle"
+
+    def __init__(self, hint: Hint, site: Site, cause: str = "", remedy: str = "") -> None:
+        super().__init__(hint, site)
+        self._is_asked_for = is_asked_for(hint)
+        usual_cause, usual_remedy = _diagnosis(hint)
+        self._place = Pickled((), cause or usual_cause, remedy or usual_remedy)
+        self.does_io = not site.target.inline_pickles
+        is_choice_of_data = hint.is_choice and not any(isinstance(a, enum.Enum) for a in hint.args)
+        self._is_data = hint.origin is bytes or is_choice_of_data
+
+    def describe(self) -> LiteralType:
+        blob = pb.BlobType(format=PICKLE_FORMAT)
+        described = LiteralType(blob=blob)
+        if self.site.target.inline_pickles:
+            variants = described.union_type.variants
+            variants.add(blob=blob).structure.tag = self.tag
+            variants.add(simple=pb.SimpleType.BINARY).structure.tag = self.tag
+        described.metadata.update({"python_class_name": str(self.hint.bare)})
+        return described
+
+    def pickles(self) -> Iterator[Pickled]:
+        yield self._place
+
+    def write(self, value: Any, out: Literal) -> None:
+        # Inside dict[str, Any] there is no way to ask for Optional, and both SDKs read it.
+        if value is None and not (self.site.nesting and (self.hint.is_any or self.hint.is_choice)):
+            raise TypeTransformerFailedError(f"cannot pickle None; declare {self.hint} | None")
+        data = unpickling.dumps(self._checked(value))
+        if self.site.target.inline_pickles and len(data) <= limits.INLINE_PICKLE_BYTES:
+            out.scalar.binary.value = data
+        else:
+            out.scalar.blob.uri = unpickling.store_pickle(data)
+            out.scalar.blob.metadata.type.format = PICKLE_FORMAT
+        if not self._is_asked_for:
+            note_pickle(value, f"pickled, because {self._place.cause}; {self._place.remedy}")
+
+    def read(self, literal: Literal) -> Any:
+        literal = unwrap(literal)
+        content = open_node(literal)
+        is_stored = isinstance(content, Reference) and content.kind == "pickle"
+        if is_stored or isinstance(content, InlinePickle):
+            data = unpickling.pickle_bytes(content)
+            if self._is_data:
+                return self._checked(unpickling.loads_data(data))
+            return self._checked(unpickling.loads(data, declared=True))
+        if isinstance(content, bytes) and content[:1] == b"\x80":
+            raise self.wrong_shape(literal, "it is a pickle that was cut short")
+        value = plain.read_plain(literal)
+        if not self._accepts(value):
+            raise self.wrong_shape(literal)
+        return value
+
+    def _accepts(self, value: object) -> bool:
+        cls = self.hint.origin
+        return self._is_asked_for or not isinstance(cls, type) or is_kind_of(value, cls)
+
+    def _checked(self, value: Any) -> Any:
+        if not self._accepts(value):
+            raise mismatch(str(self.hint), value)
+        return value
+
+
+def _diagnosis(hint: Hint) -> tuple[str, str]:
+    """Why a type is pickled, and the change that avoids it."""
+    cls = hint.origin
+    if is_asked_for(hint):
+        return f"{hint} asks for a pickle", "declare the real type"
+    if cls is list:
+        return "list has no element type", "name it, as in list[int]"
+    if cls is tuple:
+        return f"{hint} has no fixed length", "use list[int], or tuple[int, str] for a fixed one"
+    cause = f"Flyte has no type for {hint}"
+    if cls in (bytes, bytearray):
+        return cause, "use a File, or a dataclass field"
+    if derives(cls, "numpy.ndarray"):
+        return cause, "use a list, a DataFrame or a File"
+    if derives(cls, "pandas.Series"):
+        return cause, "use a DataFrame, from .to_frame()"
+    arguments = str(hint).partition("[")[2].removesuffix("]")
+    if hint.derives(collections.abc.Mapping):
+        return cause, f"use dict[{arguments or 'str, int'}]"
+    if isinstance(cls, type) and cls.__module__ in ("builtins", "collections", "collections.abc"):
+        if hint.derives(collections.abc.Iterable):
+            return cause, f"use list[{arguments or 'int'}]"
+    return cause, "make it a dataclass or a field of one, or register a TypeTransformer"

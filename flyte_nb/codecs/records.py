@@ -1,0 +1,126 @@
+"""Everything that travels as one msgpack body: records, tuples and dicts without text keys."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+from flyte_nb.codecs import plain, unpickling
+from flyte_nb.codecs.fields.compiler import compile_form
+from flyte_nb.codecs.fields.form import Form, Style
+from flyte_nb.codecs.fields.structures import WrappedTupleForm
+from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.codec import Codec, Pickled, Site
+from flyte_nb.engine.registry import compile_codec
+from flyte_nb.errors import TypeTransformerFailedError, mismatch
+from flyte_nb.exact.values import derives
+from flyte_nb.storage.contents import open_node
+from flyte_nb.wire.naming import is_pickle_type
+from flyte_nb.wire.pb import Literal, LiteralType, SimpleType
+from flyte_nb.wire.records import is_record, read_body, write_body
+from flyte_nb.wire.references import Reference
+
+_DATACLASS_TAG = "Object-Dataclass-Transformer"
+_PYDANTIC_TAG = "Pydantic Transformer"
+
+
+def is_model(hint: Hint) -> bool:
+    return derives(hint.origin, "pydantic.BaseModel")
+
+
+def is_record_type(hint: Hint) -> bool:
+    is_wrapped = hint.is_fixed_tuple or hint.is_named_tuple or hint.is_typed_dict
+    return is_wrapped or is_model(hint) or dataclasses.is_dataclass(hint.origin)
+
+
+class _BodyCodec(Codec):
+    form: Form
+
+    def describe(self) -> LiteralType:
+        described = LiteralType(simple=SimpleType.STRUCT)
+        cache_key = {"serialization-format": "msgpack"}
+        described.annotation.annotations.update({"cache-key-metadata": cache_key})
+        return described
+
+    def pickles(self) -> Iterator[Pickled]:
+        return self.form.pickles()
+
+    def write(self, value: Any, out: Literal) -> None:
+        write_body(self.form.pack(value), out)
+
+    def read(self, literal: Literal) -> Any:
+        if not is_record(literal):
+            return self.read_other(literal)
+        return self.form.unpack(read_body(literal))
+
+
+class RecordCodec(_BodyCodec):
+    depth = 7  # more than a primitive's, for the schema that a union would carry
+
+    def __init__(self, hint: Hint, site: Site) -> None:
+        super().__init__(hint, site)
+        self._is_dataclass = dataclasses.is_dataclass(hint.origin)
+        style = Style(site, pydantic=not self._is_dataclass)
+        is_tuple = hint.derives(tuple)
+        self.form = WrappedTupleForm(hint, style) if is_tuple else compile_form(hint, style)
+        self.does_io = self.form.does_io
+        self._is_plain_dict = hint.is_typed_dict and not site.target.tagged_types
+        if hint.is_typed_dict:
+            self.tag = "Typed Dict" if self._is_plain_dict else "TypedDict"
+        elif is_tuple:
+            self.tag = "NamedTuple" if hint.is_named_tuple else "Typed Tuple"
+        else:
+            self.tag = _DATACLASS_TAG if self._is_dataclass else _PYDANTIC_TAG
+
+    def describe(self) -> LiteralType:
+        described = super().describe()
+        if self._is_plain_dict:
+            return described
+        described.metadata.update(self.form.root_schema())
+        if self.site.target.tagged_types:
+            described.structure.tag = _DATACLASS_TAG if self._is_dataclass else _PYDANTIC_TAG
+        elif self.tag in (_DATACLASS_TAG, _PYDANTIC_TAG):
+            for name, field_type in self._field_types():
+                described.structure.dataclass_type[name].CopyFrom(field_type)
+        return described
+
+    def _field_types(self) -> Iterator[tuple[str, LiteralType]]:
+        """flytekit lists the fields that have a Flyte type. A recursive one has none."""
+        for name, form in self.form.fields().items():
+            if not form.is_recursive:
+                field_type = compile_codec(form.hint, self.site).literal_type
+                if not is_pickle_type(field_type):
+                    yield name, field_type
+
+
+class DictCodec(_BodyCodec):
+    tag = "Typed Dict"
+
+    def __init__(self, hint: Hint, site: Site) -> None:
+        super().__init__(hint, site)
+        self.form = compile_form(hint, Style(site))
+        self.does_io = self.form.does_io
+
+    def pickles(self) -> Iterator[Pickled]:
+        yield from super().pickles()
+        if self.hint.allows_pickle:
+            yield Pickled((), "allow_pickle lets it fall back to a pickle", "hold plain data only")
+
+    def write(self, value: Any, out: Literal) -> None:
+        if not isinstance(value, dict):
+            raise mismatch(str(self.hint), value)
+        try:
+            super().write(value, out)
+        except TypeTransformerFailedError:
+            if not self.hint.allows_pickle:
+                raise
+            out.scalar.generic["pickle_file"] = unpickling.store_pickle(unpickling.dumps(value))
+            out.metadata["format"] = "pickle"
+
+    def read(self, literal: Literal) -> Any:
+        if literal.metadata and isinstance(content := open_node(literal), Reference):
+            if content.kind == "pickle":
+                data = unpickling.pickle_bytes(content)
+                return unpickling.loads(data, declared=self.hint.allows_pickle)
+        if literal.HasField("map") and not self.hint.args:
+            return plain.read_plain(literal)
+        return super().read(literal)

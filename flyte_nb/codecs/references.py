@@ -1,0 +1,40 @@
+"""What file, directory and dataset codecs share: each is a Literal alone, a map in a record."""
+
+import abc
+from typing import Any
+
+from flyte_nb.engine.codec import Codec
+from flyte_nb.errors import mismatch
+from flyte_nb.wire.pb import Literal
+from flyte_nb.wire.records import Body, is_record, read_body, without_hints
+from flyte_nb.wire.references import Reference, reference_in
+
+
+class ReferenceCodec(Codec):
+    does_io = True
+    kinds: tuple[str, ...]  # of reference that it reads
+    uri_key: str
+
+    @abc.abstractmethod
+    def pack(self, value: Any) -> Body: ...
+
+    @abc.abstractmethod
+    def schema(self) -> dict[str, Any]: ...
+
+    @abc.abstractmethod
+    def open(self, reference: Reference, hash: Any, metadata: Any) -> Any: ...
+
+    def read(self, literal: Literal) -> Any:
+        reference = reference_in(literal)
+        if reference and reference.kind in self.kinds:
+            return self.open(reference, literal.hash, literal.metadata)
+        return self.unpack(read_body(literal)) if is_record(literal) else self.read_other(literal)
+
+    def unpack(self, node: Body) -> Any:
+        fields = without_hints(node)
+        uri = fields.get(self.uri_key) if isinstance(fields, dict) else None
+        if not (uri and isinstance(uri, str)):
+            raise mismatch(f"{self.hint}, as a map with a {self.uri_key}", fields)
+        stated_format = fields.get("format") or fields.get("file_format") or ""
+        reference = reference_in(node) or Reference("file", uri, stated_format)
+        return self.open(reference, fields.get("hash"), fields.get("metadata"))

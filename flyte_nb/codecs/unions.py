@@ -1,0 +1,116 @@
+"""Optional and Union."""
+
+import copy
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from flyte_nb.codecs.packed import AlsoPacked
+from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.codec import Codec, Pickled, Site
+from flyte_nb.engine.matching import Chooser
+from flyte_nb.engine.registry import compile_codec
+from flyte_nb.errors import TypeTransformerFailedError
+from flyte_nb.storage.contents import fetch_offloaded, unwrap
+from flyte_nb.wire.hints import hints_of, set_hints
+from flyte_nb.wire.naming import type_name, type_of
+from flyte_nb.wire.pb import Literal, LiteralType
+from flyte_nb.wire.records import is_record, read_body
+from flyte_nb.wire.targets import TARGETS
+
+# A JSON schema in a variant's type nests without a bound that is cheap to know.
+_UNBOUNDED = 1000
+
+
+class UnionCodec(AlsoPacked):
+    tag = "Typed Union"
+
+    def __init__(self, hint: Hint, site: Site) -> None:
+        super().__init__(hint, site)
+        self._variants = [compile_codec(variant, site.inside()) for variant in hint.variants()]
+        self._choose = Chooser(hint)
+        self.does_io = any(variant.does_io for variant in self._variants)
+        is_simple = all(variant.depth <= Codec.depth for variant in self._variants)
+        self.depth = Codec.depth + 6 if is_simple else _UNBOUNDED
+        self._by_tag: dict[str, list[Codec]] = {}
+        for variant in self._variants:
+            for tag in _spellings(variant.tag):
+                self._by_tag.setdefault(tag, []).append(variant)
+
+    def describe(self) -> LiteralType:
+        union = LiteralType()
+        union.union_type.variants.extend(map(_tagged, self._variants))
+        return union
+
+    def pickles(self) -> Iterator[Pickled]:
+        return (place for variant in self._variants for place in variant.pickles())
+
+    @cached_property
+    def _wrappers(self) -> list[bytes]:
+        """For each variant, a Literal with all but the value filled in."""
+        types = list(self.literal_type.union_type.variants)
+        wrappers = []
+        for variant, variant_type in zip(self._variants, types, strict=True):
+            wrapper = Literal()
+            wrapper.scalar.union.type.CopyFrom(variant_type)
+            if [type_name(t) for t in types].count(type_name(variant_type)) > 1:
+                if len(self._by_tag[variant.tag]) > 1:
+                    set_hints(wrapper, {"variant": str(variant.hint)})
+            wrappers.append(wrapper.SerializeToString())
+        return wrappers
+
+    def write(self, value: Any, out: Literal) -> None:
+        index = self._choose.by_class.get(type(value))
+        if index is None:
+            index = self._choose(value)
+        out.MergeFromString(self._wrappers[index])
+        self._variants[index].write(value, out.scalar.union.value)
+
+    def read(self, literal: Literal) -> Any:
+        union = literal.scalar.union
+        tagged = self._by_tag.get(union.type.structure.tag, ())
+        if len(tagged) == 1:
+            return tagged[0].read(union.value)
+        if literal.HasField("offloaded_metadata"):
+            return self.read(fetch_offloaded(literal))
+        candidates = tagged or self._variants
+        named = hints_of(literal).get("variant")
+        stated = type_name(type_of(literal))
+        likely = [v for v in candidates if str(v.hint) == named] or [
+            v for v in candidates if type_name(v.literal_type) == stated
+        ]
+        inner = unwrap(literal)
+        if is_record(inner) and len(likely) != 1 and not tagged:
+            return self.form.unpack(read_body(inner))
+        return self._first_that_reads(likely or candidates, inner)
+
+    def _first_that_reads(self, candidates: Any, literal: Literal) -> Any:
+        readings = {}
+        for variant in candidates:
+            try:
+                readings[str(variant.hint)] = variant.read(literal)
+            except TypeTransformerFailedError:
+                if len(candidates) == 1:
+                    raise
+            if readings and not is_record(literal):
+                break
+        if len(readings) > 1:
+            raise self.wrong_shape(literal, f"it could be any of {', '.join(readings)}")
+        if not readings:
+            raise self.wrong_shape(literal)
+        return next(iter(readings.values()))
+
+
+def _tagged(variant: Codec) -> LiteralType:
+    tagged = copy.copy(variant.literal_type)
+    tagged.structure.Clear()
+    tagged.structure.tag = variant.tag
+    return tagged
+
+
+def _spellings(tag: str) -> set[str]:
+    """A tag as either SDK writes it."""
+    for name in ("file_tag", "dir_tag", "dataset_tag"):
+        if tag in (both := {getattr(target, name) for target in TARGETS.values()}):
+            return both
+    return {tag}

@@ -1,0 +1,1 @@
+"""Compiles a type hint into a codec, once, and runs conversions."""

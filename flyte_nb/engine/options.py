@@ -1,0 +1,20 @@
+"""What the caller of a conversion asked for, for the few codecs that care."""
+
+import contextvars
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass
+class Options:
+    allow_pickle: bool = False
+    columns: Sequence[str] | None = None
+    columns_were_used: bool = False
+    type_was_inferred: bool = False
+
+
+active: contextvars.ContextVar[Options | None] = contextvars.ContextVar("options", default=None)
+
+
+def current() -> Options:
+    return active.get() or Options()

@@ -1,0 +1,58 @@
+"""Picks the codec for a type hint, and remembers it."""
+
+import gc
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from flyte_nb.engine.annotations import Hint, cache_key
+from flyte_nb.engine.codec import Codec, Site
+from flyte_nb.engine.transformers import TypeTransformer
+from flyte_nb.storage import settings
+from flyte_nb.wire.targets import TARGETS
+
+Predicate = Callable[[Hint], bool]
+Factory = Callable[[Hint, Site], Codec]
+
+# Tried in order; `flyte_nb.codecs` fills it.
+rules: list[tuple[Predicate, Factory]] = []
+transformers: dict[Any, TypeTransformer[Any]] = {}
+_compiled: dict[Hashable, Codec] = {}
+
+
+def compile_codec(hint: Hint, site: Site) -> Codec:
+    return next(factory for applies, factory in rules if applies(hint))(hint, site)
+
+
+def codec_for(annotation: Any, target: str | None = None) -> Codec:
+    target = target or settings.current().target
+    key = (target, cache_key(annotation))
+    try:
+        codec = _compiled.get(key)
+    except TypeError:  # Annotated metadata may be unhashable, and may change
+        return compile_codec(Hint.of(annotation), Site(TARGETS[target]))
+    if codec is None:
+        codec = _compiled[key] = compile_codec(Hint.of(annotation), Site(TARGETS[target]))
+    return codec
+
+
+def transformer_for(hint: Hint) -> TypeTransformer[Any] | None:
+    """The user's transformer for a type: in its annotation, or registered for it or a base."""
+    annotated = (extra for extra in hint.extras if isinstance(extra, TypeTransformer))
+    candidates = getattr(hint.origin, "__mro__", ())
+    exact = (t for registered, t in transformers.items() if registered == hint.bare)
+    inherited = (transformers[cls] for cls in candidates if cls in transformers)
+    return next(annotated, None) or next(exact, None) or next(inherited, None)
+
+
+def forget_codecs() -> None:
+    _compiled.clear()
+
+
+def _release_classes(phase: str, info: dict[str, int]) -> None:
+    # A codec holds its classes, so no weak key could free one that a notebook has redefined.
+    # Full collections are rare and compiling is cheap.
+    if phase == "start" and info["generation"] == 2:
+        forget_codecs()
+
+
+gc.callbacks.append(_release_classes)

@@ -1,0 +1,118 @@
+"""Errors and warnings. An error gathers its path into the value on the way out."""
+
+import difflib
+import reprlib
+import sys
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from flyte_nb.paths import Step, format_path
+
+
+class FlyteNbError(Exception):
+    """Base of every error that flyte_nb raises on purpose."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+        self.path: list[Step] = []
+
+    def within(self, *steps: Step) -> Self:
+        self.path[:0] = steps
+        return self
+
+    def __str__(self) -> str:
+        return f"{format_path(self.path)}: {self.message}" if self.path else self.message
+
+
+class TypeTransformerFailedError(FlyteNbError, TypeError, ValueError, AssertionError):
+    """A value and a type, or a Literal and a type, do not go together."""
+
+
+class InvalidArgumentError(FlyteNbError, ValueError):
+    """A setting, an option or a call that cannot be right whatever the data."""
+
+
+class DuplicateHandlerError(FlyteNbError, ValueError):
+    """A transformer, encoder or decoder is already registered for the same thing."""
+
+
+class UnknownNameError(FlyteNbError, KeyError, ValueError):
+    """No such column, field, key or output."""
+
+
+class UnresolvedUriError(FlyteNbError, ValueError):
+    """A ``flyte://`` URI has no mapping."""
+
+    def __init__(self, message: str, uri: str = "") -> None:
+        super().__init__(message)
+        self.uri = uri
+
+
+class UnreadableDataError(FlyteNbError, ValueError):
+    """Stored bytes are damaged, incomplete, ambiguous or of another format."""
+
+
+class StorageError(FlyteNbError, OSError):
+    """A location could not be reached, read or written."""
+
+
+class MissingDataError(StorageError, FileNotFoundError):
+    """Nothing is stored at a location."""
+
+
+class AccessDeniedError(StorageError, PermissionError):
+    """The store refused the request."""
+
+
+class NotFetchedError(StorageError):
+    """A view met a location that it may not read."""
+
+
+class PickleFallbackWarning(UserWarning):
+    """A value has no Flyte type and was pickled."""
+
+
+class LossyConversionWarning(UserWarning):
+    """A value will not come back exactly as it went in."""
+
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 60
+_brief.maxlevel = 2
+
+
+def brief(value: object) -> str:
+    """A value's class and a short repr on one line, for messages."""
+    if value is None:
+        return "None"
+    if isinstance(value, int) and value.bit_length() > 256:
+        return f"an int of {value.bit_length()} bits"
+    if shape := getattr(value, "shape", None):
+        return f"{type(value).__name__} of shape {shape}"
+    return f"{type(value).__name__} {' '.join(_brief.repr(value).split())}"
+
+
+def mismatch(expected: str, value: object, advice: str = "") -> TypeTransformerFailedError:
+    message = f"expected {expected}, found {brief(value)}"
+    return TypeTransformerFailedError(f"{message}; {advice}" if advice else message)
+
+
+def unknown_name(what: str, name: object, known: Iterable[object]) -> UnknownNameError:
+    """An error that suggests the nearest known name or, failing that, lists some."""
+    choices = {str(choice).lower(): choice for choice in known}
+    if nearest := difflib.get_close_matches(str(name).lower(), choices, n=1):
+        return UnknownNameError(f"no {what} {name!r}; did you mean {choices[nearest[0]]!r}?")
+    listed = ", ".join(map(repr, list(choices.values())[:10])) + ", …" * (len(choices) > 10)
+    return UnknownNameError(f"no {what} {name!r}; found {listed or 'none'}")
+
+
+def warn_caller(message: str, category: type[Warning]) -> None:
+    """Warn at the user's line, however deep in this package the cause was noticed."""
+    ours = (str(Path(__file__).parent), sys.modules["contextlib"].__file__ or "?")
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(ours):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,0 +1,1 @@
+"""What "exactly" means for Python values, and a JSON form that preserves it."""

@@ -1,0 +1,1 @@
+"""`File`, `Dir` and `DataFrame`: lazy handles on stored data."""

@@ -1,0 +1,268 @@
+"""The lazy wrapper around a structured dataset."""
+
+import copy
+import dataclasses
+import os
+import typing
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from flyte_nb.errors import InvalidArgumentError, TypeTransformerFailedError, mismatch
+from flyte_nb.handles import frame_handlers
+from flyte_nb.handles.frame_handlers import DataFrameDecoder
+from flyte_nb.handles.record_field import RecordField, optional_text
+from flyte_nb.storage import resolver, settings, store, transfer, uris
+from flyte_nb.wire import pb
+from flyte_nb.work.loops import asynchronous, iterate_off_loop, off_loop
+
+_BUILT_IN_FORMATS = ("parquet", "csv")
+
+
+class DataFrame(RecordField):
+    """A table in memory (`val`), in storage (`uri`), or from a Literal. Nothing is read until
+    ``open(pd.DataFrame).all()``.
+
+    Args:
+        val: A dataframe to store at conversion; in the folder `uri`, if that is given too.
+        uri: A Parquet or CSV file, or a folder of them.
+        metadata: The columns to read.
+        file_format: Told from the names at `uri` if left out.
+        read_options: For CSV that others wrote: options of DuckDB's ``read_csv``, such as
+            ``encoding``, ``decimal_separator`` or ``skip``.
+    """
+
+    def __init__(
+        self,
+        val: Any = None,
+        uri: uris.Location | None = None,
+        metadata: pb.StructuredDatasetMetadata | None = None,
+        file_format: str = "",
+        *,
+        read_options: Mapping[str, Any] | None = None,
+        hash: str | None = None,
+    ) -> None:
+        if isinstance(val, str | os.PathLike):
+            raise mismatch("a dataframe", val, "for stored data write DataFrame(uri=...)")
+        self._val = val
+        self.uri = None if uri is None else os.fspath(uri)
+        self.file_format = file_format
+        self.read_options = dict(read_options or {})
+        self.hash = hash
+        self._metadata = metadata
+        self._literal_sd: pb.StructuredDataset | None = None
+        self._last_stored: pb.StructuredDataset | None = None
+        self._dataframe_type: type | None = None
+
+    @classmethod
+    def columns(cls) -> dict[str, Any]:
+        """Subclasses name their columns and types here."""
+        return {}
+
+    @classmethod
+    def column_names(cls) -> list[str]:
+        return list(cls.columns())
+
+    @property
+    def val(self) -> Any:
+        return self._val
+
+    @property
+    def literal(self) -> pb.StructuredDataset | None:
+        """The dataset that this came from, or was last stored as."""
+        return self._literal_sd or self._last_stored
+
+    @property
+    def metadata(self) -> pb.StructuredDatasetMetadata | None:
+        return self._metadata or (self.literal.metadata if self.literal else None)
+
+    def open(self, dataframe_type: type) -> Self:
+        """Choose the class that `all` and `iter` give."""
+        self._dataframe_type = dataframe_type
+        return self
+
+    def all_sync(self) -> Any:
+        """The whole table."""
+        decoder, dataset = self._decoder()
+        return decoder._read(dataset, dataset.metadata, self.read_options)
+
+    all = asynchronous(all_sync)
+
+    def iter_sync(self) -> Iterator[Any]:
+        """The table in chunks, of which one at a time is in memory."""
+        return frame_handlers.as_iterator(self._chunks())
+
+    async def iter(self) -> AsyncIterator[Any]:
+        """The table in chunks, of which one at a time is in memory."""
+        chunks = await off_loop(self._chunks)
+        return chunks if isinstance(chunks, AsyncIterator) else iterate_off_loop(chunks)
+
+    def _chunks(self) -> Iterator[Any] | AsyncIterator[Any]:
+        decoder, dataset = self._decoder()
+        return decoder._stream(dataset, dataset.metadata, self.read_options)
+
+    def _decoder(self) -> tuple[DataFrameDecoder, pb.StructuredDataset]:
+        if self._dataframe_type is None:
+            raise InvalidArgumentError(
+                "No dataframe type set. Use open() to choose one, as in open(pd.DataFrame).all()"
+            )
+        dataset = self._described() if self.val is None else self._store(pb.StructuredDatasetType())
+        dataset.uri = uris.absolute(resolver.resolve(dataset.uri)) if dataset.uri else ""
+        declared = dataset.metadata.structured_dataset_type
+        if not declared.columns:
+            select_columns(declared, list(flat_columns(self.columns())))
+        if not declared.format and _is_built_in(self._dataframe_type):
+            declared.format = _format_at(dataset.uri)
+        protocol = uris.protocol_of(dataset.uri)
+        decoder = frame_handlers.decoders.find(self._dataframe_type, protocol, declared.format)
+        return decoder, dataset
+
+    def _described(self) -> pb.StructuredDataset:
+        """A new message for the data at `uri`, as far as this wrapper knows it."""
+        if self._literal_sd is None and not self.uri:
+            raise InvalidArgumentError("a DataFrame needs a val or a uri")
+        dataset = copy.copy(self._literal_sd or pb.StructuredDataset(uri=self.uri))
+        stored_format = dataset.metadata.structured_dataset_type.format
+        if self._metadata:
+            dataset.metadata.CopyFrom(self._metadata)
+        declared = dataset.metadata.structured_dataset_type
+        declared.format = _known_format(stored_format or self.file_format or declared.format)
+        return dataset
+
+    def _store(self, expected: pb.StructuredDatasetType) -> pb.StructuredDataset:
+        """The dataset for a Literal: passed through, copied from `uri`, or encoded from `val`."""
+        if self._literal_sd is not None and self.val is not None:
+            raise InvalidArgumentError("a DataFrame cannot have both a literal and a val")
+        dataset = self._encoded(expected) if self.val is not None else self._referenced(expected)
+        declared = dataset.metadata.structured_dataset_type
+        stored_format = declared.format
+        if expected.columns:
+            declared.ClearField("columns")
+        declared.MergeFrom(expected)
+        declared.format = stored_format
+        dataset.uri = resolver.resolve(dataset.uri)
+        self._last_stored = copy.copy(dataset)
+        return dataset
+
+    def _referenced(self, expected: pb.StructuredDatasetType) -> pb.StructuredDataset:
+        dataset = self._described()
+        if self._literal_sd is not None:
+            return dataset
+        source = uris.absolute(resolver.resolve(dataset.uri))
+        declared = dataset.metadata.structured_dataset_type
+        is_local = uris.is_local(source)
+        declared.format = declared.format or expected.format or _format_at(source, look=is_local)
+        if not is_local or dataset.uri.startswith(resolver.RemoteFSPathResolver.protocol):
+            return dataset
+        if declared.format == "csv" and not store.info(source).is_dir:
+            # The SDKs read only plain CSV under their own names, so it is stored again as that.
+            from flyte_nb.tables import layout
+
+            table = layout.read_noting_dialect(source, self.read_options)
+            return DataFrame(table, metadata=self._metadata, file_format="csv")._encoded(expected)
+        dataset.uri = _copy_into_store(source)
+        return dataset
+
+    def _encoded(self, expected: pb.StructuredDatasetType) -> pb.StructuredDataset:
+        cls = type(self.val)
+        if not frame_handlers.is_frame_class(cls):
+            raise mismatch("a dataframe of a library that has an encoder", self.val)
+        named = uris.absolute(resolver.resolve(self.uri)) if self.uri else None
+        store_protocol = uris.protocol_of(named or settings.current().raw_data_prefix)
+        protocol = (not named and frame_handlers.default_protocols.get(cls)) or store_protocol
+        wanted = _known_format(expected.format or self.file_format)
+        encoder = frame_handlers.encoders.find(cls, protocol, wanted)
+        declared = copy.copy(expected)
+        if self._metadata and not declared.columns:
+            declared.columns.extend(self._metadata.structured_dataset_type.columns)
+        folder = named or (store.new_folder() if protocol == store_protocol else None)
+        dataset = encoder._encode(DataFrame(self.val, folder, file_format=wanted), declared)
+        if not isinstance(dataset, pb.StructuredDataset):
+            raise mismatch(f"a StructuredDataset from {type(encoder).__name__}.encode", dataset)
+        stored = dataset.metadata.structured_dataset_type
+        stored.format = encoder.supported_format or stored.format or wanted
+        return dataset
+
+    @classmethod
+    def _from_dataset(cls, dataset: pb.StructuredDataset) -> Self:
+        wrapper = cls(uri=dataset.uri, file_format=dataset.metadata.structured_dataset_type.format)
+        wrapper._literal_sd = dataset
+        return wrapper
+
+    def _serialize(self) -> dict[str, Any]:
+        dataset = self.literal or (self._described() if self.val is None else None)
+        if dataset is None:
+            raise TypeTransformerFailedError("this DataFrame is not stored yet; convert it first")
+        return {"uri": dataset.uri, "file_format": dataset.metadata.structured_dataset_type.format}
+
+    @classmethod
+    def _deserialize(cls, value: Any) -> Any:
+        if isinstance(value, DataFrame):
+            return value
+        if not isinstance(value, Mapping):
+            if frame_handlers.is_frame_class(type(value)):
+                return cls(value)
+            raise mismatch("a DataFrame", value)
+        if not value.get("uri"):
+            raise mismatch("a map with a uri", value)
+        dataset = pb.StructuredDataset(uri=value["uri"])
+        stored_format = value.get("file_format") or value.get("format") or ""
+        dataset.metadata.structured_dataset_type.format = stored_format
+        return cls._from_dataset(dataset)
+
+    @classmethod
+    def _json_schema(cls) -> dict[str, Any]:
+        properties = {
+            "uri": optional_text("Uri", None),
+            "format": optional_text("Format", ""),
+            "hash": optional_text("Hash", None),
+        }
+        return {"type": "object", "title": "DataFrame", "properties": properties}
+
+    def __repr__(self) -> str:
+        if self.val is not None:
+            return f"{type(self).__name__}(val=<{type(self.val).__name__}>)"
+        return f"{type(self).__name__}(uri={uris.redacted(self.uri or '')!r})"
+
+
+def flat_columns(columns: Any, parent: str = "") -> dict[str, Any]:
+    """Nested mappings and dataclasses as dotted names."""
+    if isinstance(columns, type) and dataclasses.is_dataclass(columns):
+        columns = typing.get_type_hints(columns)
+    if not isinstance(columns, Mapping):
+        return {parent.removesuffix("."): columns}
+    return {
+        name: column_type
+        for key, nested in columns.items()
+        for name, column_type in flat_columns(nested, f"{parent}{key}.").items()
+    }
+
+
+def select_columns(declared: pb.StructuredDatasetType, names: Sequence[str]) -> None:
+    """Make these the wanted columns, keeping the types of those that have one."""
+    known = {column.name: copy.copy(column) for column in declared.columns}
+    declared.ClearField("columns")
+    for name in names:
+        declared.columns.add(name=name).MergeFrom(known.get(name, declared.DatasetColumn()))
+
+
+def _known_format(name: str) -> str:
+    return name.lower() if name.lower() in _BUILT_IN_FORMATS else name
+
+
+def _is_built_in(cls: type) -> bool:
+    return getattr(cls, "__module__", "").partition(".")[0] in ("pandas", "pyarrow", "polars")
+
+
+def _format_at(uri: str, *, look: bool = True) -> str:
+    from flyte_nb.tables import layout
+
+    return layout.format_at(uri) if look else layout.format_of_name(uri)
+
+
+def _copy_into_store(source: str) -> str:
+    is_dir = store.info(source).is_dir
+    destination = store.new_folder()
+    if not is_dir:
+        destination = uris.join(destination, uris.name_of(source))
+    transfer.copy_any(source, destination)
+    return destination

@@ -1,0 +1,111 @@
+"""A single file in any store."""
+
+import io
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from typing import IO, Any, Self
+
+from flyte_nb.errors import InvalidArgumentError
+from flyte_nb.handles.blob import Blob
+from flyte_nb.handles.streams import Opening
+from flyte_nb.storage import store, transfer, uris
+from flyte_nb.storage.uris import Location
+
+
+class File(Blob):
+    """A file that travels as a blob. It is path-like, and downloads when its path is first used.
+
+    ``File["csv"]`` puts a format in the type.
+    """
+
+    _kind = "File"
+
+    @classmethod
+    def new_remote_file(cls, name: str | None = None, alt: str | None = None) -> Self:
+        """A new location under the raw-data prefix, to `open` for writing.
+
+        Args:
+            name: The file's name.
+            alt: Another bucket to use with the same prefix, or a whole other prefix.
+        """
+        folder = store.new_folder(alt if alt and ("://" in alt or alt[0] == "/") else None)
+        if alt and not uris.is_under(folder, alt):
+            scheme, _, rest = folder.partition("://")
+            if not rest:
+                raise InvalidArgumentError(f"alt={alt!r} names a bucket, but the prefix is local")
+            folder = f"{scheme}://{alt}/{rest.partition('/')[2]}"
+        default_name = ".".join(filter(None, ["data", cls._declared_format]))
+        return cls._stored_at(uris.join(folder, name or default_name))
+
+    def download(self, destination: Location | None = None) -> str:
+        """Fetch a remote file, or copy any file to `destination`. Returns the local path."""
+        if destination is not None:
+            return self._download_to(destination)
+        if not (self._source or self._downloader):
+            raise InvalidArgumentError(
+                f"{self!r} has no remote source to download; use its path, or give a destination"
+            )
+        return self.__fspath__()
+
+    def open(
+        self,
+        mode: str = "rb",
+        cache_type: str | None = None,
+        cache_options: Mapping[str, Any] | None = None,
+        *,
+        encoding: str = "utf-8",
+        newline: str | None = None,
+    ) -> Opening:
+        """Stream the file, under ``with`` or ``async with``.
+
+        What is written appears only when the block ends without an error. `cache_type` and
+        `cache_options` choose fsspec's read buffering.
+        """
+        if mode.replace("b", "").replace("t", "") not in ("r", "w", "x", "a"):
+            raise InvalidArgumentError(f"mode must be r, w, x or a, with b or t, not {mode!r}")
+
+        @contextmanager
+        def opened() -> Iterator[IO[Any]]:
+            cache = {"cache_type": cache_type or "readahead", "cache_options": cache_options}
+            with self._binary_stream(mode, cache) as stream:
+                if "b" in mode:
+                    yield stream
+                    return
+                text = io.TextIOWrapper(stream, encoding, newline=newline)
+                yield text
+                if not text.closed:
+                    text.detach()
+
+        return Opening(opened())
+
+    def _binary_stream(self, mode: str, cache: dict[str, Any]) -> AbstractContextManager[Any]:
+        uri = self._readable()
+        if "r" in mode:
+            return store.open_read(uri, **cache)
+        if "x" in mode and store.exists(uri):
+            raise InvalidArgumentError(f"{uris.redacted(uri)} already exists")
+        self._is_downloaded = False
+        return _writing(uri, append="a" in mode)
+
+    def _copy(self, source: str, destination: str) -> None:
+        transfer.copy_file(source, destination)
+
+
+@contextmanager
+def _writing(uri: str, *, append: bool) -> Iterator[IO[bytes]]:
+    with store.drafting(uri) as draft, open(draft, "wb") as stream:
+        if append and store.exists(uri):
+            stream.writelines(transfer.chunks(store.info(uri)))
+        yield stream
+
+
+FlyteFile = File
+HDF5EncodedFile = File.__class_getitem__("hdf5")
+HTMLPage = File.__class_getitem__("html")
+JoblibSerializedFile = File.__class_getitem__("joblib")
+JPEGImageFile = File.__class_getitem__("jpeg")
+PDFFile = File.__class_getitem__("pdf")
+PNGImageFile = File.__class_getitem__("png")
+PythonNotebook = File.__class_getitem__("ipynb")
+PythonPickledFile = File.__class_getitem__("python_pickle")
+SVGImageFile = File.__class_getitem__("svg")

@@ -1,0 +1,179 @@
+"""Encoders and decoders of dataframe libraries, and the registry that picks among them."""
+
+import abc
+import importlib
+import inspect
+import sys
+import threading
+from collections.abc import AsyncIterator, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from flyte_nb.errors import DuplicateHandlerError, InvalidArgumentError, mismatch
+from flyte_nb.wire import pb
+from flyte_nb.work.loops import iterate_blocking, wait_for
+
+if TYPE_CHECKING:
+    from flyte_nb.handles.dataframe import DataFrame
+
+ANY_FORMAT = ""
+ANY_PROTOCOL = "fsspec"
+
+# A library's handlers are registered once the user has imported it.
+_BUILT_IN = {
+    "pyarrow": "flyte_nb.handles.libraries.arrow",
+    "pandas": "flyte_nb.handles.libraries.pandas",
+    "polars": "flyte_nb.handles.libraries.polars",
+    "dask.dataframe": "flyte_nb.handles.libraries.dask",
+}
+
+
+class Handler(abc.ABC):  # noqa: B024 (its two subclasses have the abstract methods)
+    def __init__(
+        self, python_type: type, protocol: str | None = None, supported_format: str | None = None
+    ) -> None:
+        """
+        Args:
+            python_type: The dataframe class.
+            protocol: A storage protocol such as ``"s3"``, or None for all that fsspec reaches.
+            supported_format: The format's name. Without one, the handler takes any format.
+        """
+        self.python_type = python_type
+        self.protocol = protocol if protocol is None else protocol.replace("://", "")
+        self.supported_format = supported_format or ANY_FORMAT
+
+
+class DataFrameEncoder(Handler):
+    """Stores one dataframe class in one format."""
+
+    @abc.abstractmethod
+    async def encode(
+        self, dataframe: "DataFrame", structured_dataset_type: pb.StructuredDatasetType
+    ) -> pb.StructuredDataset:
+        """Write ``dataframe.val`` to the folder ``dataframe.uri``, and say where it went."""
+
+    def _encode(
+        self, dataframe: "DataFrame", declared: pb.StructuredDatasetType
+    ) -> pb.StructuredDataset:
+        return wait_for(self.encode(dataframe, declared))
+
+
+class DataFrameDecoder(Handler):
+    """Reads one format as one dataframe class."""
+
+    @abc.abstractmethod
+    async def decode(
+        self,
+        flyte_value: pb.StructuredDataset,
+        current_task_metadata: pb.StructuredDatasetMetadata,
+    ) -> Any:
+        """One dataframe, or an async iterator of them. The metadata names the wanted columns."""
+
+    def _read(
+        self,
+        dataset: pb.StructuredDataset,
+        wanted: pb.StructuredDatasetMetadata,
+        read_options: Mapping[str, Any],
+    ) -> Any:
+        result = wait_for(self.decode(dataset, wanted))
+        if inspect.isasyncgen(result):
+            raise InvalidArgumentError(f"{type(self).__name__} yields chunks; use iter()")
+        return result
+
+    def _stream(
+        self,
+        dataset: pb.StructuredDataset,
+        wanted: pb.StructuredDatasetMetadata,
+        read_options: Mapping[str, Any],
+    ) -> Iterator[Any] | AsyncIterator[Any]:
+        result = wait_for(self.decode(dataset, wanted))
+        if not isinstance(result, AsyncIterator):
+            raise InvalidArgumentError(
+                f"{type(self).__name__} returns one dataframe, not an async iterator; use all()"
+            )
+        return result
+
+
+H = TypeVar("H", bound=Handler)
+
+
+class _Table(Generic[H]):
+    def __init__(self, role: str) -> None:
+        self.role = role
+        self.handlers: dict[type, dict[tuple[str, str], H]] = {}
+
+    def find(self, cls: type, protocol: str, file_format: str) -> H:
+        load_built_in()
+        base = next((base for base in getattr(cls, "__mro__", ()) if base in self.handlers), cls)
+        handlers = self.handlers.get(base, {})
+        default = _default_formats.get(base)
+        formats = [file_format, ANY_FORMAT] if file_format else [default, ANY_FORMAT]
+        order = [
+            (protocol, file_format or default),
+            (ANY_PROTOCOL, file_format or default),
+            *((where, what) for where in (protocol, ANY_PROTOCOL) for what in formats),
+        ]
+        for where, what in order:
+            if what is not None and (where, what) in handlers:
+                return handlers[where, what]
+        for where in () if file_format else (protocol, ANY_PROTOCOL):
+            if len(candidates := [h for key, h in handlers.items() if key[0] == where]) == 1:
+                return candidates[0]
+        known = ", ".join(sorted({repr(what) for _, what in handlers})) or "none"
+        raise InvalidArgumentError(
+            f"no {self.role} for {getattr(cls, '__name__', cls)} with protocol {protocol!r} and "
+            f"format {file_format!r}; registered formats: {known}"
+        )
+
+
+encoders: _Table[DataFrameEncoder] = _Table("encoder")
+decoders: _Table[DataFrameDecoder] = _Table("decoder")
+_default_formats: dict[type, str] = {}
+default_protocols: dict[type, str] = {}
+_waiting = dict(_BUILT_IN)
+_lock = threading.RLock()
+
+
+def register(
+    handler: Handler,
+    *,
+    default_format: bool = False,
+    default_storage: bool = False,
+    override: bool = False,
+) -> None:
+    if not isinstance(handler, DataFrameEncoder | DataFrameDecoder):
+        raise mismatch("a DataFrameEncoder or a DataFrameDecoder", handler)
+    if handler.protocol == "":
+        raise InvalidArgumentError("a handler for all protocols has protocol None, not ''")
+    table: _Table[Any] = encoders if isinstance(handler, DataFrameEncoder) else decoders
+    cls, key = handler.python_type, (handler.protocol or ANY_PROTOCOL, handler.supported_format)
+    with _lock:
+        load_built_in()
+        if key in table.handlers.get(cls, {}) and not override:
+            raise DuplicateHandlerError(
+                f"there is already a {table.role} for {cls.__name__} with protocol {key[0]!r} "
+                f"and format {key[1]!r}; pass override=True to replace it"
+            )
+        table.handlers.setdefault(cls, {})[key] = handler
+        if default_format and key[1] and (override or cls not in _default_formats):
+            _default_formats[cls] = key[1]
+        if default_storage and handler.protocol and (override or cls not in default_protocols):
+            default_protocols[cls] = handler.protocol
+
+
+def load_built_in() -> None:
+    with _lock:
+        for library in [library for library in _waiting if library in sys.modules]:
+            if module := _waiting.pop(library, None):
+                for handler in importlib.import_module(module).HANDLERS:
+                    register(handler, default_format=handler.supported_format == "parquet")
+
+
+def is_frame_class(cls: object) -> bool:
+    if not isinstance(cls, type) or (cls.__module__ == "builtins" and cls not in encoders.handlers):
+        return False
+    load_built_in()
+    return any(base in encoders.handlers or base in decoders.handlers for base in cls.__mro__)
+
+
+def as_iterator(chunks: Iterator[Any] | AsyncIterator[Any]) -> Iterator[Any]:
+    return iterate_blocking(chunks) if isinstance(chunks, AsyncIterator) else chunks

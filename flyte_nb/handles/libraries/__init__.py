@@ -1,0 +1,1 @@
+"""Built-in handlers, one module per dataframe library. Each lists its `HANDLERS`."""

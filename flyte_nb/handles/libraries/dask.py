@@ -1,0 +1,123 @@
+"""Dask frames. Workers write and read the parts; no rows pass through the kernel."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import dask
+import dask.dataframe as dd
+import pandas as pd
+import pyarrow as pa
+
+from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError
+from flyte_nb.handles.libraries.base import Decoder, Encoder
+from flyte_nb.storage import backends, settings, store, transfer, uris
+from flyte_nb.storage.settings import Settings
+from flyte_nb.storage.store import Entry
+from flyte_nb.tables import layout
+from flyte_nb.tables.frames.restore import restore_frame, with_index
+from flyte_nb.tables.frames.store import store_frame
+from flyte_nb.tables.parquet_read import ParquetTable
+from flyte_nb.tables.parquet_write import write_parquet
+from flyte_nb.tables.partitions import with_partitions
+from flyte_nb.tables.stored import Columns, Piece, StoredTable, check_columns
+from flyte_nb.work.notes import note_loss
+from flyte_nb.work.progress import without_progress
+
+
+def _worker_settings(uri: str) -> Settings:
+    """A worker has neither the kernel's settings nor its environment."""
+    options = {uris.protocol_of(uri): backends.options_for(uri)}
+    return replace(settings.current(), storage_options=options)
+
+
+class DaskEncoder(Encoder):
+    def write(self, frame: dd.DataFrame, folder: str, declared: list[str]) -> None:
+        check_columns(
+            store_frame(frame._meta, as_csv=False, tell=lambda _: None)[0].schema, declared
+        )
+        layout.check_replaceable(folder, transfer.UNFINISHED)
+        count, borrowed = frame.npartitions, _worker_settings(folder)
+        width = max(5, len(str(count)))
+        parts = [uris.join(folder, f"{index:0{width}}") for index in range(count)]
+        writes = [
+            dask.delayed(_write_part)(partition, uri, count, borrowed)
+            for partition, uri in zip(frame.to_delayed(), parts, strict=True)
+        ]
+        marker = uris.join(folder, transfer.UNFINISHED)
+        store.write_bytes(marker, b"")
+        try:
+            results = dask.compute(*writes)
+            _check_alike([schema for schema, _ in results])
+        except BaseException:
+            for uri in parts:  # the marker stays, for any part that is still on its way
+                with contextlib.suppress(FlyteNbError):
+                    store.remove(uri)
+            raise
+        store.remove(marker)
+        for loss in {loss for _, losses in results for loss in losses}:
+            note_loss(frame, loss)
+
+
+def _write_part(
+    partition: pd.DataFrame, uri: str, count: int, borrowed: Settings
+) -> tuple[pa.Schema, list[str]]:
+    losses: list[str] = []
+    if isinstance(partition.index, pd.RangeIndex):  # pandas would apply the first part's to all
+        partition = partition.set_axis(
+            pd.Index(partition.index.to_numpy(), name=partition.index.name)
+        )
+    table, hints = store_frame(partition, as_csv=False, tell=losses.append)
+    with settings.using(borrowed), without_progress():
+        write_parquet(table, uri, {**hints, "parts": count})
+    return table.schema, losses
+
+
+def _check_alike(schemas: list[pa.Schema]) -> None:
+    try:
+        pa.unify_schemas(schemas, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise TypeTransformerFailedError(
+            f"the partitions differ ({error}); give the column one dtype with astype"
+        ) from None
+
+
+@dataclass(frozen=True)
+class _PartReader:
+    """Dask pushes a later projection down by passing `columns`."""
+
+    partitions: dict[str, pa.Array]
+    names: dict[object, str]  # the stored name of each label
+    borrowed: Settings
+
+    def __call__(
+        self, part: tuple[int, Entry], columns: list[object] | None = None
+    ) -> pd.DataFrame:
+        index, entry = part
+        wanted = [self.names[label] for label in (self.names if columns is None else columns)]
+        with settings.using(self.borrowed), without_progress():
+            table = ParquetTable(entry.uri, [entry._replace(name="part")])
+            stored = [name for name in wanted if name not in self.partitions]
+            (piece,) = table.pieces(with_index(table, stored))
+        if not self.partitions:
+            return restore_frame(piece, entry.uri)
+        rows = with_partitions(piece.table, self.partitions, index)
+        return restore_frame(Piece(rows, {}), entry.uri)[wanted]
+
+
+class DaskDecoder(Decoder):
+    def read(self, table: StoredTable, columns: Columns) -> dd.DataFrame:
+        assert isinstance(table, ParquetTable)
+        empty = table.empty(with_index(table, columns))
+        meta = restore_frame(empty, table.uri).iloc[:0]
+        levels: Sequence[str] = with_index(table, []) or []
+        stored = [name for name in empty.table.column_names if name not in levels]
+        names = dict(zip(meta.columns, stored, strict=True))
+        reader = _PartReader(table.partitions, names, _worker_settings(table.uri))
+        with dask.config.set({"dataframe.convert-string": False}):  # it would stringify any object
+            return dd.from_map(
+                reader, list(enumerate(table.members)), meta=meta, enforce_metadata=False
+            )
+
+
+HANDLERS = [DaskEncoder(dd.DataFrame, "parquet"), DaskDecoder(dd.DataFrame, "parquet")]

@@ -1,0 +1,1 @@
+"""Where data lives: settings, URIs, fsspec, atomic writes and the resolver."""

@@ -1,0 +1,174 @@
+"""The process-wide table from abstract or outdated URIs to where the data is."""
+
+import difflib
+import re
+import threading
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
+
+from flyte_nb.errors import InvalidArgumentError, UnresolvedUriError
+from flyte_nb.paths import Step, format_path
+from flyte_nb.storage import uris
+from flyte_nb.wire.pb import Literal
+from flyte_nb.wire.references import Reference, relocate
+
+_MISSES_KEPT = 20
+_FLYTE_1_ADDRESS = re.compile(r"flyte://v1/[^/]+/[^/]+/[^/]+")
+
+
+class Match(NamedTuple):
+    source: str
+    is_prefix: bool
+    resolved: str
+
+
+class RemoteFSPathResolver:
+    """Maps ``flyte://`` names, and any URI whose data has moved, to real locations.
+
+    An exact mapping wins, then the longest prefix. All methods are safe in any thread.
+    """
+
+    protocol = "flyte://"
+
+    _exact: ClassVar[dict[str, str]] = {}
+    _prefixes: ClassVar[dict[str, str]] = {}
+    _misses: ClassVar[dict[str, str]] = {}
+    _listeners: ClassVar[list[Callable[[], None]]] = []
+    _lock = threading.RLock()
+
+    @classmethod
+    def add_mapping(cls, flyte_uri: str, remote_path: uris.Location) -> None:
+        """Map exactly this URI, replacing any earlier mapping of it."""
+        cls._add(cls._exact, flyte_uri, remote_path)
+
+    @classmethod
+    def add_prefix_mapping(cls, old: str, new: uris.Location) -> None:
+        """Look under `new` for everything that a Literal places under `old`."""
+        cls._add(cls._prefixes, old, new)
+
+    @classmethod
+    def remove_mapping(cls, uri: str) -> None:
+        """Forget the exact and the prefix mapping of a URI, if it has any."""
+        with cls._lock:
+            cls._exact.pop(uri, None)
+            cls._prefixes.pop(uri, None)
+        _notify()
+
+    @classmethod
+    def clear(cls) -> None:
+        with cls._lock:
+            for table in (cls._exact, cls._prefixes, cls._misses):
+                table.clear()
+        _notify()
+
+    @classmethod
+    def mappings(cls) -> dict[str, str]:
+        """A copy of all mappings, exact and prefix."""
+        with cls._lock:
+            return {**cls._prefixes, **cls._exact}
+
+    @classmethod
+    def resolve_remote_path(cls, flyte_uri: str) -> str | None:
+        match = find_match(flyte_uri)
+        return match.resolved if match else None
+
+    @classmethod
+    def _add(cls, table: dict[str, str], source: str, target: uris.Location) -> None:
+        check_mapping(source, target)
+        with cls._lock:
+            table[source] = str(target)
+        _notify()
+
+
+_Resolver = RemoteFSPathResolver
+
+
+def check_mapping(source: object, target: object) -> None:
+    is_location = isinstance(target, str) or hasattr(target, "__fspath__")
+    if not (isinstance(source, str) and source and is_location and target):
+        raise InvalidArgumentError(f"a mapping needs a URI and a path, not {source!r}, {target!r}")
+
+
+def tables() -> tuple[dict[str, str], dict[str, str]]:
+    """Copies of the exact and the prefix mappings."""
+    with _Resolver._lock:
+        return dict(_Resolver._exact), dict(_Resolver._prefixes)
+
+
+def recent_misses() -> dict[str, str]:
+    """URIs that failed to resolve and still would, each with where it occurred. Newest first."""
+    with _Resolver._lock:
+        misses = reversed(_Resolver._misses.items())
+        return {uri: place for uri, place in misses if not find_match(uri)}
+
+
+def subscribe(listener: Callable[[], None]) -> Callable[[], None]:
+    """Calls `listener` after each change or miss. Returns the function that ends this."""
+    _Resolver._listeners.append(listener)
+    return lambda: _Resolver._listeners.remove(listener)
+
+
+def _notify() -> None:
+    for listener in list(_Resolver._listeners):
+        listener()
+
+
+def find_match(uri: str) -> Match | None:
+    with _Resolver._lock:
+        if uri in _Resolver._exact:
+            return Match(uri, False, _Resolver._exact[uri])
+        matching = [old for old in _Resolver._prefixes if uris.is_under(uri, old)]
+        if not matching:
+            return None
+        old = max(matching, key=len)
+        rest = uri[len(old.removesuffix("/")) :]
+        return Match(old, True, _Resolver._prefixes[old].removesuffix("/") + rest)
+
+
+def explain_miss(uri: str) -> str:
+    if _FLYTE_1_ADDRESS.match(uri):
+        return (
+            "this is a Flyte 1 server address, not a mapped name: only that server knows the "
+            "data's location. Fetch it with FlyteRemote.get, or map it to a copy"
+        )
+    exact, prefixes = tables()
+    for source in exact:
+        if source.rstrip("/") == uri.rstrip("/"):
+            return f"{source} is mapped, which differs by a trailing slash"
+        if uris.is_under(uri, source):
+            return f"{source} is mapped exactly; a prefix mapping would cover what is under it"
+    if nearest := difflib.get_close_matches(uri, [*exact, *prefixes], n=1):
+        return f"the nearest mapping is {nearest[0]}"
+    return "add one with %flyte_resolver add URI PATH or RemoteFSPathResolver.add_mapping"
+
+
+def resolve(uri: str, path: tuple[Step, ...] = ()) -> str:
+    """Where a URI's data is. An unmapped ``flyte://`` is an error, and is remembered."""
+    if match := find_match(uri):
+        return uris.absolute(match.resolved)
+    if not uri.startswith(_Resolver.protocol):
+        return uri
+    note_miss(uri, path)
+    raise UnresolvedUriError(f"{uri} has no mapping; {explain_miss(uri)}", uri)
+
+
+def note_miss(uri: str, path: tuple[Step, ...]) -> None:
+    with _Resolver._lock:
+        misses = _Resolver._misses
+        earlier_place = misses.pop(uri, "")
+        misses[uri] = format_path(path) or earlier_place
+        if len(misses) > _MISSES_KEPT:
+            del misses[next(iter(misses))]
+    _notify()
+
+
+def modify_literal_uris(lit: Literal) -> None:
+    """Replace the mapped URIs in a Literal, inside records too. In place, and all or nothing."""
+
+    def resolved(reference: Reference, path: tuple[Step, ...]) -> str:
+        return resolve(reference.uri, path)
+
+    draft = Literal()
+    draft.CopyFrom(lit)
+    relocate(draft, resolved)
+    lit.CopyFrom(draft)

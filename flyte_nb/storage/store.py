@@ -1,0 +1,214 @@
+"""Reading, listing and atomically writing single objects."""
+
+import contextlib
+import os
+import stat
+import tempfile
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from flyte_nb.errors import StorageError, UnreadableDataError
+from flyte_nb.storage import access, settings, uris
+from flyte_nb.storage.backends import FileSystem, filesystem, reaching, read_with
+from flyte_nb.work.progress import progress
+
+# s3fs would otherwise hold ten parts of 50 MB at once.
+_S3_UPLOAD = {"chunksize": 8 * 2**20, "max_concurrency": 4}
+_S3_MAX_PARTS = 9000
+_DRAFT_SUFFIX = ".flyte_nb_draft"
+
+
+class Entry(NamedTuple):
+    uri: str
+    name: str  # relative to the folder that was listed
+    size: int
+    is_dir: bool = False
+
+
+def new_folder(prefix: str | None = None) -> str:
+    """A location under the raw-data prefix that nothing else will ever use."""
+    chosen = settings.current()
+    if prefix is None and chosen.chosen_prefix is None:
+        ignore = Path(chosen.raw_data_prefix, ".gitignore")
+        if not ignore.exists():
+            write_bytes(str(ignore), b"*\n")
+    return uris.join(prefix or chosen.raw_data_prefix, uuid.uuid4().hex)
+
+
+def info(uri: str) -> Entry:
+    if not uri:
+        raise StorageError("the Literal has no URI")
+    details = read_with(uri, _details)
+    return Entry(uri, uris.name_of(uri), details.get("size") or 0, details["type"] == "directory")
+
+
+def _details(fs: FileSystem, path: str) -> dict[str, Any]:
+    if "file" not in fs.protocol:
+        return dict(fs.info(path))
+    status = os.stat(path)
+    if not (stat.S_ISDIR(status.st_mode) or stat.S_ISREG(status.st_mode)):
+        raise OSError("it is not a regular file")  # reading a pipe or a device may never end
+    return {"size": status.st_size, "type": "directory" if os.path.isdir(path) else "file"}
+
+
+def exists(uri: str) -> bool:
+    try:
+        info(uri)
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def list_folder(uri: str) -> list[Entry]:
+    """What is directly inside a folder, by name."""
+    return read_with(uri, lambda fs, path: _entries(uri, path, fs.ls(path, detail=True)))
+
+
+def list_tree(uri: str) -> list[Entry]:
+    """Every file under a folder, by relative name. Local links are followed."""
+    if uris.is_local(uri):
+        return read_with(uri, lambda _, path: sorted(_walk(path, "", ())))
+    found = read_with(
+        uri, lambda fs, path: _entries(uri, path, fs.find(path, detail=True).values())
+    )
+    return [entry for entry in found if not entry.is_dir]
+
+
+def _walk(folder: str, relative: str, ancestors: tuple[str, ...]) -> Iterator[Entry]:
+    real = os.path.realpath(folder)
+    if real in ancestors:
+        raise StorageError(f"{folder} is a link to a folder that contains it")
+    access.check(folder)
+    for item in os.scandir(folder):
+        if item.is_dir():
+            yield from _walk(item.path, f"{relative}{item.name}/", (*ancestors, real))
+        elif not item.name.endswith(_DRAFT_SUFFIX):
+            if item.is_symlink():
+                access.check(item.path)
+            with reaching(item.path):
+                yield Entry(item.path, relative + item.name, item.stat().st_size)
+
+
+def _entries(uri: str, path: str, listing: Any) -> list[Entry]:
+    entries = []
+    for details in listing:
+        name = details["name"].removeprefix(path.rstrip("/"))[1:]
+        is_dir = details["type"] == "directory" or name.endswith("/")
+        if name := name.rstrip("/"):
+            entries.append(Entry(uris.join(uri, name), name, details.get("size") or 0, is_dir))
+    return sorted(entries)
+
+
+def open_read(uri: str, size: int | None = None, **options: Any) -> IO[bytes]:
+    """Open for reading. Nothing is read ahead unless `options` name a cache."""
+    if uris.is_local(uri):
+        if info(uri).is_dir:
+            raise StorageError(f"cannot read {uri}: it is a folder")
+        with reaching(uri):
+            return open(uris.absolute(uri), "rb")
+    options = {"cache_type": "none", **options}
+    if size and uris.protocol_of(uri) == "s3":
+        options["size"] = size  # saves a request
+    stream: IO[bytes] = read_with(uri, lambda fs, path: fs.open(path, "rb", **options))
+    return stream
+
+
+def read_range(uri: str, start: int, end: int) -> bytes:
+    if start >= end:
+        return b""
+    if uris.is_local(uri):
+        info(uri)  # refuses pipes and devices
+    data: bytes = read_with(uri, lambda fs, path: fs.cat_file(path, start=start, end=end))
+    return data
+
+
+def read_bytes(uri: str, limit: int | None = None) -> bytes:
+    entry = info(uri)
+    if limit is not None and entry.size > limit:
+        raise UnreadableDataError(
+            f"{uris.redacted(uri)} has {entry.size:,} bytes; the limit is {limit >> 20} MiB"
+        )
+    data: bytes = read_with(uri, lambda fs, path: fs.cat_file(path))
+    check_size(entry, len(data))
+    return data
+
+
+def check_size(entry: Entry, received: int) -> None:
+    if received < entry.size:
+        raise StorageError(
+            f"cannot read {uris.redacted(entry.uri)}: it ended after {received:,} of "
+            f"{entry.size:,} bytes"
+        )
+
+
+@contextlib.contextmanager
+def drafting(uri: str) -> Iterator[str]:
+    """Yields a local path to fill. Only if the block succeeds does it become `uri`, at once."""
+    local = uris.is_local(uri)
+    destination = os.path.realpath(uris.absolute(uri)) if local else uri
+    folder = os.path.dirname(destination) if local else tempfile.gettempdir()
+    draft = os.path.join(folder, f".{uuid.uuid4().hex}{_DRAFT_SUFFIX}")
+    try:
+        with reaching(uri, "write"):
+            os.makedirs(folder, exist_ok=True)
+        yield draft
+        with reaching(uri, "write"):
+            if local:
+                _replace(draft, destination)
+            else:
+                upload(draft, uri)
+    finally:
+        with contextlib.suppress(OSError):
+            os.remove(draft)
+
+
+def _replace(draft: str, destination: str) -> None:
+    if os.path.exists(destination):
+        os.chmod(draft, stat.S_IMODE(os.stat(destination).st_mode))
+        with open(draft, "rb") as written:
+            os.fsync(written.fileno())  # the old data goes only once the new is on disk
+    os.replace(draft, destination)
+
+
+@contextlib.contextmanager
+def writing(uri: str) -> Iterator[IO[bytes]]:
+    """A stream whose bytes appear at `uri` whole or not at all."""
+    with drafting(uri) as draft:
+        try:
+            with open(draft, "wb") as stream:
+                yield stream
+        except OSError:
+            with reaching(uri, "write"):
+                raise
+
+
+def write_bytes(uri: str, data: bytes) -> None:
+    with writing(uri) as stream:
+        stream.write(data)
+
+
+def upload(local_path: str, uri: str) -> None:
+    from fsspec.callbacks import Callback
+
+    size = os.path.getsize(local_path)
+    options = dict(_S3_UPLOAD) if uris.protocol_of(uri) == "s3" else {}
+    if options:
+        options["chunksize"] = max(options["chunksize"], size // _S3_MAX_PARTS)
+    with reaching(uri, "write"), progress(f"Uploading {uris.name_of(uri)}", size, "B") as advance:
+        callback = Callback()
+        callback.relative_update = lambda inc=1: advance(inc)
+        fs, path = filesystem(uri)
+        if not fs.async_impl:  # object stores have no folders, and would make the bucket
+            fs.makedirs(fs._parent(path), exist_ok=True)
+        fs.put_file(local_path, path, callback=callback, **options)
+
+
+def remove(uri: str) -> None:
+    with reaching(uri, "remove"), contextlib.suppress(FileNotFoundError):
+        fs, path = filesystem(uri)
+        if uris.is_local(uri) and os.path.isdir(path):
+            os.rmdir(path)
+        else:
+            fs.rm_file(path)

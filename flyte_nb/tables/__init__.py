@@ -1,0 +1,1 @@
+"""Parquet and CSV as Arrow tables. Importing anything here imports pyarrow, so do it late."""

@@ -1,0 +1,71 @@
+"""Arrow schemas as text, and Arrow arrays in the forms that other tools keep whole."""
+
+import base64
+
+import pyarrow as pa
+
+
+def schema_to_text(schema: pa.Schema) -> str:
+    return base64.b64encode(schema.serialize()).decode()
+
+
+def schema_from_text(text: str) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text)))
+
+
+def is_text(arrow_type: pa.DataType) -> bool:
+    return arrow_type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_list(arrow_type: pa.DataType) -> bool:
+    return hasattr(arrow_type, "value_field") and not pa.types.is_map(arrow_type)
+
+
+def is_number(arrow_type: pa.DataType) -> bool:
+    checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    return any(check(arrow_type) for check in checks)
+
+
+def plain_type(arrow_type: pa.DataType) -> pa.DataType:
+    """The type of the values, without dictionary encoding or an extension's wrapping."""
+    if isinstance(arrow_type, pa.BaseExtensionType):
+        return plain_type(arrow_type.storage_type)
+    return plain_type(arrow_type.value_type) if pa.types.is_dictionary(arrow_type) else arrow_type
+
+
+def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One array of `plain_type`."""
+    if isinstance(column, pa.ChunkedArray):
+        if column.num_chunks == 1:
+            return plain(column.chunk(0))
+        chunks = [plain(chunk) for chunk in column.chunks]
+        return pa.concat_arrays(chunks) if chunks else pa.array([], plain_type(column.type))
+    if isinstance(column, pa.ExtensionArray):
+        return plain(column.storage)
+    return plain(column.dictionary_decode()) if pa.types.is_dictionary(column.type) else column
+
+
+def comparable_type(arrow_type: pa.DataType) -> pa.DataType:
+    """A type that orders alike and that DuckDB does not round: times become their integers."""
+    arrow_type = plain_type(arrow_type)
+    if pa.types.is_interval(arrow_type):
+        return arrow_type
+    if pa.types.is_temporal(arrow_type):
+        return pa.int32() if arrow_type.bit_width == 32 else pa.int64()
+    if pa.types.is_float16(arrow_type):
+        return pa.float32()
+    if pa.types.is_decimal256(arrow_type) and arrow_type.precision <= 38:
+        return pa.decimal128(arrow_type.precision, arrow_type.scale)
+    if pa.types.is_decimal256(arrow_type):
+        return pa.float64()
+    return pa.int8() if pa.types.is_null(arrow_type) else arrow_type
+
+
+def comparable(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return plain(column).cast(comparable_type(column.type))
+
+
+def cast(column: pa.ChunkedArray, to: pa.DataType) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(to) and not pa.types.is_dictionary(column.type):
+        column = column.cast(to.value_type).dictionary_encode()
+    return column.cast(to)

@@ -1,0 +1,1 @@
+"""pandas frames as Arrow tables plus hints, from which they return exactly."""

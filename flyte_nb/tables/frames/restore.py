@@ -1,0 +1,119 @@
+"""Stored rows as a pandas frame: exactly as written where there are hints."""
+
+import json
+from collections.abc import Iterator
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flyte_nb.errors import FlyteNbError, UnreadableDataError
+from flyte_nb.exact.tagged import untag
+from flyte_nb.storage import uris
+from flyte_nb.tables.frames.columns import is_ordinary, restore_column
+from flyte_nb.tables.frames.dtypes import assemble_index, revive_index
+from flyte_nb.tables.stored import Columns, Piece, StoredTable, concatenate
+from flyte_nb.wire.hints import Hints
+
+_EXACT_IN_A_FLOAT = 2**53
+
+
+def read_frame(table: StoredTable, columns: Columns) -> pd.DataFrame:
+    pieces = table.pieces(with_index(table, columns))
+    if not all("pandas" in piece.hints for piece in pieces):
+        pieces = [Piece(concatenate([piece.table for piece in pieces]), {})]
+    frames = [restore_frame(piece, table.uri) for piece in pieces]
+    return frames[0] if len(frames) == 1 else pd.concat(frames)
+
+
+def stream_frames(table: StoredTable, columns: Columns) -> Iterator[pd.DataFrame]:
+    pieces, rows = table.stream(with_index(table, columns)), 0
+    for piece in pieces:
+        frame = restore_frame(piece, table.uri)
+        if "pandas" not in piece.hints and isinstance(frame.index, pd.RangeIndex):
+            frame.index = pd.RangeIndex(rows, rows + len(frame))
+        rows += len(frame)
+        yield frame
+
+
+def with_index(table: StoredTable, columns: Columns) -> Columns:
+    """A projection keeps the index."""
+    if columns is None:
+        return None
+    levels = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    return [*columns, *(level for level in levels if level in table.schema.names)]
+
+
+def restore_frame(piece: Piece, uri: str) -> pd.DataFrame:
+    try:
+        if "pandas" in piece.hints:
+            return _from_hints(piece, piece.hints["pandas"])
+        return _without_hints(piece.table)
+    except FlyteNbError:
+        raise
+    except (pa.ArrowException, LookupError, TypeError, ValueError) as error:
+        raise UnreadableDataError(
+            f"pandas cannot hold {uris.redacted(uri)} ({error}); read it as a pyarrow.Table"
+        ) from None
+
+
+def _from_hints(piece: Piece, hints: Hints) -> pd.DataFrame:
+    table, recipes = piece.table, hints["recipes"]
+    names = [name for name in table.column_names if name not in hints["index"]["columns"]]
+    special = {
+        name: restore_column(table[name], recipes[name], piece.start)
+        for name in names
+        if name in recipes and not is_ordinary(recipes[name])
+    }
+    # Arrow converts the ordinary columns together, in parallel and into few blocks.
+    frame = _without_hints(table.select([n for n in names if n not in special]), metadata=False)
+    if special:
+        series = {name: pd.Series(v, dtype=v.dtype, copy=False) for name, v in special.items()}
+        frame = pd.concat([frame, pd.DataFrame(series, copy=False)], axis=1)[names]
+    index = _index(piece, hints)
+    frame = frame.set_axis(index) if names else pd.DataFrame(index=index)
+    frame.columns = _labels(names, hints)
+    frame.attrs = untag(hints["attrs"])
+    frame.flags.allows_duplicate_labels = not hints["unique_labels"]
+    return frame
+
+
+def _index(piece: Piece, hints: Hints) -> pd.Index:
+    outline = hints["index"]
+    if not outline["columns"]:
+        index = revive_index({"levels": [], **outline})
+        end = piece.start + len(piece.table) if piece.table.num_columns else None
+        return index[piece.start : end]
+    levels = [
+        restore_column(piece.table[name], hints["recipes"][name], piece.start)
+        for name in outline["columns"]
+    ]
+    return assemble_index(outline, levels)
+
+
+def _labels(names: list[str], hints: Hints) -> pd.Index:
+    labels = revive_index(hints["labels"])
+    if names == hints["columns"]:
+        return labels
+    positions = {name: position for position, name in enumerate(hints["columns"])}
+    if not set(names) <= positions.keys():  # fields of a struct were asked for
+        return pd.Index(names)
+    return labels.take([positions[name] for name in names])
+
+
+def _without_hints(table: pa.Table, *, metadata: bool = True) -> pd.DataFrame:
+    frame = table.to_pandas(ignore_metadata=not metadata)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if _floats_would_round(column) and name in frame and frame[name].dtype.kind == "f":
+            dtype = pd.UInt64Dtype() if column.type == pa.uint64() else pd.Int64Dtype()
+            frame[name] = dtype.__from_arrow__(column)
+    if metadata and (attrs := (table.schema.metadata or {}).get(b"PANDAS_ATTRS")):
+        frame.attrs = json.loads(attrs)
+    return frame
+
+
+def _floats_would_round(column: pa.ChunkedArray) -> bool:
+    """Arrow turns integers with nulls into floats."""
+    if not (pa.types.is_integer(column.type) and 0 < column.null_count < len(column)):
+        return False
+    return any(abs(bound) > _EXACT_IN_A_FLOAT for bound in pc.min_max(column).as_py().values())

@@ -1,0 +1,72 @@
+"""Writing one Parquet file."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from flyte_nb.errors import TypeTransformerFailedError
+from flyte_nb.storage import store
+from flyte_nb.storage.backends import reaching
+from flyte_nb.tables.stored import BATCH_ROWS
+from flyte_nb.wire import hints as hint_format
+from flyte_nb.wire.hints import Hints
+from flyte_nb.work.progress import progress
+
+_SAMPLE_ROWS = 4096
+
+
+def write_parquet(table: pa.Table, uri: str, hints: Hints) -> None:
+    check_names(table)
+    try:
+        with store.drafting(uri) as draft:
+            _write(table, draft, uri, hints)
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
+        culprit = next((f for f in table.schema if not _is_storable(table.select([f.name]))), None)
+        what = f"column {culprit.name!r}: {culprit.type}" if culprit else "the table"
+        raise TypeTransformerFailedError(f"{what} cannot be stored as Parquet ({error})") from None
+
+
+def check_names(table: pa.Table) -> None:
+    names = table.column_names
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise TypeTransformerFailedError(f"column {twice!r} appears twice; rename one of them")
+
+
+def _write(table: pa.Table, path: str, uri: str, hints: Hints) -> None:
+    repetitive = [name for name in table.column_names if _repeats(table[name])]
+    hints = {**hints, "rows": len(table), "names": table.column_names}
+    try:
+        with (
+            pa.OSFile(path, "wb") as sink,
+            pq.ParquetWriter(sink, table.schema, use_dictionary=repetitive) as writer,
+            progress("Writing Parquet", len(table), "row") as advance,
+        ):
+            for start in range(0, len(table) or 1, BATCH_ROWS):
+                group = table.slice(start, BATCH_ROWS)
+                writer.write_table(group)
+                advance(len(group))
+            # Not in the schema's metadata, which Arrow would store a second time.
+            writer.add_key_value_metadata({hint_format.KEY: hint_format.dump_hints(hints)})
+    except OSError:
+        with reaching(uri, "write"):
+            raise
+
+
+def _repeats(column: pa.ChunkedArray) -> bool:
+    """A dictionary of mostly distinct values makes writing much slower and the file no smaller."""
+    if pa.types.is_dictionary(column.type):
+        return True
+    sample = column.slice(0, _SAMPLE_ROWS)
+    try:
+        return bool(pc.count_distinct(sample).as_py() * 2 <= len(sample))
+    except pa.ArrowNotImplementedError:
+        return False
+
+
+def _is_storable(table: pa.Table) -> bool:
+    try:
+        pq.write_table(table, pa.MockOutputStream())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        return False
+    return True

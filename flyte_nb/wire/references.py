@@ -1,0 +1,138 @@
+"""References to stored data, as Literals and as maps inside records."""
+
+import typing
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from flyte_nb.errors import FlyteNbError
+from flyte_nb.paths import Step
+from flyte_nb.wire import pb
+from flyte_nb.wire.hints import hints_of
+from flyte_nb.wire.pb import Literal, shape_of
+from flyte_nb.wire.records import Body, Hinted, is_record, read_body, rewrite_body, without_hints
+
+PICKLE_FORMAT = "PythonPickle"
+NUMPY_FORMAT = "NumpyArray"
+
+Kind = typing.Literal["file", "dir", "dataset", "pickle", "array", "offloaded"]
+
+_BLOB_KEYS = frozenset({"path", "name", "format", "hash", "metadata"})
+_DATASET_KEYS = frozenset({"uri", "format", "file_format", "hash"})
+_BLOB_KINDS: dict[str, Kind] = {PICKLE_FORMAT: "pickle", NUMPY_FORMAT: "array"}
+REFERENCE_KEYS = _BLOB_KEYS | _DATASET_KEYS
+
+
+@dataclass(frozen=True)
+class Reference:
+    kind: Kind
+    uri: str
+    format: str = ""
+    declared: pb.StructuredDatasetType = field(default_factory=pb.StructuredDatasetType)
+    read_options: dict[str, typing.Any] = field(default_factory=dict)
+    # In an SDK's record a directory looks just like a file.
+    may_be_dir: bool = False
+
+    @property
+    def columns(self) -> list[str] | None:
+        return [column.name for column in self.declared.columns] or None
+
+
+def reference_in(node: Literal | Body) -> Reference | None:
+    """The reference that a Literal or a node of a record is, if it is one."""
+    if isinstance(node, Literal):
+        return _literal_reference(node)
+    role = node.hints.get("as") if isinstance(node, Hinted) else None
+    fields = without_hints(node)
+    if not isinstance(fields, dict) or role == "data" or len(fields) > len(_BLOB_KEYS):
+        return None
+    path, uri = fields.get("path"), fields.get("uri")
+    stated_format = str(fields.get("format") or fields.get("file_format") or "")
+    if isinstance(path, str) and fields.keys() <= _BLOB_KEYS:
+        if path.startswith("/") or "://" in path or "hash" in fields:
+            kind: Kind = "dir" if role == "dir" else "file"
+            return Reference(kind, path, stated_format, may_be_dir=role is None)
+    elif isinstance(uri, str) and fields.keys() <= _DATASET_KEYS and len(fields) > 1:
+        options = node.hints.get("read_options", {}) if isinstance(node, Hinted) else {}
+        return Reference("dataset", uri, stated_format, read_options=options)
+    return None
+
+
+def _literal_reference(literal: Literal) -> Reference | None:
+    scalar = literal.scalar
+    match shape_of(literal):
+        case "blob":
+            blob_type = scalar.blob.metadata.type
+            single = blob_type.dimensionality == pb.BlobType.SINGLE
+            kind = _BLOB_KINDS.get(blob_type.format, "file") if single else "dir"
+            return Reference(kind, scalar.blob.uri, blob_type.format)
+        case "structured_dataset":
+            declared = scalar.structured_dataset.metadata.structured_dataset_type
+            options = hints_of(literal).get("read_options", {})
+            uri = scalar.structured_dataset.uri
+            return Reference("dataset", uri, declared.format, declared, options)
+        case "schema":
+            return Reference("dataset", scalar.schema.uri, "parquet", _declared(scalar.schema.type))
+        case "offloaded_metadata":
+            return Reference("offloaded", literal.offloaded_metadata.uri)
+        case "generic" if literal.metadata.get("format") == "pickle":
+            if "pickle_file" in scalar.generic:
+                return Reference("pickle", str(scalar.generic["pickle_file"]), PICKLE_FORMAT)
+    return None
+
+
+def _declared(schema: pb.SchemaType) -> pb.StructuredDatasetType:
+    declared = pb.StructuredDatasetType(format="parquet")
+    for column in schema.columns:
+        name = pb.SchemaType.SchemaColumn.SchemaColumnType.Name(column.type)
+        declared.columns.add(name=column.name, literal_type=pb.LiteralType(simple=name))
+    return declared
+
+
+Relocate = Callable[[Reference, tuple[Step, ...]], str]
+
+
+def relocate(literal: Literal, new_uri: Relocate, path: tuple[Step, ...] = ()) -> None:
+    """Give every reference, inside records too, the URI that `new_uri` answers. In place."""
+    shape = shape_of(literal)
+    if reference := _literal_reference(literal):
+        uri = _ask(new_uri, reference, path)
+        if shape == "generic":
+            literal.scalar.generic["pickle_file"] = uri
+        else:
+            getattr(literal if shape == "offloaded_metadata" else literal.scalar, shape).uri = uri
+    elif shape == "collection":
+        for index, item in enumerate(literal.collection.literals):
+            if not item.scalar.HasField("primitive"):
+                relocate(item, new_uri, (*path, index))
+    elif shape == "map":
+        for key, item in literal.map.literals.items():
+            relocate(item, new_uri, (*path, key))
+    elif shape == "union":
+        relocate(literal.scalar.union.value, new_uri, path)
+    elif is_record(literal) and _relocate_body(body := read_body(literal), new_uri, path):
+        rewrite_body(body, literal)
+
+
+def _relocate_body(node: Body, new_uri: Relocate, path: tuple[Step, ...]) -> bool:
+    """Edits a body in place and says whether anything changed."""
+    plain = without_hints(node)
+    if isinstance(plain, Literal):
+        before = plain.SerializeToString(deterministic=True)
+        relocate(plain, new_uri, path)
+        return bool(plain.SerializeToString(deterministic=True) != before)
+    if not isinstance(plain, dict | list):
+        return False
+    if reference := reference_in(node):
+        assert isinstance(plain, dict)
+        uri = plain["uri" if "uri" in plain else "path"] = _ask(new_uri, reference, path)
+        return uri != reference.uri
+    members = plain.items() if isinstance(plain, dict) else enumerate(plain)
+    changes = [_relocate_body(v, new_uri, (*path, without_hints(k))) for k, v in members]
+    return any(changes)
+
+
+def _ask(new_uri: Relocate, reference: Reference, path: tuple[Step, ...]) -> str:
+    try:
+        return new_uri(reference, path)
+    except FlyteNbError as error:
+        raise error.within(*path) from None

@@ -1,0 +1,45 @@
+"""Every way in which the two SDKs want a value written differently."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    enums_by_name: bool
+    inline_pickles: bool
+    npy_arrays: bool
+    native_choices: bool  # typing.Literal as its base type, at any depth
+    tagged_types: bool  # records and frames carry a structure tag outside unions too
+    csv_member: str
+    file_tag: str
+    dir_tag: str
+    dataset_tag: str
+
+
+TARGETS = {
+    "flyte": Target(
+        name="flyte",
+        enums_by_name=True,
+        inline_pickles=True,
+        npy_arrays=False,
+        native_choices=False,
+        tagged_types=True,
+        csv_member="data.csv",
+        file_tag="File",
+        dir_tag="Dir",
+        dataset_tag="DataFrame Transformer",
+    ),
+    "flytekit": Target(
+        name="flytekit",
+        enums_by_name=False,
+        inline_pickles=False,
+        npy_arrays=True,
+        native_choices=True,
+        tagged_types=False,
+        csv_member=".csv",
+        file_tag="FlyteFilePath",
+        dir_tag="FlyteDirectory",
+        dataset_tag="StructuredDataset Transformer",
+    ),
+}

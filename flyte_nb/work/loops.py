@@ -1,0 +1,99 @@
+"""Bridges between the synchronous engine and ``async`` callers and plug-ins."""
+
+import asyncio
+import concurrent.futures
+import contextvars
+import functools
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any, ParamSpec, TypeVar
+
+from flyte_nb.work.threads import bound, start_thread, stoppable
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# The loop of the coroutine that awaits this work. Plug-ins run there, beside their clients.
+_callers_loop: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = contextvars.ContextVar(
+    "callers_loop", default=None
+)
+
+
+def _in_thread(work: Callable[[], T]) -> concurrent.futures.Future[T]:
+    # A thread of its own, not a pool's: plug-ins re-enter the engine to any depth.
+    future: concurrent.futures.Future[T] = concurrent.futures.Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    start_thread(run)
+    return future
+
+
+async def off_loop(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    with bound(_callers_loop, asyncio.get_running_loop()), stoppable():
+        return await asyncio.wrap_future(_in_thread(lambda: function(*args, **kwargs)))
+
+
+def asynchronous(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """The ``async`` twin of a blocking function."""
+
+    @functools.wraps(function)
+    async def twin(*args: P.args, **kwargs: P.kwargs) -> T:
+        return await off_loop(function, *args, **kwargs)
+
+    twin.__name__ = twin.__name__.removesuffix("_sync")
+    return twin
+
+
+@contextmanager
+def blocking() -> Iterator[None]:
+    """Marks work that blocks this thread's loop, which therefore cannot run its plug-ins."""
+    with bound(_callers_loop, None if asyncio._get_running_loop() else _callers_loop.get()):
+        yield
+
+
+def wait_for(result: Awaitable[T] | T) -> T:
+    """The value of a plug-in's result, whether or not it was ``async``, from any thread."""
+    if not inspect.isawaitable(result):
+        return result
+
+    async def awaited() -> Any:
+        return await result
+
+    value: T
+    if asyncio._get_running_loop():
+        with blocking(), stoppable():
+            value = _in_thread(lambda: asyncio.run(awaited())).result()
+    elif loop := _callers_loop.get():
+        value = asyncio.run_coroutine_threadsafe(awaited(), loop).result()
+    else:
+        value = asyncio.run(awaited())
+    return value
+
+
+async def iterate_off_loop(items: Iterator[T]) -> AsyncIterator[T]:
+    done: Any = object()
+    while (item := await off_loop(lambda: next(items, done))) is not done:
+        yield item
+
+
+def iterate_blocking(items: AsyncIterator[T]) -> Iterator[T]:
+    """Drive an async iterator on one private loop, which it may hold resources of."""
+    loop = asyncio.new_event_loop()
+    done: Any = object()
+
+    def run(step: Awaitable[Any]) -> Any:
+        return _in_thread(lambda: loop.run_until_complete(step)).result()
+
+    try:
+        while (item := run(anext(items, done))) is not done:
+            yield item
+    finally:
+        run(loop.shutdown_asyncgens())
+        loop.close()

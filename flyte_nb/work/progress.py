@@ -1,0 +1,50 @@
+"""A progress bar that appears only once work has proved slow."""
+
+import contextvars
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from flyte_nb.work.threads import bound, checkpoint
+
+_PATIENCE_SECONDS = 1.0
+_taken: contextvars.ContextVar[bool] = contextvars.ContextVar("progress_taken", default=False)
+
+
+@contextmanager
+def progress(label: str, total: int | None, unit: str) -> Iterator[Callable[[int], None]]:
+    """Yields ``advance(amount)``, which is also a checkpoint. Only the outermost bar shows."""
+    due = float("inf") if _taken.get() else time.monotonic() + _PATIENCE_SECONDS
+    caller = contextvars.copy_context()  # fsspec reports from its own thread
+    lock = threading.Lock()
+    bar: Any = None
+    done = 0
+
+    def advance(amount: int) -> None:
+        nonlocal bar, done
+        with lock:
+            caller.run(checkpoint)
+            done += amount
+            if bar is not None:
+                bar.update(amount)
+            elif time.monotonic() > due:
+                from tqdm.auto import tqdm
+
+                bar = tqdm(
+                    desc=label, total=total, initial=done, unit=unit, unit_scale=True, leave=False
+                )
+
+    try:
+        with without_progress():
+            yield advance
+    finally:
+        if bar is not None:
+            bar.close()
+
+
+@contextmanager
+def without_progress() -> Iterator[None]:
+    with bound(_taken, True):
+        yield
