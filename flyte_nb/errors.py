@@ -4,7 +4,8 @@ import difflib
 import reprlib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -107,6 +108,16 @@ def unknown_name(what: str, name: object, known: Iterable[object]) -> UnknownNam
         return UnknownNameError(f"no {what} {name!r}; did you mean {choices[nearest[0]]!r}?")
     listed = ", ".join(map(repr, list(choices.values())[:10])) + ", …" * (len(choices) > 10)
     return UnknownNameError(f"no {what} {name!r}; found {listed or 'none'}")
+
+
+@contextmanager
+def placed(*steps: Step) -> Iterator[None]:
+    """Errors from inside happened at these steps. Too slow for a loop over elements."""
+    try:
+        yield
+    except FlyteNbError as error:
+        error.within(*steps)
+        raise
 
 
 def warn_caller(message: str, category: type[Warning]) -> None:

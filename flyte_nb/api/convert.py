@@ -8,7 +8,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from flyte_nb import limits
-from flyte_nb.codecs.packed import unpack_field
+from flyte_nb.codecs.packed import field_form
 from flyte_nb.codecs.plain import read_plain
 from flyte_nb.engine import options
 from flyte_nb.engine.codec import too_deep
@@ -72,12 +72,12 @@ def checked_literal(thing: object) -> Literal:
 def write(value: Any, python_type: Any, place: Sequence[Step]) -> Literal:
     """`place` is what errors and warnings call the value."""
     literal = Literal()
-    with _converting(Options(type_was_inferred=python_type is None), place):
-        with notes.gathering(value, place):
-            codec = codec_for(infer_type(value) if python_type is None else python_type)
-            codec.write(value, literal)
-            if codec.depth + 2 > limits.MESSAGE_DEPTH:
-                _check_parses(literal)
+    asked = Options(type_was_inferred=python_type is None)
+    with _converting(asked, place), notes.gathering(value, place):
+        codec = codec_for(infer_type(value) if python_type is None else python_type)
+        codec.write(value, literal)
+        if codec.depth + 2 > limits.MESSAGE_DEPTH:
+            _check_parses(literal)
     return literal
 
 
@@ -96,7 +96,7 @@ def read(
         elif isinstance(node, Literal):
             value = codec_for(python_type).read(node)
         else:
-            value = unpack_field(node, python_type)
+            value = field_form(python_type).unpack(node)
         if columns is not None and not asked.columns_were_used:
             raise InvalidArgumentError("columns were asked for, but it holds no dataset")
     return value

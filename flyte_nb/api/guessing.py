@@ -123,7 +123,7 @@ def _record(schema: Schema, definitions: dict[str, Schema]) -> Any:
     if wrapper == "Tuple":
         return GenericAlias(tuple, tuple(types.values()))
     if wrapper == "NamedTuple":
-        return typing.NamedTuple(title, list(types.items()))  # type: ignore[operator]
+        return typing.NamedTuple(title, list(types.items()))
     if wrapper or not all(name.isidentifier() and not keyword.iskeyword(name) for name in names):
         return typing.TypedDict(title, types, total=False)  # type: ignore[operator]
     fields: list[Any] = [(name, types[name]) for name in required]

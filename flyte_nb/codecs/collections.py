@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from flyte_nb.codecs.packed import AlsoPacked
-from flyte_nb.codecs.primitives import MEMBERS_HINTED, ScalarCodec
+from flyte_nb.codecs.primitives import ScalarCodec
 from flyte_nb.codecs.scalars import comes_back_as
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.engine.codec import Pickled, Site, convert_each
@@ -12,7 +12,7 @@ from flyte_nb.engine.registry import compile_codec
 from flyte_nb.errors import mismatch
 from flyte_nb.exact.values import is_instance
 from flyte_nb.paths import EACH, Key
-from flyte_nb.wire.hints import set_hints
+from flyte_nb.wire.hints import MEMBERS_HINTED, set_hints
 from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.wire.primitives import check_text
 from flyte_nb.work.notes import note_loss

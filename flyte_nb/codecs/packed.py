@@ -8,7 +8,7 @@ from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.engine.codec import Codec, Site
 from flyte_nb.storage import settings
 from flyte_nb.wire.pb import Literal
-from flyte_nb.wire.records import Body, is_record, read_body
+from flyte_nb.wire.records import is_record, read_body
 from flyte_nb.wire.targets import TARGETS
 
 
@@ -23,6 +23,6 @@ class AlsoPacked(Codec):
         return super().read_other(literal)
 
 
-def unpack_field(node: Body, annotation: Any) -> Any:
-    """A node from inside a record, as the declared type."""
-    return compile_form(annotation, Style(Site(TARGETS[settings.current().target]))).unpack(node)
+def field_form(annotation: Any) -> Form:
+    """The form of a type as a dataclass's field, for one node of a record on its own."""
+    return compile_form(annotation, Style(Site(TARGETS[settings.current().target])))

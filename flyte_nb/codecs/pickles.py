@@ -130,7 +130,7 @@ def _diagnosis(hint: Hint) -> tuple[str, str]:
     arguments = str(hint).partition("[")[2].removesuffix("]")
     if hint.derives(collections.abc.Mapping):
         return cause, f"use dict[{arguments or 'str, int'}]"
-    if isinstance(cls, type) and cls.__module__ in ("builtins", "collections", "collections.abc"):
-        if hint.derives(collections.abc.Iterable):
-            return cause, f"use list[{arguments or 'int'}]"
+    is_standard = getattr(cls, "__module__", "").startswith(("builtins", "collections"))
+    if is_standard and hint.derives(collections.abc.Iterable):
+        return cause, f"use list[{arguments or 'int'}]"
     return cause, "make it a dataclass or a field of one, or register a TypeTransformer"

@@ -15,7 +15,7 @@ from flyte_nb.errors import mismatch
 from flyte_nb.exact.compare import identical
 from flyte_nb.exact.values import is_redefinition
 from flyte_nb.wire import bulk
-from flyte_nb.wire.hints import set_hints
+from flyte_nb.wire.hints import MEMBERS_HINTED, set_hints
 from flyte_nb.wire.pb import Literal, LiteralType, SimpleType, shape_of
 from flyte_nb.wire.primitives import (
     EPOCH,
@@ -33,8 +33,6 @@ _FIELDS = {
     bool: ("boolean", SimpleType.BOOLEAN),
     str: ("string_value", SimpleType.STRING),
 }
-# Says that some members of a list or map have hints, which the bulk reader would not see.
-MEMBERS_HINTED = {"members": True}
 _FIRST_INSTANT = nanoseconds(dt.datetime.min)
 _LAST_INSTANT = nanoseconds(dt.datetime.max) + 999
 

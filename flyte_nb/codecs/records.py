@@ -13,11 +13,10 @@ from flyte_nb.engine.codec import Codec, Pickled, Site
 from flyte_nb.engine.registry import compile_codec
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
 from flyte_nb.exact.values import derives
-from flyte_nb.storage.contents import open_node
 from flyte_nb.wire.naming import is_pickle_type
 from flyte_nb.wire.pb import Literal, LiteralType, SimpleType
 from flyte_nb.wire.records import is_record, read_body, write_body
-from flyte_nb.wire.references import Reference
+from flyte_nb.wire.references import reference_in
 
 _DATACLASS_TAG = "Object-Dataclass-Transformer"
 _PYDANTIC_TAG = "Pydantic Transformer"
@@ -117,10 +116,9 @@ class DictCodec(_BodyCodec):
             out.metadata["format"] = "pickle"
 
     def read(self, literal: Literal) -> Any:
-        if literal.metadata and isinstance(content := open_node(literal), Reference):
-            if content.kind == "pickle":
-                data = unpickling.pickle_bytes(content)
-                return unpickling.loads(data, declared=self.hint.allows_pickle)
+        if (stored := reference_in(literal)) and stored.kind == "pickle":
+            data = unpickling.pickle_bytes(stored)
+            return unpickling.loads(data, declared=self.hint.allows_pickle)
         if literal.HasField("map") and not self.hint.args:
             return plain.read_plain(literal)
         return super().read(literal)

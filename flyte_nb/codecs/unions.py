@@ -53,9 +53,9 @@ class UnionCodec(AlsoPacked):
         for variant, variant_type in zip(self._variants, types, strict=True):
             wrapper = Literal()
             wrapper.scalar.union.type.CopyFrom(variant_type)
-            if [type_name(t) for t in types].count(type_name(variant_type)) > 1:
-                if len(self._by_tag[variant.tag]) > 1:
-                    set_hints(wrapper, {"variant": str(variant.hint)})
+            has_twin = list(map(type_name, types)).count(type_name(variant_type)) > 1
+            if has_twin and len(self._by_tag[variant.tag]) > 1:
+                set_hints(wrapper, {"variant": str(variant.hint)})
             wrappers.append(wrapper.SerializeToString())
         return wrappers
 

@@ -2,7 +2,7 @@
 
 import types
 import typing
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
@@ -139,7 +139,7 @@ def _substitute(annotation: Any, bindings: dict[Any, Any]) -> Any:
     return annotation[*(bindings.get(p, p) for p in parameters)] if parameters else annotation
 
 
-def cache_key(annotation: Any) -> Hashable:
+def cache_key(annotation: Any) -> tuple[Any, ...]:
     """Tells ``int | str`` from ``str | int``, and 1 from True. May turn out unhashable."""
     origin = get_origin(annotation)
     if origin is None:

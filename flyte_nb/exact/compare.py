@@ -47,9 +47,13 @@ def differences(a: Any, b: Any, path: Path = ()) -> Iterator[Difference]:
         yield from _indexes(a, b, path)
     elif is_instance(a, "numpy.ndarray"):
         yield from _arrays(a, b, path)
+    elif is_instance(a, "polars.LazyFrame"):
+        yield from differences(a.collect(), b.collect(), path)
+    elif is_instance(a, "dask.dataframe.DataFrame"):
+        yield from differences(a.compute(), b.compute(), path)
     elif is_instance(a, "pyarrow.Table"):
         yield from _tables(a, b, path)
-    elif type(a).__eq__ is object.__eq__ and not isinstance(a, enum.Enum):
+    elif _lacks_equality(a):
         # Without equality of its own an object is its state, which may be cyclic.
         if _state(a) != _state(b):
             yield Difference(path, brief(a), brief(b))
@@ -66,6 +70,11 @@ def _members(a: dict[Step, Any], b: dict[Step, Any], path: Path) -> Iterator[Dif
     yield from (Difference((*path, step), "nothing", brief(b[step])) for step in b if step not in a)
 
 
+def _lacks_equality(value: object) -> bool:
+    defines_it = ("__eq__" in vars(cls) for cls in type(value).__mro__[:-1])
+    return not (isinstance(value, enum.Enum) or any(defines_it))
+
+
 def _state(value: object) -> bytes:
     import cloudpickle
 
@@ -76,7 +85,7 @@ def _state(value: object) -> bytes:
 
 def _same_leaf(a: Any, b: Any) -> bool:
     if isinstance(a, enum.Enum):
-        return a.name == b.name
+        return bool(a.name == b.name)
     if isinstance(a, float | complex | Decimal) or is_instance(a, "numpy.generic"):
         return repr(a) == repr(b)
     if isinstance(a, set | frozenset):

@@ -51,7 +51,7 @@ class Blob(RecordField, os.PathLike[str]):
         self._is_downloaded = False
         self._is_stored = False
 
-    def __class_getitem__(cls, item: object) -> type[Self]:  # type: ignore[override]
+    def __class_getitem__(cls, item: object) -> type[Self]:
         """``File["csv"]`` states a format. ``File[SomeClass]`` only documents the contents."""
         return _with_format(cls, item.strip().lstrip(".")) if isinstance(item, str) else cls
 

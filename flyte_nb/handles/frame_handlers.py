@@ -54,7 +54,8 @@ class DataFrameEncoder(Handler):
     def _encode(
         self, dataframe: "DataFrame", declared: pb.StructuredDatasetType
     ) -> pb.StructuredDataset:
-        return wait_for(self.encode(dataframe, declared))
+        dataset: pb.StructuredDataset = wait_for(self.encode(dataframe, declared))
+        return dataset
 
 
 class DataFrameDecoder(Handler):

@@ -10,10 +10,11 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from flyte_nb import limits
-from flyte_nb.errors import FlyteNbError, UnreadableDataError, unknown_name
+from flyte_nb.errors import FlyteNbError, UnreadableDataError, placed, unknown_name
 from flyte_nb.exact.tagged import untag
 from flyte_nb.paths import Step
 from flyte_nb.storage import access, resolver, store, uris
+from flyte_nb.wire import pb
 from flyte_nb.wire.naming import is_inline_pickle
 from flyte_nb.wire.pb import Literal, shape_of
 from flyte_nb.wire.pickles import InlinePickle
@@ -26,10 +27,22 @@ Node = Literal | Body
 
 @dataclass(frozen=True)
 class Failure:
-    """An error that travels as a value."""
+    """A task's error, or one that travels as a value."""
 
     message: str
-    node_id: str
+    code: str = ""
+    details: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def of(cls, document: pb.ErrorDocument) -> "Failure":
+        error = document.error
+        kinds = ("NON_RECOVERABLE", "RECOVERABLE")
+        origins = ("UNKNOWN", "USER", "SYSTEM")
+        details = (
+            ("kind", dict(enumerate(kinds)).get(error.kind, str(error.kind))),
+            ("origin", dict(enumerate(origins)).get(error.origin, str(error.origin))),
+        )
+        return cls(error.message, error.code, details)
 
 
 @dataclass(frozen=True)
@@ -108,7 +121,7 @@ def _open_literal(literal: Literal) -> Any:
             data = scalar.binary.value
             return InlinePickle(data) if is_inline_pickle(literal) else data
         case "error":
-            return Failure(scalar.error.message, scalar.error.failed_node_id)
+            return Failure(scalar.error.message, details=(("node", scalar.error.failed_node_id),))
     raise UnreadableDataError("the Literal holds no value")
 
 
@@ -150,12 +163,10 @@ def find_step(content: object, step: Step) -> Any:
 
 def descend(node: Node, steps: Sequence[Step]) -> Node:
     for depth, step in enumerate(steps):
-        try:
+        with placed(*steps[:depth]):
             content = open_node(node)
             key = find_step(content, step)
-            node = content.nodes[key]
-        except FlyteNbError as error:
-            raise error.within(*steps[:depth]) from None
+        node = content.nodes[key]
     return node
 
 

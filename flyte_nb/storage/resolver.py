@@ -33,7 +33,7 @@ class RemoteFSPathResolver:
     _exact: ClassVar[dict[str, str]] = {}
     _prefixes: ClassVar[dict[str, str]] = {}
     _misses: ClassVar[dict[str, str]] = {}
-    _listeners: ClassVar[list[Callable[[], None]]] = []
+    _listeners: ClassVar[set[Callable[[], None]]] = set()
     _lock = threading.RLock()
 
     @classmethod
@@ -49,10 +49,8 @@ class RemoteFSPathResolver:
     @classmethod
     def remove_mapping(cls, uri: str) -> None:
         """Forget the exact and the prefix mapping of a URI, if it has any."""
-        with cls._lock:
-            cls._exact.pop(uri, None)
-            cls._prefixes.pop(uri, None)
-        _notify()
+        remove(uri, is_prefix=False)
+        remove(uri, is_prefix=True)
 
     @classmethod
     def clear(cls) -> None:
@@ -89,6 +87,12 @@ def check_mapping(source: object, target: object) -> None:
         raise InvalidArgumentError(f"a mapping needs a URI and a path, not {source!r}, {target!r}")
 
 
+def remove(source: str, *, is_prefix: bool) -> None:
+    with _Resolver._lock:
+        (_Resolver._prefixes if is_prefix else _Resolver._exact).pop(source, None)
+    _notify()
+
+
 def tables() -> tuple[dict[str, str], dict[str, str]]:
     """Copies of the exact and the prefix mappings."""
     with _Resolver._lock:
@@ -104,8 +108,8 @@ def recent_misses() -> dict[str, str]:
 
 def subscribe(listener: Callable[[], None]) -> Callable[[], None]:
     """Calls `listener` after each change or miss. Returns the function that ends this."""
-    _Resolver._listeners.append(listener)
-    return lambda: _Resolver._listeners.remove(listener)
+    _Resolver._listeners.add(listener)
+    return lambda: _Resolver._listeners.discard(listener)
 
 
 def _notify() -> None:

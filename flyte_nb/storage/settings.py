@@ -45,9 +45,9 @@ def using(borrowed: Settings) -> AbstractContextManager[object]:
 
 def configure(
     *,
-    raw_data_prefix: uris.Location | None | EllipsisType = ...,
-    storage_options: Mapping[str, Any] | None | EllipsisType = ...,
-    target: TargetName | None | EllipsisType = ...,
+    raw_data_prefix: uris.Location | EllipsisType | None = ...,
+    storage_options: Mapping[str, Any] | EllipsisType | None = ...,
+    target: TargetName | EllipsisType | None = ...,
 ) -> None:
     """Change the settings that are given. None restores a setting's default.
 

@@ -24,9 +24,13 @@ _CHUNK_BYTES = 8 * 2**20
 @functools.cache
 def _scratch_root() -> str:
     root = tempfile.mkdtemp(prefix="flyte_nb_")
-    owner = os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(root, ignore_errors=True))
+    atexit.register(_remove_scratch, root, os.getpid())
     return root
+
+
+def _remove_scratch(root: str, owner: int) -> None:
+    if os.getpid() == owner:  # a forked child shares it
+        shutil.rmtree(root, ignore_errors=True)
 
 
 def scratch_path(uri: str) -> str:

@@ -66,6 +66,8 @@ def comparable(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def cast(column: pa.ChunkedArray, to: pa.DataType) -> pa.ChunkedArray:
+    if column.type == to:
+        return column
     if pa.types.is_dictionary(to) and not pa.types.is_dictionary(column.type):
         column = column.cast(to.value_type).dictionary_encode()
     return column.cast(to)

@@ -10,6 +10,7 @@ import pyarrow as pa
 from flyte_nb.storage import transfer
 
 Connection = duckdb.DuckDBPyConnection
+Error = duckdb.Error
 
 
 def connect(readable: Sequence[str] = (), memory: str = "200MB") -> Connection:

@@ -57,11 +57,11 @@ def format_of_name(uri: str) -> str:
 
 
 def _format_of(entries: list[Entry]) -> str:
-    names = [entry.name for entry in entries if _is_data(entry) or entry.name == ".csv"]
+    names = [entry.name for entry in entries if is_data(entry) or entry.name == ".csv"]
     return "csv" if names and all(map(_CSV_NAME.search, names)) else "parquet"
 
 
-def _is_data(entry: Entry) -> bool:
+def is_data(entry: Entry) -> bool:
     """Spark, Hadoop and Arrow all keep their own files under names starting with _ or a dot."""
     parts = entry.name.split("/")
     return not any(part.startswith(("_", ".")) and "=" not in part for part in parts)
@@ -75,7 +75,7 @@ def _members(uri: str, entries: list[Entry], file_format: str) -> list[Entry]:
         for name in SDK_CSV_MEMBERS:  # a folder may hold both, with the same rows
             if name in by_name:
                 return [by_name[name]]
-    members = sorted(filter(_is_data, entries), key=_natural_order)
+    members = sorted(filter(is_data, entries), key=_natural_order)
     if not members:
         raise MissingDataError(f"{uris.redacted(uri)} holds no {file_format} files: it is empty")
     return members
@@ -94,7 +94,7 @@ def check_replaceable(uri: str, member: str) -> None:
     if not store.info(uri).is_dir:
         raise InvalidArgumentError(f"{uri} is a file, and a dataset is written as a folder")
     for entry in store.list_tree(uri):
-        if (_is_data(entry) or entry.name == ".csv") and entry.name != member:
+        if (is_data(entry) or entry.name == ".csv") and entry.name != member:
             raise InvalidArgumentError(
                 f"{uris.redacted(uri)} already holds {entry.name}, which would be read as part "
                 "of the new dataset; name an empty folder"

@@ -112,7 +112,7 @@ def cheap_to_preview(file: ParquetFile, names: Sequence[str]) -> list[str]:
         start = chunk.dictionary_page_offset or chunk.data_page_offset
         first_page = chunk.total_compressed_size * 20_000 // max(chunk.num_values, 1)
         costs[name] += chunk.data_page_offset - start + min(first_page, _DATA_PAGE_BYTES)
-    spent, affordable = 0, set()
+    spent, affordable = 0, set[str]()
     for name in sorted(names, key=costs.__getitem__):
         spent += costs[name]
         if spent <= _PREVIEW_BYTES or not affordable:

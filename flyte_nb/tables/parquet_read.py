@@ -14,7 +14,16 @@ from flyte_nb.storage.store import Entry
 from flyte_nb.tables import parquet_facts
 from flyte_nb.tables.parquet_file import ParquetFile
 from flyte_nb.tables.partitions import partition_values, with_partitions
-from flyte_nb.tables.stored import Facts, Piece, StoredTable, concatenate, in_order, pick
+from flyte_nb.tables.stored import (
+    BATCH_ROWS,
+    SAMPLE_ROWS,
+    Facts,
+    Piece,
+    StoredTable,
+    concatenate,
+    in_order,
+    pick,
+)
 from flyte_nb.wire.hints import Hints
 from flyte_nb.work.progress import progress
 from flyte_nb.work.threads import checkpoint, concurrently
@@ -140,6 +149,19 @@ class ParquetTable(StoredTable):
             return self._piece(at[0], pick(tables, wanted[at]), names).table.select(names)
 
         return in_order(concatenate(concurrently(take_from, list(wanted))), rows)
+
+    def sample(self, name: str) -> tuple[pa.ChunkedArray, str]:
+        groups, _ = self._groups
+        stride = -(-self.row_count() // SAMPLE_ROWS)
+        if stride <= 1 or len(groups) < stride * 2 or name not in self.schema.names:
+            return super().sample(name)
+        tables = [
+            self._piece(at[0], table, [name]).table
+            for at in groups[stride // 2 :: stride]
+            for table in itertools.islice(self._stream_group(at, [name], BATCH_ROWS), 1)
+        ]
+        column = concatenate(tables)[0]
+        return column, f"{len(column):,} of {self.row_count():,} rows, in evenly spread blocks"
 
     def _group(self, at: Group) -> pa.Table:
         """A whole row group: one request, and the next pages are likely in it."""

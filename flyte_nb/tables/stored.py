@@ -14,6 +14,7 @@ from flyte_nb.storage.store import Entry
 from flyte_nb.wire.hints import Hints
 
 BATCH_ROWS = 128 * 1024
+SAMPLE_ROWS = 8 * BATCH_ROWS
 
 Columns = Sequence[str] | None
 
@@ -98,6 +99,14 @@ class StoredTable(abc.ABC):
     def take(self, rows: Sequence[int], names: Sequence[str]) -> pa.Table:
         """The rows with these numbers, in this order."""
         return pick((piece.table for piece in self.stream(names)), rows)
+
+    def sample(self, name: str) -> tuple[pa.ChunkedArray, str]:
+        """A column and, if it is too long to read whole, how its rows were picked."""
+        if self.row_count() <= SAMPLE_ROWS:
+            return self.read([name])[0], ""
+        pieces = itertools.islice(self.stream([name]), SAMPLE_ROWS // BATCH_ROWS)
+        column = concatenate([piece.table for piece in pieces])[0]
+        return column, f"the first {len(column):,} of {self.row_count():,} rows"
 
     def check_columns(self, columns: Columns) -> None:
         self._roots(columns)

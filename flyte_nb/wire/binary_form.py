@@ -15,7 +15,7 @@ _FLYTE_1_ERROR_FIELDS = {5, 6}
 
 def readers(name: str) -> dict[str, Callable[[bytes], Document]]:
     """Each raises unless the bytes make sense as its message. The likeliest comes first."""
-    found = {
+    found: dict[str, Callable[[bytes], Document]] = {
         "binary inputs or outputs": _named,
         "a binary error document": _error,
         "a binary Literal": _literal,
@@ -31,7 +31,8 @@ def dump(document: Document) -> bytes:
 
 
 def _unknown(message: Message) -> set[int]:
-    return {unknown.field_number for unknown in UnknownFieldSet(message)}
+    fields = UnknownFieldSet(message)
+    return {fields[index].field_number for index in range(len(fields))}
 
 
 def _parse_named(data: bytes) -> Named:

@@ -1,5 +1,6 @@
 """The contents of one literal file: named Literals, or a task's error."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -35,8 +36,7 @@ class Document:
         return {entry.name: entry.value for entry in self.message.literals}
 
     def with_literals(self, changed: Mapping[str, Literal]) -> "Document":
-        message = type(self.message)()
-        message.CopyFrom(self.message)
+        message = copy.copy(self.message)
         for entry in message.literals:
             if entry.name in changed:
                 entry.value.CopyFrom(changed[entry.name])

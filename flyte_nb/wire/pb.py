@@ -1,6 +1,6 @@
 """The flyteidl2 messages in use, under one roof."""
 
-from flyteidl2.core.execution_pb2 import ContainerError, ErrorDocument, ExecutionError
+from flyteidl2.core.execution_pb2 import ErrorDocument
 from flyteidl2.core.literals_pb2 import (
     Binary,
     Literal,
@@ -20,9 +20,7 @@ from flyteidl2.task.common_pb2 import Inputs, Outputs
 __all__ = [
     "Binary",
     "BlobType",
-    "ContainerError",
     "ErrorDocument",
-    "ExecutionError",
     "Inputs",
     "Literal",
     "LiteralMap",

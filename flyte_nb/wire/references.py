@@ -4,7 +4,7 @@ import typing
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from flyte_nb.errors import FlyteNbError
+from flyte_nb.errors import placed
 from flyte_nb.paths import Step
 from flyte_nb.wire import pb
 from flyte_nb.wire.hints import hints_of
@@ -132,7 +132,18 @@ def _relocate_body(node: Body, new_uri: Relocate, path: tuple[Step, ...]) -> boo
 
 
 def _ask(new_uri: Relocate, reference: Reference, path: tuple[Step, ...]) -> str:
-    try:
+    with placed(*path):
         return new_uri(reference, path)
-    except FlyteNbError as error:
-        raise error.within(*path) from None
+
+
+def references_in(
+    literal: Literal, path: tuple[Step, ...] = ()
+) -> list[tuple[Reference, tuple[Step, ...]]]:
+    found = []
+
+    def collect(reference: Reference, place: tuple[Step, ...]) -> str:
+        found.append((reference, place))
+        return reference.uri
+
+    relocate(literal, collect, path)
+    return found

@@ -104,7 +104,7 @@ def _merged(parts: dict[str, Document]) -> Document:
 def _named(tree: Tree) -> Document:
     entries = tree.get("literals") or []
     keyed = isinstance(entries, dict)
-    if keyed:
+    if isinstance(entries, dict):
         entries = [{"name": str(name), "value": value} for name, value in entries.items()]
     tree = {**tree, "literals": entries}
     named: Named = pb.Outputs() if tree.keys() & _ARTIFACT_KEYS else pb.Inputs()

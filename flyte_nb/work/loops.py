@@ -58,7 +58,7 @@ def blocking() -> Iterator[None]:
         yield
 
 
-def wait_for(result: Awaitable[T] | T) -> T:
+def wait_for(result: Any) -> Any:
     """The value of a plug-in's result, whether or not it was ``async``, from any thread."""
     if not inspect.isawaitable(result):
         return result
@@ -66,15 +66,12 @@ def wait_for(result: Awaitable[T] | T) -> T:
     async def awaited() -> Any:
         return await result
 
-    value: T
     if asyncio._get_running_loop():
         with blocking(), stoppable():
-            value = _in_thread(lambda: asyncio.run(awaited())).result()
-    elif loop := _callers_loop.get():
-        value = asyncio.run_coroutine_threadsafe(awaited(), loop).result()
-    else:
-        value = asyncio.run(awaited())
-    return value
+            return _in_thread(lambda: asyncio.run(awaited())).result()
+    if loop := _callers_loop.get():
+        return asyncio.run_coroutine_threadsafe(awaited(), loop).result()
+    return asyncio.run(awaited())
 
 
 async def iterate_off_loop(items: Iterator[T]) -> AsyncIterator[T]:

@@ -1,7 +1,7 @@
 """Warnings gathered during a conversion and raised once, with their places, when it ends."""
 
 import contextvars
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ from flyte_nb.errors import LossyConversionWarning, PickleFallbackWarning, warn_
 from flyte_nb.exact.values import locate
 from flyte_nb.paths import Step, format_path
 from flyte_nb.work.threads import bound
+
+Tell = Callable[[str, type[Warning]], None]
 
 _CAUSES_TO_NAME = 10
 
@@ -41,14 +43,14 @@ def _add(note: Note, subject: object) -> None:
 
 
 @contextmanager
-def gathering(value: object, place: Sequence[Step]) -> Iterator[None]:
-    """Warns once per category on success. Places are looked up only now, sparing the hot loops."""
+def gathering(value: object, place: Sequence[Step], tell: Tell = warn_caller) -> Iterator[None]:
+    """Tells once per category on success. Places are looked up only now, sparing the hot loops."""
     if _notes.get() is not None:
         yield
         return
-    with bound(_notes, {}) as notes:
+    notes: dict[Note, list[object]] = {}
+    with bound(_notes, notes):
         yield
-    assert notes is not None
     for category in (PickleFallbackWarning, LossyConversionWarning):
         causes = [(n.cause, subjects) for n, subjects in notes.items() if n.category is category]
         lines = [
@@ -59,4 +61,4 @@ def gathering(value: object, place: Sequence[Step]) -> Iterator[None]:
         if len(causes) > _CAUSES_TO_NAME:
             lines.append(f"and {len(causes) - _CAUSES_TO_NAME:,} more causes")
         if lines:
-            warn_caller("\n".join(lines), category)
+            tell("\n".join(lines), category)

@@ -2,6 +2,7 @@
 
 import collections
 import collections.abc
+import contextlib
 import json
 from collections.abc import Iterator
 from types import NoneType
@@ -153,10 +154,8 @@ class MappingForm(_Collection):
         if isinstance(node, Hinted) and not self._key.resembles(node.plain):
             return untag(node.hints.get("value"))
         if type(node) is str and not self._key.resembles(node):
-            try:  # pydantic and the legacy Struct have only text keys
+            with contextlib.suppress(ValueError):  # pydantic and the Struct have only text keys
                 node = json.loads(node)
-            except ValueError:
-                pass
         return self._key.unpack(node)
 
     def unpack(self, node: Body) -> Any:
@@ -207,10 +206,11 @@ class UnionForm(Form):
         variant = self._only or self._variants[self._choose(value)]
         body = variant.pack(value)
         plain = without_hints(body)
-        if (self._only and plain is not None) or self._likely(plain)[:1] == [variant]:
-            if plain is not None or not self._is_optional:
-                return body
-        return with_hints(body, {"variant": str(variant.hint)})
+        if plain is None and self._is_optional:
+            is_evident = False
+        else:
+            is_evident = bool(self._only) or self._likely(plain)[:1] == [variant]
+        return body if is_evident else with_hints(body, {"variant": str(variant.hint)})
 
     def _likely(self, plain: Body) -> list[Form]:
         return [variant for variant in self._variants if variant.resembles(plain)]

@@ -160,7 +160,7 @@ class SpelledForm(Form):
         # Timestamp, Timedelta and the paths are built from what their base reads.
         is_buildable = hint.origin.__module__.startswith(("pandas", "pathlib"))
         self._finish = hint.origin if is_buildable else lambda value: value
-        self.body_classes = {bytes: (bytes, str), bytearray: (bytes,)}.get(self._base, (str,))
+        self.body_classes = (bytes, str) if self._base in (bytes, bytearray) else (str,)
         if self._base is dt.timedelta:
             self.body_classes = (str,) if style.pydantic else (float,)
 

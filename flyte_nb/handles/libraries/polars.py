@@ -45,10 +45,10 @@ class LazyDecoder(Decoder):
     def read(self, table: StoredTable, columns: Columns) -> pl.LazyFrame:
         table.check_columns(columns)
         is_flat = set(columns or ()) <= set(table.schema.names)
-        if isinstance(table, ParquetTable) and uris.is_local(table.uri) and is_flat:
-            if not table.partitions:
-                paths = [uris.absolute(member.uri) for member in table.members]
-                return pl.scan_parquet(paths, glob=False).select(_exactly(columns))
+        is_plain = isinstance(table, ParquetTable) and not table.partitions
+        if is_flat and is_plain and uris.is_local(table.uri):
+            paths = [uris.absolute(member.uri) for member in table.members]
+            return pl.scan_parquet(paths, glob=False).select(_exactly(columns))
         return _scan(table, columns)
 
 

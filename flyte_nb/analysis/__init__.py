@@ -1,0 +1,1 @@
+"""The debugging jobs: round trip, audit, diff and call."""

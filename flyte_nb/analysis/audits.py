@@ -1,0 +1,118 @@
+"""What a type or a signature becomes in Flyte. Nothing is run or written."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, get_origin
+
+from flyte_nb.analysis import signatures
+from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.codec import Pickled
+from flyte_nb.engine.registry import codec_for
+from flyte_nb.errors import TypeTransformerFailedError
+from flyte_nb.paths import format_path
+from flyte_nb.view.grids import Grid
+from flyte_nb.view.reports import Report, Sheet
+from flyte_nb.view.wording import counted
+from flyte_nb.wire.naming import is_pickle_type, type_name
+from flyte_nb.wire.pb import LiteralType
+
+_FLYTE_ONLY_TITLES = ("TupleWrapper_", "NamedTupleWrapper_")
+
+
+class Entry(NamedTuple):
+    name: str
+    python_type: str
+    flyte_type: str
+
+
+class Fallback(NamedTuple):
+    path: str
+    cause: str
+    remedy: str
+
+
+@dataclass(repr=False)
+class Audit(Report):
+    """What `audit` found. `differences` says, by name, what depends on the target."""
+
+    subject: str
+    entries: list[Entry] = field(default_factory=list)
+    fallbacks: list[Fallback] = field(default_factory=list)
+    differences: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def pickled(self) -> list[str]:
+        """The places that travel as pickles; ``[*]`` stands for every member of a container."""
+        return list(dict.fromkeys(fallback.path for fallback in self.fallbacks))
+
+    def _sheet(self) -> Sheet:
+        count = len(self.pickled)
+        verdict = f"{counted(count, 'place')} pickled" if count else "nothing is pickled"
+        differing: list[list[str | None]] = [
+            [name, line] for name, lines in self.differences.items() for line in lines
+        ]
+        grids = [
+            Grid(["name", "Python type", "Flyte type"], [list(e) for e in self.entries]),
+            Grid(["pickled", "why", "to avoid it"], [list(f) for f in self.fallbacks]),
+            Grid(["name", "flyte and flytekit differ"], differing),
+        ]
+        return Sheet(f"{self.subject}: {verdict}", grids, [])
+
+
+def audit(function_or_type: Any) -> Audit:
+    """The Flyte types of a type hint, a function or a task, and every place that is pickled."""
+    subject = function_or_type
+    is_type = isinstance(subject, type) or get_origin(subject) or not callable(subject)
+    if is_type or type(subject).__module__ == "typing":
+        report = Audit(str(Hint.of(subject)))
+        _examine(report, "value", subject)
+        return report
+    function = signatures.function_of(subject)
+    signature = signatures.signature_of(function)
+    report = Audit(signatures.name_of(function))
+    for parameter in signatures.named_parameters(signature):
+        annotation = signatures.declared_type(parameter)
+        if annotation is None:
+            report.entries.append(Entry(parameter.name, "(none)", "pickle"))
+            report.fallbacks.append(Fallback(parameter.name, "it has no annotation", "add one"))
+        else:
+            _examine(report, parameter.name, annotation)
+    for name, annotation in signatures.results(signature).items():
+        _examine(report, name, annotation)
+    return report
+
+
+def _examine(report: Audit, name: str, annotation: Any) -> None:
+    python_type = str(Hint.of(annotation))
+    try:
+        codec = codec_for(annotation)
+        report.entries.append(Entry(name, python_type, type_name(codec.literal_type)))
+        ours, theirs = (codec_for(annotation, t).literal_type for t in ("flyte", "flytekit"))
+    except TypeTransformerFailedError as error:
+        report.entries.append(Entry(name, python_type, f"refused: {error}"))
+        return
+    places: list[Pickled] = list(codec.pickles())
+    report.fallbacks += [Fallback(format_path([name, *p.path]), p.cause, p.remedy) for p in places]
+    if lines := list(dict.fromkeys(_differences(ours, theirs))):
+        report.differences[name] = lines
+
+
+def _differences(flyte: LiteralType, flytekit: LiteralType) -> Iterator[str]:
+    names = type_name(flyte), type_name(flytekit)
+    if is_pickle_type(flyte) and is_pickle_type(flytekit):
+        yield "flyte keeps a small pickle inline; flytekit reads only stored ones"
+    elif str(dict(flyte.metadata).get("title", "")).startswith(_FLYTE_ONLY_TITLES):
+        yield "flytekit has no type for a tuple; use a dataclass"
+    elif flyte.HasField("union_type") and flytekit.HasField("union_type"):
+        for a, b in zip(flyte.union_type.variants, flytekit.union_type.variants, strict=True):
+            if a.structure.tag != b.structure.tag:
+                yield f"union tag {a.structure.tag!r} in flyte, {b.structure.tag!r} in flytekit"
+            yield from _differences(a, b)
+    elif inner := next(
+        (f for f in ("collection_type", "map_value_type") if flyte.HasField(f)), None
+    ):
+        yield from _differences(getattr(flyte, inner), getattr(flytekit, inner))
+    elif names[0] != names[1]:
+        yield f"{names[0]} in flyte, {names[1]} in flytekit"
+    elif flyte.structured_dataset_type.format == "csv":
+        yield "the CSV file is named data.csv for flyte, .csv for flytekit"

@@ -1,0 +1,194 @@
+"""Comparing Literals by content rather than by their random URIs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from flyte_nb.analysis.diff_report import Change, Diff
+from flyte_nb.api import convert
+from flyte_nb.codecs import unpickling
+from flyte_nb.errors import (
+    FlyteNbError,
+    InvalidArgumentError,
+    UnknownNameError,
+    unknown_name,
+)
+from flyte_nb.exact.compare import identical
+from flyte_nb.paths import Key, format_path
+from flyte_nb.storage import access, contents, store, transfer
+from flyte_nb.storage.contents import Fields, Items, open_node, settled
+from flyte_nb.storage.store import Entry
+from flyte_nb.view import tree
+from flyte_nb.view.sources import is_location, open_source
+from flyte_nb.view.stored_data import location
+from flyte_nb.view.subjects import root_of
+from flyte_nb.view.tree import Steps
+from flyte_nb.view.wording import counted, size_text
+from flyte_nb.wire.pb import Literal
+from flyte_nb.wire.pickles import InlinePickle, pickled_class
+from flyte_nb.wire.references import Reference
+from flyte_nb.work.threads import concurrently
+
+if TYPE_CHECKING:
+    from flyte_nb.tables.comparison import Side
+
+_DEPTH = 200  # an offloaded Literal may contain itself
+
+
+def diff(a: Any, b: Any, *, key: str | Sequence[str] | None = None, tolerance: float = 0.0) -> Diff:
+    """What differs between two Literals, `Literals` or literal files. Falsy if nothing does.
+
+    Args:
+        a: The earlier side.
+        b: The later side.
+        key: Match the rows of datasets by these columns, in place of their positions.
+        tolerance: Floats that are at most this far apart are equal.
+    """
+    if not (isinstance(tolerance, int | float) and tolerance >= 0):
+        raise InvalidArgumentError(f"tolerance must be a number, zero or more, not {tolerance!r}")
+    comparison = Comparison([key] if isinstance(key, str) else list(key or ()), tolerance)
+    report = comparison.run(_root(a), _root(b))
+    if comparison.key and comparison.columns_seen and not comparison.key_was_used:
+        missing = next((k for k in comparison.key if k not in comparison.columns_seen), key)
+        raise unknown_name("key column", missing, comparison.columns_seen)
+    return report
+
+
+def _root(thing: Any) -> contents.Node:
+    root = open_source(thing).root if is_location(thing) else root_of(thing)
+    return convert.to_literal(thing) if root is None else root
+
+
+@dataclass
+class Comparison:
+    key: list[str] = field(default_factory=list)
+    tolerance: float = 0.0
+    notes: list[str] = field(default_factory=list)
+    columns_seen: set[str] = field(default_factory=set)
+    key_was_used: bool = False
+
+    def run(self, a: contents.Node, b: contents.Node) -> Diff:
+        return Diff(list(self._nodes(a, b, ())), self.notes)
+
+    def _nodes(self, a: contents.Node, b: contents.Node, steps: Steps) -> Iterator[Change]:
+        if isinstance(a, Literal) and a.scalar.HasField("primitive") and a == b:
+            return
+        try:
+            yield from self._contents(a, b, steps)
+        except FlyteNbError as error:
+            if isinstance(error, InvalidArgumentError | UnknownNameError) and self.key:
+                raise error.within(*steps) from None
+            yield Change(format_path(steps), "not compared", _line(a), _line(b), str(error))
+
+    def _contents(self, a: contents.Node, b: contents.Node, steps: Steps) -> Iterator[Change]:
+        left, right = (
+            settled(c) if isinstance(c, Reference) else c for c in map(open_node, (a, b))
+        )
+        kind, path = _kind(left), format_path(steps)
+        if kind != _kind(right):
+            yield Change(path, "changed", _line(a), _line(b))
+        elif isinstance(left, Items | Fields) and isinstance(right, Items | Fields):
+            yield from self._members(left, right, steps)
+        elif kind == "pickle":
+            yield from self._pickles(left, right, path)
+        elif kind == "dataset":
+            yield from self._datasets(left, right, steps)
+        elif kind == "dir":
+            yield from _folders(location(left, steps), location(right, steps), steps)
+        elif kind in ("file", "array"):
+            entries = [store.info(location(side, steps)) for side in (left, right)]
+            yield from _files(entries[0], entries[1], path)
+        elif not (identical(left, right) or self._are_near(left, right)):
+            yield Change(path, "changed", _line(a), _line(b))
+
+    def _are_near(self, a: object, b: object) -> bool:
+        return isinstance(a, float) and isinstance(b, float) and abs(a - b) <= self.tolerance
+
+    def _members(self, a: Items | Fields, b: Items | Fields, steps: Steps) -> Iterator[Change]:
+        if len(steps) > _DEPTH:
+            raise FlyteNbError("offloaded Literals form a loop")
+        before, after = dict(tree.members(a)), dict(tree.members(b))
+        for step in before | after:
+            if step not in after:
+                yield Change(format_path((*steps, step)), "removed", _line(before[step]), "")
+            elif step not in before:
+                yield Change(format_path((*steps, step)), "added", "", _line(after[step]))
+            else:
+                yield from self._nodes(before[step], after[step], (*steps, step))
+
+    def _pickles(self, a: Any, b: Any, path: str) -> Iterator[Change]:
+        note = "Pickles are compared as bytes, never loaded: equal objects can pickle differently."
+        if note not in self.notes:
+            self.notes.append(note)
+        before, after = unpickling.pickle_bytes(a), unpickling.pickle_bytes(b)
+        if before != after:
+            lines = [
+                f"pickle of {pickled_class(d, d)}, {size_text(len(d))}" for d in (before, after)
+            ]
+            yield Change(path, "changed", lines[0], lines[1], "compared as bytes")
+
+    def _datasets(self, a: Reference, b: Reference, steps: Steps) -> Iterator[Change]:
+        from flyte_nb.tables.comparison import Side, compare_tables
+        from flyte_nb.view.datasets import open_reference
+
+        sides = [
+            Side(open_reference(r, location(r, steps), glance=False), r.columns) for r in (a, b)
+        ]
+        found = compare_tables(sides[0], sides[1], self._key_for(sides, steps), self.tolerance)
+        if found:
+            lines = [
+                f"{counted(n, 'row')} × {counted(len(s.schema), 'column')}"
+                for n, s in zip(found.rows, sides, strict=True)
+            ]
+            yield Change(format_path(steps), "changed", lines[0], lines[1], table=found)
+
+    def _key_for(self, sides: "list[Side]", steps: Steps) -> list[str]:
+        """Outputs hold several tables, and the key may belong to only one of them."""
+        names = [set(side.schema.names) for side in sides]
+        self.columns_seen.update(*names)
+        if all(set(self.key) <= columns for columns in names):
+            self.key_was_used = True
+            return self.key
+        self.notes.append(
+            f"{format_path(steps) or 'The table'} lacks the key; compared by position."
+        )
+        return []
+
+
+def _kind(content: object) -> str:
+    if isinstance(content, Reference):
+        return content.kind
+    return {Items: "list", Fields: "map", InlinePickle: "pickle"}.get(type(content), "value")
+
+
+def _line(node: contents.Node) -> str:
+    with access.restricted_to(access.named_by_user):
+        described = tree.describe(node, ())[0]
+    is_plain = described["kind"] == "value"
+    return described["preview"] if is_plain else f"{described['type']} {described['preview']}"
+
+
+def _files(a: Entry, b: Entry, path: str) -> Iterator[Change]:
+    sizes = [f"{entry.size:,} bytes" for entry in (a, b)]
+    if a.size != b.size:
+        yield Change(path, "changed", sizes[0], sizes[1])
+        return
+    digests = concurrently(transfer.digest, [a, b])
+    if digests[0] != digests[1]:
+        before, after = (f"{s}, sha256 {d[:12]}" for s, d in zip(sizes, digests, strict=True))
+        yield Change(path, "changed", before, after)
+
+
+def _folders(a: str, b: str, steps: Steps) -> Iterator[Change]:
+    before, after = ({entry.name: entry for entry in transfer.whole_tree(uri)} for uri in (a, b))
+
+    def compare(name: str) -> list[Change]:
+        path = format_path((*steps, Key(name)))
+        if name not in after:
+            return [Change(path, "removed", size_text(before[name].size), "")]
+        if name not in before:
+            return [Change(path, "added", "", size_text(after[name].size))]
+        return list(_files(before[name], after[name], path))
+
+    for changes in concurrently(compare, sorted(before | after)):
+        yield from changes

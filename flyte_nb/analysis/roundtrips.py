@@ -1,0 +1,105 @@
+"""Convert, read back from the bytes, and say what happened."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from flyte_nb.analysis.diffs import Comparison
+from flyte_nb.api import convert
+from flyte_nb.engine.inference import infer_type
+from flyte_nb.exact.compare import Difference, differences
+from flyte_nb.exact.values import children
+from flyte_nb.handles import sdk_handles
+from flyte_nb.handles.dataframe import DataFrame
+from flyte_nb.paths import Step, format_path
+from flyte_nb.storage import contents, uris
+from flyte_nb.storage.contents import Fields, Items, open_node
+from flyte_nb.view import tree
+from flyte_nb.view.grids import Grid
+from flyte_nb.view.reports import Report, Sheet
+from flyte_nb.view.subjects import root_of
+from flyte_nb.view.wording import counted
+from flyte_nb.wire.naming import type_name, type_of
+from flyte_nb.wire.pb import Literal
+from flyte_nb.wire.pickles import InlinePickle
+from flyte_nb.wire.references import Reference
+from flyte_nb.work import notes
+
+
+class Change(NamedTuple):
+    path: str
+    before: str
+    after: str
+
+
+@dataclass(repr=False)
+class RoundTrip(Report):
+    """What `roundtrip` found. `stored` maps each place that refers to data to its URI."""
+
+    literal: Literal
+    value: Any
+    changes: list[Change]
+    pickled: list[str]
+    stored: dict[str, str]
+    warnings: list[str]
+
+    @property
+    def exact(self) -> bool:
+        return not self.changes
+
+    def _sheet(self) -> Sheet:
+        verdict = "Exact" if self.exact else f"Not exact: {counted(len(self.changes), 'change')}"
+        grids = [
+            Grid(["changed", "went in as", "came back as"], [list(c) for c in self.changes]),
+            Grid(["pickled"], [[path] for path in self.pickled]),
+            Grid(["stored", "at"], [[path, uris.redacted(u)] for path, u in self.stored.items()]),
+        ]
+        return Sheet(f"{verdict}, as {type_name(type_of(self.literal))}", grids, self.warnings)
+
+
+def roundtrip(value: Any, python_type: Any = None) -> RoundTrip:
+    """Convert a value, read it back from the Literal's bytes, and compare the two strictly.
+
+    The report lists the conversion's warnings in place of raising them.
+    """
+    return roundtrip_named(value, python_type, "value")
+
+
+def roundtrip_named(value: Any, python_type: Any, name: Step) -> RoundTrip:
+    said: list[str] = []
+    with notes.gathering(value, [name], lambda text, _: said.extend(text.splitlines())):
+        literal = Literal.FromString(convert.write(value, python_type, [name]).SerializeToString())
+    back = convert.read(literal, infer_type(value) if python_type is None else python_type, [name])
+    changes = [
+        Change(format_path([name, *found.path]), found.before, found.after)
+        for found in differences(value, back)
+        if not _is_same_data(found, value, back)
+    ]
+    report = RoundTrip(literal, back, changes, [], {}, said)
+    _survey(literal, (name,), report)
+    return report
+
+
+def _is_same_data(found: Difference, before: Any, after: Any) -> bool:
+    """A handle comes back pointing at a copy, so it is the data that must match."""
+    for step in found.path:
+        before, after = (dict(children(side)).get(step) for side in (before, after))
+    before, after = sdk_handles.as_ours(before), sdk_handles.as_ours(after)
+    if before is None or not sdk_handles.kind_of(type(after)):
+        return False
+    if isinstance(after, DataFrame):
+        frame = before.val if isinstance(before, DataFrame) else before
+        if frame is not None:
+            return not any(differences(frame, after.open(type(frame)).all_sync()))
+    original = root_of(type(after)._deserialize(before))
+    return not Comparison().run(original, root_of(after))
+
+
+def _survey(node: contents.Node, steps: tuple[Step, ...], report: RoundTrip) -> None:
+    content = open_node(node)
+    if isinstance(content, Items | Fields):
+        for step, member in tree.members(content):
+            _survey(member, (*steps, step), report)
+    if isinstance(content, Reference):
+        report.stored[format_path(steps)] = content.uri
+    if isinstance(content, InlinePickle) or getattr(content, "kind", None) == "pickle":
+        report.pickled.append(format_path(steps))

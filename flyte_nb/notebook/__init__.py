@@ -1,0 +1,1 @@
+"""Magics, display hooks and widgets."""

@@ -1,0 +1,50 @@
+"""Display hooks. They are registered by name, so that no SDK is imported for their sake."""
+
+from typing import Any
+
+from flyte_nb.view.bundle import Bundle, bundle_of
+from flyte_nb.view.model import Node
+from flyte_nb.view.subjects import view_of
+from flyte_nb.view.wording import clipped
+from flyte_nb.work.progress import without_progress
+
+_SHOWN = {
+    "flyteidl2.core.literals_pb2": ("Literal", "LiteralMap"),
+    "flyteidl2.core.types_pb2": ("LiteralType",),
+    "flyteidl2.core.execution_pb2": ("ErrorDocument",),
+    "flyteidl2.task.common_pb2": ("Inputs", "Outputs"),
+    "flyteidl.core.literals_pb2": ("Literal", "LiteralMap"),
+    "flyteidl.core.types_pb2": ("LiteralType",),
+    "flyteidl.core.errors_pb2": ("ErrorDocument",),
+    "flytekit.models.literals": ("Literal", "LiteralMap"),
+    "flytekit.models.types": ("LiteralType",),
+    "flytekit.models.core.errors": ("ErrorDocument",),
+    "flytekit.core.type_engine": ("LiteralsResolver",),
+    "flyte.remote._action": ("ActionInputs", "ActionOutputs"),
+    "flyte_nb.handles.blob": ("Blob",),
+    "flyte_nb.handles.dataframe": ("DataFrame",),
+    "flyte_nb.runs.literals": ("Literals",),
+}
+_CLASSES = [(module, name) for module, names in _SHOWN.items() for name in names]
+
+
+def show(thing: Any) -> Bundle:
+    try:
+        with without_progress():
+            return bundle_of(view_of(thing))
+    except Exception as error:  # looking at something must never be what fails
+        cause = clipped(f"cannot be shown: {type(error).__name__}: {error}", 400)
+        kind = type(thing).__name__
+        return bundle_of(Node(name="", path="", kind="unreadable", type=kind, preview=cause))
+
+
+def register(formatter: Any) -> None:
+    for module, name in _CLASSES:
+        formatter.for_type_by_name(module, name, show)
+
+
+def unregister(formatter: Any) -> None:
+    # IPython moves a hook from the first table to the second once it has met the class.
+    for hooks in (formatter.deferred_printers, formatter.type_printers):
+        for key in [key for key, hook in hooks.items() if hook is show]:
+            del hooks[key]

@@ -1,0 +1,95 @@
+"""The literal explorer's side in the kernel."""
+
+from typing import Any
+
+import traitlets
+
+from flyte_nb.api import convert
+from flyte_nb.errors import InvalidArgumentError
+from flyte_nb.notebook.widget import QueryWidget
+from flyte_nb.paths import parse_path
+from flyte_nb.storage import access
+from flyte_nb.storage.contents import Failure, descend, open_node
+from flyte_nb.view import tree
+from flyte_nb.view.model import Node
+from flyte_nb.view.queries import Session
+from flyte_nb.view.sources import open_source
+from flyte_nb.wire.references import Reference
+from flyte_nb.work.progress import without_progress
+
+
+class LiteralExplorer(QueryWidget):
+    """A tree, previews and a data grid over Literals. `explore` makes one."""
+
+    selected = traitlets.Unicode(help="The chosen node's path, such as config.lr.").tag(sync=True)
+    columns = traitlets.List(
+        traitlets.Unicode(), help="The ticked columns of the chosen dataset; empty means all."
+    ).tag(sync=True)
+    _opening = traitlets.Dict().tag(sync=True)
+
+    def __init__(self, thing: Any, *, fetch: bool = False, _expression: str | None = None) -> None:
+        source = open_source(thing, _expression)
+        session = Session(source.root, None if fetch else access.named_by_user, source.origin)
+        self._session: Session | None = session
+        opening = session.answer({"op": "open"})
+        selected = opening.get("detail", {}).get("node", {}).get("path", "")
+        super().__init__(_component="explorer", _opening=opening, selected=selected)
+
+    def value(self, python_type: Any = None, *, allow_pickle: bool = False) -> Any:
+        """The chosen node's value; for a dataset, a frame of the ticked columns."""
+        steps = parse_path(self.selected)
+        node = descend(self._open_session().root, steps)
+        content = open_node(node)
+        if isinstance(content, Failure):
+            return content.message
+        is_dataset = isinstance(content, Reference) and content.kind == "dataset"
+        if is_dataset and python_type is None:
+            import pandas as pd
+
+            python_type = pd.DataFrame
+        columns = self.columns if is_dataset and self.columns else None
+        return convert.read(node, python_type, steps, columns, allow_pickle)
+
+    @traitlets.validate("selected")
+    def _check_selected(self, proposal: Any) -> Any:
+        session = self._open_session()
+        with access.restricted_to(session.policy):
+            descend(session.root, parse_path(proposal["value"]))
+        return proposal["value"]
+
+    @traitlets.observe("selected")
+    def _forget_columns(self, _change: object) -> None:
+        self.columns = []
+
+    def _open_session(self) -> Session:
+        if self._session is None:
+            raise InvalidArgumentError("this explorer is closed")
+        return self._session
+
+    def _answer(self, request: Any) -> dict[str, Any]:
+        session = self._open_session()
+        if request != {"op": "fetch"}:
+            return session.answer(request)
+        session.policy = None
+        return {}
+
+    def _static_view(self) -> Node:
+        if self._session is None:
+            return Node(name="", path="", kind="value", type="LiteralExplorer", preview="closed")
+        with access.restricted_to(self._session.policy), without_progress():
+            return tree.outline(self._session.root)
+
+    def close(self) -> None:
+        self._session = None
+        super().close()
+
+
+def explore(thing: Any, *, fetch: bool = False) -> LiteralExplorer:
+    """Open the explorer.
+
+    Args:
+        thing: A Literal or `Literals`; the path or URI of a literal file, a run folder or a
+            dataset; or any value, which is converted first.
+        fetch: Also read buckets and hosts that you have not named.
+    """
+    return LiteralExplorer(thing, fetch=fetch)

@@ -1,0 +1,52 @@
+"""Evaluating the pieces of a magic's line among the user's variables."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from IPython.core.error import UsageError
+
+from flyte_nb.notebook.lines import unquoted
+from flyte_nb.view.sources import is_location
+
+_PLAIN_PATH = re.compile(r"[^\s'\"()\[\]{}]+")
+
+
+class Scope:
+    def __init__(self, user_ns: dict[str, Any], local_ns: dict[str, Any] | None) -> None:
+        # One namespace, because a comprehension cannot see eval's locals.
+        is_global = not local_ns or local_ns is user_ns
+        self._names = user_ns if is_global else {**user_ns, **(local_ns or {})}
+
+    def evaluate(self, code: str, what: str = "an expression") -> Any:
+        if not code:
+            raise UsageError(f"{what} is needed; add ? after the magic's name for examples")
+        try:
+            return eval(code, self._names)
+        except UsageError:
+            raise
+        except Exception as error:  # the user's own code, on one line that they can see
+            raise UsageError(f"{code}: {type(error).__name__}: {error}") from None
+
+    def python_type(self, code: str | None) -> Any:
+        return None if code is None else self.evaluate(unquoted(code)) or type(None)
+
+    def path(self, text: str) -> Any:
+        """A path as typed, in quotes, or given by a variable or an expression in parentheses."""
+        is_variable = isinstance(self._names.get(text), str | os.PathLike)
+        if text and _PLAIN_PATH.fullmatch(text) and not is_variable:
+            return text
+        return self.evaluate(text, "a path")
+
+    def value_or_path(self, text: str) -> Any:
+        """``outputs.pb`` is a file even if `outputs` is a variable, unless it has no such file."""
+        looks_like_path = _PLAIN_PATH.fullmatch(text) and (is_location(text) or "/" in text)
+        if text in self._names or not (looks_like_path or os.path.exists(text)):
+            return self.evaluate(text, "a path or an expression")
+        if not os.path.exists(text):
+            try:
+                return self.evaluate(text)
+            except UsageError:
+                pass
+        return text if is_location(text) else Path(text)

@@ -1,0 +1,45 @@
+"""What both widgets share: the bundle, requests from the page, and a static twin."""
+
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import traitlets
+
+from flyte_nb.view.bundle import Bundle, bundle_of
+from flyte_nb.view.model import Node
+
+_BUNDLE = Path(__file__).parent.parent / "static" / "widget.js"
+_NOT_BUILT = "export default { render({ el }) { el.textContent = 'flyte_nb: run make build'; } }"
+_WIDGET_MIME_TYPE = "application/vnd.jupyter.widget-view+json"
+
+
+class QueryWidget(anywidget.AnyWidget):
+    _esm = _BUNDLE.read_text(encoding="utf-8") if _BUNDLE.exists() else _NOT_BUILT
+    _component = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, **traits: Any) -> None:
+        super().__init__(**traits)
+        self.on_msg(_on_request)
+
+    def _answer(self, request: Any) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _static_view(self) -> Node:
+        raise NotImplementedError
+
+    def _repr_mimebundle_(self, **_options: Any) -> Bundle:
+        """The static view rides along, for a notebook that is opened without this kernel."""
+        bundle = bundle_of(self._static_view())
+        if self.comm is not None:
+            model = {"version_major": 2, "version_minor": 1, "model_id": self.model_id}
+            bundle[_WIDGET_MIME_TYPE] = model
+        return bundle
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+
+def _on_request(widget: QueryWidget, message: Any, _buffers: object) -> None:
+    if isinstance(message, dict) and "request" in message:
+        widget.send({"id": message.get("id"), "reply": widget._answer(message["request"])})

@@ -1,0 +1,1 @@
+"""A run's inputs, outputs and errors: loading, editing and saving them."""

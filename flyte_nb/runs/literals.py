@@ -1,0 +1,87 @@
+"""Named Literals, as in an ``inputs.pb``."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from flyte_nb.api import convert
+from flyte_nb.errors import InvalidArgumentError, UnknownNameError, unknown_name
+from flyte_nb.paths import Step, parse_path
+from flyte_nb.runs.editing import replace_at
+from flyte_nb.storage.contents import Failure, Fields, Node, descend
+from flyte_nb.wire import pb
+from flyte_nb.wire.documents import Document
+from flyte_nb.wire.naming import type_name, type_of
+from flyte_nb.wire.pb import Literal
+
+
+class Literals(Mapping[str, Literal]):
+    """An ordered, read-only mapping from names to Literals. `load` and `save` return one."""
+
+    def __init__(self, document: Document, source: str | None = None) -> None:
+        self._document = document
+        self._literals = document.literals
+        self._source = source
+
+    @property
+    def error(self) -> pb.ErrorDocument | None:
+        """The task's error, if this came from an ``error.pb``."""
+        return self._document.error
+
+    def value(
+        self,
+        name: str,
+        python_type: Any = None,
+        columns: Sequence[str] | None = None,
+        allow_pickle: bool = False,
+    ) -> Any:
+        """Read one Literal, or a path into one such as ``config.lr``. See `from_literal`."""
+        steps = self._steps(name)
+        return convert.read(descend(self._root, steps), python_type, steps, columns, allow_pickle)
+
+    def replace(self, path: str, value: Any, python_type: Any = None) -> "Literals":
+        """A copy in which the value at `path`, such as ``config.lr`` or ``folds[2]``, is changed.
+
+        The new value must have the old one's type, unless `python_type` says otherwise.
+        """
+        name, *steps = self._steps(path)
+        changed = replace_at(self[str(name)], steps, value, python_type, (name,))
+        return Literals(self._document.with_literals({str(name): changed}))
+
+    @property
+    def _root(self) -> Node:
+        return Fields(self._literals, "Literals") if self.error is None else Failure.of(self.error)
+
+    def _steps(self, path: str) -> list[Step]:
+        try:
+            steps: list[Step] = [path] if path in self or not path else parse_path(path)
+        except (ValueError, TypeError):
+            raise InvalidArgumentError(f"{path!r} is not a path such as config.layers[2]") from None
+        if steps[0] not in self:
+            raise self._unknown(steps[0])
+        return steps
+
+    def __getitem__(self, name: str) -> Literal:
+        if name not in self._literals:
+            raise self._unknown(name)
+        return self._literals[name]
+
+    def _unknown(self, name: object) -> UnknownNameError:
+        error = unknown_name("Literal named", name, self._literals)
+        if self.error is not None:
+            error.message += ": this is a task's error; see .error"
+        return error
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._literals
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._literals)
+
+    def __len__(self) -> int:
+        return len(self._literals)
+
+    def __repr__(self) -> str:
+        if self.error is not None:
+            return f"Literals(error={self.error.error.code!r})"
+        fields = (f"{name}: {type_name(type_of(literal))}" for name, literal in self.items())
+        return f"Literals({', '.join(fields)})"

@@ -1,0 +1,67 @@
+"""Opening whatever a run leaves behind."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from flyte_nb import limits
+from flyte_nb.errors import InvalidArgumentError, mismatch
+from flyte_nb.runs.literals import Literals
+from flyte_nb.storage import access, resolver, store, uris
+from flyte_nb.wire.documents import Document
+from flyte_nb.wire.files import parse_document
+from flyte_nb.wire.sdk_objects import as_document, as_literal
+
+RUN_FILES = ("inputs.pb", "outputs.pb", "error.pb")
+
+
+def load(source: Any) -> Literals:
+    """Open named Literals or a task's error, without the classes that produced them.
+
+    Args:
+        source: The path, fsspec URI or bytes of a literal file in binary, JSON, YAML or protobuf
+            text; or a message or SDK object that holds Literals. A lone Literal is named ``o0``.
+    """
+    if isinstance(source, str | os.PathLike):
+        uri = name_location(source)
+        return read_file(_only_file(uri) if store.info(uri).is_dir else uri)
+    if isinstance(source, bytes):
+        return Literals(parse_document(source, "the data"))
+    if (literals := as_literals(source)) is None:
+        raise mismatch("a path, a URI, or an object that holds Literals", source)
+    return literals
+
+
+def name_location(location: uris.Location) -> str:
+    """The real URI of a location that the user has typed, whose host views may then read."""
+    uri = uris.absolute(resolver.resolve(getattr(location, "uri", None) or os.fspath(location)))
+    access.note_named(uri)
+    return uri
+
+
+def read_file(uri: str) -> Literals:
+    data = store.read_bytes(uri, limits.LITERAL_FILE_BYTES)
+    return Literals(parse_document(data, uris.redacted(uri).removesuffix("?…")), uri)
+
+
+def as_literals(thing: object) -> Literals | None:
+    if isinstance(thing, Literals):
+        return thing
+    if document := as_document(thing):
+        return Literals(document)
+    if isinstance(thing, Mapping) and thing and all(map(as_literal, thing.values())):
+        return Literals(Document.of((name, as_literal(item)) for name, item in thing.items()))
+    return None
+
+
+def run_files(folder: str) -> list[str]:
+    present = {entry.name for entry in store.list_folder(folder)}
+    return [name for name in RUN_FILES if name in present]
+
+
+def _only_file(folder: str) -> str:
+    names = run_files(folder)
+    if len(names) != 1:
+        found = f"name one of {', '.join(names)}" if names else f"it has no {', '.join(RUN_FILES)}"
+        raise InvalidArgumentError(f"{uris.redacted(folder)} is a folder; {found}")
+    return uris.join(folder, names[0])

@@ -1,0 +1,58 @@
+"""The two small tables of a dataset's static view, for HTML and text alike."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from flyte_nb.view.model import Column, Node, Table
+from flyte_nb.view.wording import counted
+
+Cell = str | None
+
+
+class Grid(NamedTuple):
+    headers: list[str]
+    rows: list[list[Cell]]
+    numeric: frozenset[int] = frozenset()
+
+
+def column_grid(table: Table) -> Grid:
+    columns = table["columns"]
+    getters: dict[str, Callable[[Column], str]] = {
+        "column": lambda c: c["name"],
+        "stored": lambda c: c["type"],
+        "declared": _declared,
+        "nulls": lambda c: f"{c['nulls']:,}" if "nulls" in c else "",
+        "min": lambda c: c.get("min", "") or '""' * ("min" in c),
+        "max": lambda c: c.get("max", "") or '""' * ("max" in c),
+    }
+    if not all(column["kept"] for column in columns):
+        getters["projection"] = lambda c: "kept" if c["kept"] else "dropped"
+    used = {header: get for header, get in getters.items() if any(map(get, columns))}
+    numeric = frozenset(i for i, header in enumerate(used) if header == "nulls")
+    return Grid(list(used), [[get(c) for get in used.values()] for c in columns], numeric)
+
+
+def _declared(column: Column) -> str:
+    return column.get("declared", "") + " (mismatch)" * column.get("mismatch", False)
+
+
+def row_grid(table: Table) -> Grid:
+    kinds = {column["name"]: column["kind"] for column in table["columns"]}
+    numeric = frozenset(i for i, name in enumerate(table["shown"]) if kinds.get(name) == "number")
+    rows: list[list[Cell]] = [
+        ['""' if cell == "" else cell for cell in row] for row in table["rows"]
+    ]
+    return Grid(table["shown"], rows, numeric)
+
+
+def left_out(node: Node) -> list[str]:
+    """What a static view does not show of a node."""
+    lines = []
+    if missing := node.get("count", 0) - len(node.get("children", [])):
+        lines.append(f"… {missing:,} more left out")
+    if table := node.get("table"):
+        if columns := table["columnCount"] - len(table["columns"]):
+            lines.append(f"… {counted(columns, 'more column')} left out")
+        if table["rows"] and table["rowCount"] != len(table["rows"]):
+            lines.append(f"… showing the first {counted(len(table['rows']), 'row')}")
+    return lines

@@ -1,0 +1,90 @@
+"""View nodes as static HTML. It needs no script, and reads well without its style sheet."""
+
+from markupsafe import Markup
+
+from flyte_nb.view.grids import Grid, column_grid, left_out, row_grid
+from flyte_nb.view.model import Node
+
+_OPEN_CHILDREN = 8
+# Colours derive from the text's, so any theme of any front end suits.
+_STYLE = Markup(
+    "<style>"
+    ".fnbs{font-size:13px;line-height:1.6;overflow-x:auto}"
+    ".fnbs summary{cursor:pointer;display:list-item}"
+    ".fnbs .in{margin-left:.35em;padding-left:.9em;border-left:1px solid #8884}"
+    ".fnbs .leaf{padding-left:1.05em}"
+    ".fnbs b,.fnbs i{margin-right:.5em}"
+    ".fnbs i{font-style:normal;color:var(--jp-content-link-color,#3b82c4)}"
+    ".fnbs samp,.fnbs pre{font:12px/1.5 var(--jp-code-font-family,monospace);"
+    "overflow-wrap:anywhere}"
+    ".fnbs.fnbs pre{margin:.3em 0;padding:.4em .6em;background:#8881;white-space:pre-wrap}"
+    ".fnbs small{font-size:12px;opacity:.75}"
+    ".fnbs.fnbs table{margin:.4em 0;border-collapse:collapse;font-size:12px;table-layout:auto}"
+    ".fnbs.fnbs.fnbs tr{background:none}"
+    ".fnbs.fnbs td,.fnbs.fnbs th{padding:.15em .8em;text-align:left;vertical-align:top;"
+    "border-bottom:1px solid #8883;white-space:pre-wrap}"
+    ".fnbs.fnbs .n{text-align:right;font-variant-numeric:tabular-nums}"
+    ".fnbs em{opacity:.55}"
+    "</style>"
+)
+_NOTHING = Markup("")
+
+
+def framed(body: Markup) -> str:
+    # MathJax would otherwise take the dollar signs in users' text for formulas.
+    template = Markup('{}<div class="fnbs tex2jax_ignore mathjax_ignore">{}</div>')
+    return str(template.format(_STYLE, body))
+
+
+def tree_html(root: Node) -> str:
+    return framed(_node(root, is_open=True, depth=0))
+
+
+def _node(node: Node, *, is_open: bool, depth: int) -> Markup:
+    name = Markup("<b>{}</b> ").format(node["name"]) if node["name"] else _NOTHING
+    line = Markup("{}<i>{}</i> <samp>{}</samp>").format(name, node["type"], node["preview"])
+    body = _body(node, depth)
+    if not body:
+        return Markup('<div class="leaf">{}</div>').format(line)
+    template = '<details{}><summary>{}</summary><div class="in">{}</div></details>'
+    return Markup(template).format(" open" * is_open, line, body)
+
+
+def _body(node: Node, depth: int) -> Markup:
+    fact = Markup("<div><small>{}</small> <samp>{}</samp></div>")
+    parts = [fact.format(*pair) for pair in node.get("facts", [])]
+    parts += map(note_html, node.get("notes", []))
+    if node.get("text"):
+        parts.append(Markup("<pre>{}</pre>").format(node["text"]))
+    if table := node.get("table"):
+        parts += [grid_html(column_grid(table)), grid_html(row_grid(table))]
+    children = node.get("children", [])
+    for child in children:
+        is_summarised = child["preview"][:1] in "[{" and "count" in child
+        is_open = not depth and len(children) <= _OPEN_CHILDREN and not is_summarised
+        parts.append(_node(child, is_open=is_open, depth=depth + 1))
+    return _NOTHING.join([*parts, *map(note_html, left_out(node))])
+
+
+def note_html(text: str) -> Markup:
+    return Markup("<div><small>{}</small></div>").format(text)
+
+
+def grid_html(grid: Grid) -> Markup:
+    def row(tag: str, cells: list[str | None]) -> Markup:
+        cell = Markup(f"<{tag}{{}}>{{}}</{tag}>")
+        return Markup("<tr>{}</tr>").format(
+            _NOTHING.join(
+                cell.format(
+                    Markup(' class="n"') if index in grid.numeric else "",
+                    Markup("<em>null</em>") if text is None else text,
+                )
+                for index, text in enumerate(cells)
+            )
+        )
+
+    if not grid.rows:
+        return _NOTHING
+    body = _NOTHING.join(row("td", cells) for cells in grid.rows)
+    head = row("th", list(grid.headers))
+    return Markup("<table><thead>{}</thead><tbody>{}</tbody></table>").format(head, body)

@@ -1,0 +1,114 @@
+"""What the explorer opens: Literals, files, run folders, datasets, or any value."""
+
+import os
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from flyte_nb.api import convert
+from flyte_nb.errors import UnreadableDataError
+from flyte_nb.handles.blob import Blob
+from flyte_nb.handles.dataframe import DataFrame
+from flyte_nb.handles.dir import Dir
+from flyte_nb.handles.file import File
+from flyte_nb.runs import loading
+from flyte_nb.runs.literals import Literals
+from flyte_nb.storage import contents, store, uris
+from flyte_nb.storage.contents import Fields
+from flyte_nb.view.snippets import Origin
+from flyte_nb.view.subjects import root_of
+from flyte_nb.view.tree import Steps
+from flyte_nb.wire.documents import BARE_NAME
+from flyte_nb.wire.files import LITERAL_SUFFIXES
+from flyte_nb.wire.pb import Literal
+
+_TABLE_SUFFIXES = {".parquet", ".pq", ".csv", ".tsv"}
+
+
+class Source(NamedTuple):
+    root: contents.Node
+    origin: Callable[[Steps], Origin]
+
+
+def open_source(thing: Any, expression: str | None = None) -> Source:
+    """`expression` is the user's code for `thing`, if a magic knows it."""
+    if is_location(thing):
+        return _at_location(loading.name_location(thing))
+    root = root_of(thing)
+    if root is None:
+        return _anonymous(convert.to_literal(thing))
+    if isinstance(thing, Literals) and thing._source:
+        return literal_file(thing, thing._source)
+    if expression is None or loading.as_literals(thing) is None:
+        return _anonymous(root)
+    first = (BARE_NAME,) if isinstance(root, Literal) else ()
+    return Source(root, lambda steps: Origin(f"fnb.load({expression})", (*first, *steps)))
+
+
+def is_location(thing: object) -> bool:
+    """Text is a value like any other, unless it names something stored."""
+    if not isinstance(thing, str):
+        return isinstance(thing, os.PathLike) and not isinstance(thing, Blob)
+    is_named_so = _suffix(thing) in LITERAL_SUFFIXES | _TABLE_SUFFIXES and "\n" not in thing
+    return (
+        is_named_so
+        or not uris.is_local(thing)
+        or bool(thing and os.path.exists(uris.absolute(thing)))
+    )
+
+
+def literal_file(literals: Literals, uri: str) -> Source:
+    return Source(literals._root, lambda steps: Origin(f"fnb.load({uri!r})", steps))
+
+
+def _anonymous(root: contents.Node) -> Source:
+    return Source(root, lambda steps: Origin(None, steps))
+
+
+def _suffix(uri: str) -> str:
+    return PurePosixPath(uris.name_of(uri)).suffix.lower()
+
+
+def _at_location(uri: str) -> Source:
+    if store.info(uri).is_dir:
+        return _run_folder(uri) if loading.run_files(uri) else _other_folder(uri)
+    if _suffix(uri) in _TABLE_SUFFIXES or _is_parquet(uri):
+        return _anonymous(root_of(DataFrame(uri=uri)))
+    try:
+        return literal_file(loading.read_file(uri), uri)
+    except UnreadableDataError:
+        if _suffix(uri) in LITERAL_SUFFIXES - {".txt"}:
+            raise
+    return _anonymous(root_of(File(uri)))
+
+
+def _is_parquet(uri: str) -> bool:
+    return store.info(uri).size > 8 and store.read_range(uri, 0, 4) == b"PAR1"
+
+
+def _run_folder(folder: str) -> Source:
+    files = {
+        name.removesuffix(".pb"): uris.join(folder, name) for name in loading.run_files(folder)
+    }
+    root = Fields({name: loading.read_file(uri)._root for name, uri in files.items()}, "run")
+
+    def origin(steps: Steps) -> Origin:
+        if not steps:
+            return Origin(f"{{name: fnb.load(uri) for name, uri in {files!r}.items()}}", ())
+        return Origin(f"fnb.load({files[str(steps[0])]!r})", steps[1:])
+
+    return Source(root, origin)
+
+
+def _other_folder(folder: str) -> Source:
+    from flyte_nb.tables.layout import SDK_CSV_MEMBERS, is_data
+
+    files = [e for e in store.list_tree(folder) if is_data(e) or e.name in SDK_CSV_MEMBERS]
+    is_table = files and (
+        all(entry.name in SDK_CSV_MEMBERS for entry in files)
+        or (
+            all(_suffix(entry.uri) == _suffix(files[0].uri) for entry in files)
+            and _is_parquet(files[0].uri)
+        )
+    )
+    return _anonymous(root_of(DataFrame(uri=folder) if is_table else Dir(folder)))

@@ -1,0 +1,94 @@
+"""View nodes for references: what the Literal says, then what a cheap look at storage adds."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from flyte_nb.errors import FlyteNbError, NotFetchedError, StorageError
+from flyte_nb.paths import Step
+from flyte_nb.storage import resolver, store, transfer, uris
+from flyte_nb.storage.contents import settled
+from flyte_nb.view.model import Node
+from flyte_nb.view.wording import clipped, counted, size_text
+from flyte_nb.wire.pickles import pickled_class
+from flyte_nb.wire.references import Reference
+
+_TYPES = {"file": "File", "dir": "Dir", "dataset": "DataFrame", "array": "ndarray"}
+_ENTRIES = 10
+_HEAD_BYTES = 4096
+
+
+def shown(uri: str) -> str:
+    return clipped(uris.redacted(uri), 400)
+
+
+def name_reference(node: Node, reference: Reference) -> None:
+    node["kind"] = reference.kind
+    node["type"] = _TYPES.get(reference.kind, reference.kind)
+    if reference.format and reference.kind in ("file", "dir", "dataset"):
+        node["type"] += f"[{clipped(reference.format, 40)}]"
+    node["preview"] = clipped(uris.name_of(uris.redacted(reference.uri)), 100)
+    facts = node.setdefault("facts", [])
+    facts.append(("URI", shown(reference.uri)))
+    if match := resolver.find_match(reference.uri):
+        facts.append(("resolves to", shown(match.resolved)))
+
+
+@contextmanager
+def noting_failure(node: Node) -> Iterator[None]:
+    """Data that cannot be read is a line in the view."""
+    try:
+        yield
+    except FlyteNbError as error:
+        node.setdefault("notes", []).append(clipped(str(error), 600))
+        if isinstance(error, NotFetchedError):
+            node["needsFetch"] = True
+
+
+def location(reference: Reference, steps: tuple[Step, ...]) -> str:
+    if not reference.uri:
+        raise StorageError("the Literal has no URI")
+    return uris.absolute(resolver.resolve(reference.uri, steps))
+
+
+def look_at(
+    node: Node, reference: Reference, steps: tuple[Step, ...], entries: int = _ENTRIES
+) -> None:
+    with noting_failure(node):
+        uri, kind = location(reference, steps), settled(reference).kind
+        if kind == "dataset":
+            from flyte_nb.view import datasets
+
+            datasets.describe_dataset(node, reference, datasets.open_reference(reference, uri))
+        elif kind == "dir":
+            _look_in_folder(node, uri, entries)
+        else:
+            _look_at_file(node, uri, kind)
+
+
+def _look_in_folder(node: Node, uri: str, limit: int) -> None:
+    node["kind"], node["type"] = "dir", node["type"].replace("File", "Dir")
+    entries = store.list_folder(uri)
+    if any(entry.name == transfer.UNFINISHED for entry in entries):
+        raise transfer.unfinished(uri)
+    folders = sum(entry.is_dir for entry in entries)
+    parts = [counted(len(entries) - folders, "file"), *[counted(folders, "folder")] * bool(folders)]
+    node["preview"] += f", {', '.join(parts)}"
+    node["text"] = "\n".join(
+        f"{'' if entry.is_dir else size_text(entry.size):>9}  {clipped(entry.name, 100)}"
+        + "/" * entry.is_dir
+        for entry in entries[:limit]
+    )
+    if len(entries) > limit:
+        node.setdefault("notes", []).append(f"{len(entries) - limit:,} more entries are left out.")
+
+
+def _look_at_file(node: Node, uri: str, kind: str) -> None:
+    size = store.info(uri).size
+    if kind != "file":
+        head = store.read_range(uri, 0, min(size, _HEAD_BYTES))
+        if kind == "pickle":
+            what = pickled_class(head, store.read_range(uri, max(size - 8, 0), size))
+        else:  # an .npy header is one line of text
+            what = head[10:].partition(b"\n")[0].decode("latin-1").strip()
+        node["preview"] = clipped(what)
+    node["preview"] += f", {size_text(size)}"

@@ -1,0 +1,59 @@
+"""The root node of each kind of thing that can be shown."""
+
+from typing import Any
+
+from flyte_nb.errors import mismatch
+from flyte_nb.handles import sdk_handles
+from flyte_nb.handles.blob import Blob
+from flyte_nb.handles.dataframe import DataFrame
+from flyte_nb.runs.loading import as_literals
+from flyte_nb.storage import access, contents
+from flyte_nb.view import stored_data, tree
+from flyte_nb.view.model import Node
+from flyte_nb.view.types import describe_type
+from flyte_nb.wire import pb
+from flyte_nb.wire.hints import set_hints
+from flyte_nb.wire.pb import Literal
+from flyte_nb.wire.sdk_objects import as_message
+
+
+def view_of(thing: Any) -> Node:
+    message = as_message(thing)
+    if isinstance(message, pb.LiteralType):
+        return describe_type(message)
+    thing = sdk_handles.as_ours(thing)
+    if isinstance(thing, DataFrame) and thing.val is not None:
+        from flyte_nb.view.datasets import describe_in_memory
+
+        node = Node(name="", path="", kind="dataset", type="DataFrame", preview="")
+        with stored_data.noting_failure(node):
+            describe_in_memory(node, thing.val)
+        return node
+    root = root_of(thing)
+    if root is None:
+        raise mismatch("something that holds Literals", thing)
+    with access.restricted_to(access.named_by_user):
+        return tree.outline(root)
+
+
+def root_of(thing: Any) -> contents.Node | None:
+    """The Literals that a thing is or points at. Nothing is converted or copied."""
+    message = as_message(thing)
+    if isinstance(message, Literal):
+        return message
+    if (literals := as_literals(thing if message is None else message)) is not None:
+        return literals._root
+    handle, literal = sdk_handles.as_ours(thing), Literal()
+    if isinstance(handle, Blob):
+        literal.scalar.blob.uri = handle.uri
+        blob_type = literal.scalar.blob.metadata.type
+        blob_type.format = handle.format
+        blob_type.dimensionality = (
+            pb.BlobType.MULTIPART if handle._kind == "Dir" else pb.BlobType.SINGLE
+        )
+        return literal
+    if isinstance(handle, DataFrame) and handle.val is None:
+        literal.scalar.structured_dataset.CopyFrom(handle._described())
+        set_hints(literal, {"read_options": handle.read_options} if handle.read_options else {})
+        return literal
+    return None

@@ -1,0 +1,46 @@
+"""View nodes as plain text."""
+
+from collections.abc import Iterator
+
+from flyte_nb.view.grids import Cell, Grid, column_grid, left_out, row_grid
+from flyte_nb.view.model import Node
+from flyte_nb.view.wording import clipped
+
+_CELL_WIDTH = 60
+# A terminal would obey these.
+_CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
+
+
+def tree_text(root: Node) -> str:
+    return "\n".join(line.translate(_CONTROLS).rstrip() for line in _lines(root))
+
+
+def _lines(node: Node) -> Iterator[str]:
+    yield f"{node['name']}{': ' * bool(node['name'])}{node['type']}  {node['preview']}"
+    body = [f"{label}: {fact}" for label, fact in node.get("facts", [])]
+    body += node.get("notes", [])
+    body += node.get("text", "").expandtabs(4).splitlines()
+    if table := node.get("table"):
+        body += [*grid_lines(column_grid(table)), "", *grid_lines(row_grid(table))]
+    is_summarised = node["preview"][:1] in "[{" and "…" not in node["preview"] and node["preview"]
+    if not (is_summarised and "count" in node):
+        body += [line for child in node.get("children", []) for line in _lines(child)]
+        body += left_out(node)
+    yield from (f"  {line}" for line in body)
+
+
+def grid_lines(grid: Grid, width: int = _CELL_WIDTH) -> list[str]:
+    if not grid.rows:
+        return []
+    rows = [
+        ["null" if cell is None else clipped(cell.translate(_CONTROLS), width) for cell in row]
+        for row in [list[Cell](grid.headers), *grid.rows]
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            cell.rjust(widths[index]) if index in grid.numeric else cell.ljust(widths[index])
+            for index, cell in enumerate(row)
+        ).rstrip()
+        for row in rows
+    ]
