@@ -10,12 +10,12 @@ from flyte_nb.view.bundle import Bundle, bundle_of
 from flyte_nb.view.model import Node
 
 _BUNDLE = Path(__file__).parent.parent / "static" / "widget.js"
-_NOT_BUILT = "export default { render({ el }) { el.textContent = 'flyte_nb: run make build'; } }"
+
 _WIDGET_MIME_TYPE = "application/vnd.jupyter.widget-view+json"
 
 
 class QueryWidget(anywidget.AnyWidget):
-    _esm = _BUNDLE.read_text(encoding="utf-8") if _BUNDLE.exists() else _NOT_BUILT
+    _esm = _BUNDLE.read_text(encoding="utf-8")
     _component = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, **traits: Any) -> None:

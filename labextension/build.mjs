@@ -1,0 +1,51 @@
+// Builds both front ends into flyte_nb/static: the anywidget bundle and the prebuilt extension.
+import { execFileSync } from "node:child_process";
+import { copyFileSync, readFileSync, rmSync } from "node:fs";
+import { build, transform } from "esbuild";
+
+const STATIC = "../flyte_nb/static";
+
+const styleAsText = {
+  name: "style-as-text",
+  setup(builder) {
+    builder.onLoad({ filter: /\.css$/ }, async ({ path }) => {
+      const { code } = await transform(readFileSync(path), { loader: "css", minify: true });
+      return { contents: code, loader: "text" };
+    });
+  },
+};
+
+const shared = {
+  bundle: true,
+  format: "esm",
+  target: "es2022",
+  plugins: [styleAsText],
+  banner: { js: "/*! Includes Preact, MIT licence; see LICENSE-preact.txt in flyte_nb/static. */" },
+};
+
+rmSync(STATIC, { recursive: true, force: true });
+await build({
+  ...shared,
+  entryPoints: ["src/widget.tsx"],
+  outfile: `${STATIC}/widget.js`,
+  minify: true,
+});
+await build({
+  ...shared,
+  entryPoints: ["src/lab/index.ts"],
+  outfile: "lib/index.js",
+  external: ["@jupyterlab/*", "@lumino/*"],
+});
+execFileSync(
+  process.execPath,
+  [
+    "node_modules/@jupyter/builder/lib/build-labextension.js",
+    "--core-package-file",
+    "node_modules/@jupyterlab/core-meta/core.package.json",
+    ".",
+  ],
+  { stdio: "inherit" },
+);
+for (const folder of [STATIC, `${STATIC}/lab`]) {
+  copyFileSync("node_modules/preact/LICENSE", `${folder}/LICENSE-preact.txt`);
+}

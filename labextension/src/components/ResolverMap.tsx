@@ -1,0 +1,189 @@
+import { useRef, useState } from "preact/hooks";
+import { count, counted } from "../format";
+import { useQuery } from "../hooks/useQuery";
+import type { Mapping, ResolverTable } from "../model";
+import { messageOf, type Request, type Source } from "../source";
+import { MappingForm } from "./MappingForm";
+import { Pending, SearchBox } from "./parts";
+
+const ROWS_SHOWN = 200;
+const BLANK: Mapping = { source: "", target: "", prefix: false };
+
+interface Props {
+  source: Source;
+  table: ResolverTable;
+}
+
+export function ResolverMap({ source, table: { mappings, misses } }: Props) {
+  const [filter, setFilter] = useState("");
+  const [draft, setDraft] = useState<{ mapping: Mapping; replaces?: Mapping }>({ mapping: BLANK });
+  const [outcome, setOutcome] = useState<{ text?: string; error?: string }>({});
+  const picker = useRef<HTMLInputElement>(null);
+  const needle = filter.toLowerCase();
+  const shown = mappings.filter((m) => `${m.source}\n${m.target}`.toLowerCase().includes(needle));
+
+  async function attempt<T>(request: Request): Promise<T | undefined> {
+    setOutcome({});
+    try {
+      return await source.ask<T>(request);
+    } catch (error) {
+      setOutcome({ error: messageOf(error) });
+    }
+  }
+
+  async function exportAll() {
+    const reply = await attempt<{ text: string }>({ op: "export" });
+    if (!reply) return;
+    const href = URL.createObjectURL(new Blob([reply.text], { type: "application/json" }));
+    Object.assign(document.createElement("a"), { href, download: "flyte_mappings.json" }).click();
+    URL.revokeObjectURL(href);
+  }
+
+  async function importFrom(input: HTMLInputElement) {
+    const text = await input.files?.[0]?.text();
+    input.value = "";
+    const reply = text !== undefined && (await attempt<{ count: number }>({ op: "import", text }));
+    if (reply) setOutcome({ text: `Imported ${counted(reply.count, "mapping")}.` });
+  }
+
+  async function submit(mapping: Mapping) {
+    if (await attempt({ op: "add", ...mapping, replaces: draft.replaces })) {
+      setDraft({ mapping: { ...BLANK } });
+    }
+  }
+
+  return (
+    <div class="fnb fnb-live fnb-resolver">
+      <div class="fnb-bar">
+        <span class="fnb-name">Resolver map</span>
+        <SearchBox label="Filter mappings" text={filter} onText={setFilter} />
+        <button type="button" onClick={() => picker.current?.click()}>
+          Import
+        </button>
+        <button type="button" onClick={exportAll} disabled={!mappings.length}>
+          Export
+        </button>
+        <input
+          type="file"
+          accept=".json"
+          hidden
+          ref={picker}
+          onChange={(e) => importFrom(e.currentTarget)}
+        />
+      </div>
+      {mappings.length ? (
+        <div class="fnb-scroll">
+          <table class="fnb-table" aria-label="Mappings">
+            <thead>
+              <tr>
+                <th>URI</th>
+                <th>match</th>
+                <th>target</th>
+                <th colSpan={2}>status</th>
+              </tr>
+            </thead>
+            <tbody>
+              {shown.slice(0, ROWS_SHOWN).map((mapping) => (
+                <tr key={`${mapping.prefix} ${mapping.source}`}>
+                  <td>{mapping.source}</td>
+                  <td class="fnb-type">{mapping.prefix ? "prefix" : "exact"}</td>
+                  <td>{mapping.target}</td>
+                  <Existence source={source} target={mapping.target} />
+                  <td class="fnb-actions">
+                    <button type="button" onClick={() => setDraft({ mapping, replaces: mapping })}>
+                      Edit
+                    </button>
+                    <button type="button" onClick={() => attempt({ op: "remove", ...mapping })}>
+                      Remove
+                    </button>
+                  </td>
+                </tr>
+              ))}
+            </tbody>
+          </table>
+          {shown.length > ROWS_SHOWN && (
+            <p class="fnb-note">… {count(shown.length - ROWS_SHOWN)} more; filter to find them</p>
+          )}
+          {!shown.length && <p class="fnb-note">No mapping matches the filter.</p>}
+        </div>
+      ) : (
+        <p class="fnb-note">
+          No mappings yet. An exact mapping gives a <code>flyte://</code> name a location; a prefix
+          mapping follows data that has moved. Add one below, or run{" "}
+          <code>%flyte_resolver add URI PATH</code> or{" "}
+          <code>%flyte_to_literal df --alias NAME</code>.
+        </p>
+      )}
+      <MappingForm
+        initial={draft.mapping}
+        isEdit={Boolean(draft.replaces)}
+        onSubmit={submit}
+        onCancel={() => setDraft({ mapping: { ...BLANK } })}
+      />
+      {outcome.error && <Pending error={outcome.error} />}
+      {outcome.text && (
+        <p class="fnb-status" role="status">
+          {outcome.text}
+        </p>
+      )}
+      <Trial source={source} mappings={mappings} />
+      {misses.length > 0 && (
+        <table class="fnb-table" aria-label="Recent misses">
+          <thead>
+            <tr>
+              <th>recent miss</th>
+              <th>at</th>
+              <th colSpan={2}>why</th>
+            </tr>
+          </thead>
+          <tbody>
+            {misses.map(({ uri, place, why }) => (
+              <tr key={uri}>
+                <td>{uri}</td>
+                <td>{place}</td>
+                <td class="fnb-prose">{why}</td>
+                <td class="fnb-actions">
+                  <button
+                    type="button"
+                    onClick={() => setDraft({ mapping: { ...BLANK, source: uri } })}
+                  >
+                    Map…
+                  </button>
+                </td>
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      )}
+    </div>
+  );
+}
+
+function Existence({ source, target }: { source: Source; target: string }) {
+  const { value, error } = useQuery<{ exists: boolean }>(source, { op: "exists", target }, true);
+  if (!value) return <td title={error}>{error ? "unreachable" : "…"}</td>;
+  return value.exists ? <td class="fnb-good">exists</td> : <td class="fnb-error">missing</td>;
+}
+
+function Trial({ source, mappings }: { source: Source; mappings: Mapping[] }) {
+  const [uri, setUri] = useState("");
+  // The mappings are part of the question, so that a change asks it again.
+  const request = uri ? { op: "try", uri, given: mappings.slice(-ROWS_SHOWN) } : null;
+  const { value, error } = useQuery<{ resolved?: string; why: string }>(source, request);
+  return (
+    <>
+      <div class="fnb-bar">
+        <SearchBox label="Try a URI" text={uri} onText={setUri} />
+      </div>
+      {uri &&
+        (value ? (
+          <p class="fnb-status" role="status">
+            {value.resolved && <samp class="fnb-good">→ {value.resolved} </samp>}
+            {value.why}
+          </p>
+        ) : (
+          <Pending error={error} />
+        ))}
+    </>
+  );
+}

@@ -1,0 +1,97 @@
+import { useState } from "preact/hooks";
+import { count, counted } from "../format";
+import type { Node, Table } from "../model";
+import { hasBody, matching, visibleRows } from "../outline";
+import { ColumnsTable } from "./ColumnsTable";
+import { CellText, Facts, NodeText, SearchBox } from "./parts";
+import { Tree } from "./Tree";
+
+const FEW_CHILDREN = 8;
+
+/** A view that a notebook holds whole: it folds and searches with no kernel. */
+export function SavedView({ root }: { root: Node }) {
+  const [text, setText] = useState("");
+  const [toggled, setToggled] = useState<Record<string, boolean>>({});
+  const shown = text ? matching(root, text) : root;
+  const opensChildren = (root.children?.length ?? 0) <= FEW_CHILDREN;
+
+  function isExpanded(node: Node, id: string): boolean {
+    const isTopLevel = id.lastIndexOf("/") === 0;
+    const isSummarised = Boolean(node.count) && /^[[{]/.test(node.preview);
+    return toggled[id] ?? (Boolean(text) || !id || (isTopLevel && opensChildren && !isSummarised));
+  }
+
+  return (
+    <div class="fnb fnb-saved">
+      {Boolean(root.children?.length) && (
+        <SearchBox
+          label="Search"
+          text={text}
+          onText={(typed) => {
+            setText(typed);
+            setToggled({});
+          }}
+        />
+      )}
+      {shown ? (
+        <Tree
+          label="Literal"
+          rows={visibleRows(shown, { childrenOf: (node) => node.children ?? [], isExpanded })}
+          canExpand={({ node }) => Boolean(node.count) || hasBody(node)}
+          onToggle={({ id, expanded }) => setToggled({ ...toggled, [id]: !expanded })}
+          more={({ missing = 0 }) => `… ${count(missing)} more left out`}
+          body={({ node }) => hasBody(node) && <Body node={node} />}
+        />
+      ) : (
+        <p class="fnb-status">Nothing in this saved view matches.</p>
+      )}
+    </div>
+  );
+}
+
+function Body({ node }: { node: Node }) {
+  return (
+    <div class="fnb-body">
+      <Facts node={node} />
+      <NodeText node={node} />
+      {node.table && <SavedTable table={node.table} />}
+    </div>
+  );
+}
+
+function SavedTable({ table }: { table: Table }) {
+  const kinds = table.shown.map((name) => table.columns.find((c) => c.name === name)?.kind);
+  const alignment = (index: number) => (kinds[index] === "number" ? "fnb-number" : "");
+  const leftOut = table.columnCount - table.columns.length;
+  return (
+    <>
+      <ColumnsTable columns={table.columns} />
+      {leftOut > 0 && <p class="fnb-note">… {counted(leftOut, "more column")} left out</p>}
+      {table.rows.length > 0 && (
+        <table class="fnb-table">
+          <thead>
+            <tr>
+              {table.shown.map((name, index) => (
+                <th class={alignment(index)}>{name}</th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {table.rows.map((row) => (
+              <tr>
+                {row.map((cell, index) => (
+                  <td class={alignment(index)}>
+                    <CellText cell={cell} kind={kinds[index]} />
+                  </td>
+                ))}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      )}
+      {table.rows.length > 0 && table.rows.length !== table.rowCount && (
+        <p class="fnb-note">… showing the first {counted(table.rows.length, "row")}</p>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,91 @@
+// Small pieces that several views share.
+
+import type { Cell, Column, Node } from "../model";
+
+const FLOAT_MARKS = new Set(["NaN", "inf", "-inf"]);
+
+/** Null, NaN, infinity and empty text each look unlike any text that spells them. */
+export function CellText({ cell, kind }: { cell: Cell; kind?: Column["kind"] }) {
+  if (cell === null) return <span class="fnb-mark fnb-null">null</span>;
+  if (cell === "") return <span class="fnb-mark fnb-empty">""</span>;
+  if (kind === "number" && FLOAT_MARKS.has(cell))
+    return <span class="fnb-mark fnb-float">{cell}</span>;
+  return <>{cell.replaceAll("\n", "↵")}</>;
+}
+
+export function NodeLine({ node, label = node.name }: { node: Node; label?: string }) {
+  return (
+    <>
+      {label && <span class="fnb-name">{label}</span>}
+      <span class={`fnb-type fnb-kind-${node.kind}`}>{node.type}</span>
+      <span class="fnb-preview" title={node.preview}>
+        {node.preview}
+      </span>
+    </>
+  );
+}
+
+export function Facts({ node }: { node: Node }) {
+  return (
+    <>
+      {Boolean(node.facts?.length) && (
+        <dl class="fnb-facts">
+          {node.facts?.map(([label, fact]) => (
+            <div key={label}>
+              <dt>{label}</dt>
+              <dd>{fact}</dd>
+            </div>
+          ))}
+        </dl>
+      )}
+      {node.notes?.map((note) => (
+        <p class="fnb-note" key={note}>
+          {note}
+        </p>
+      ))}
+    </>
+  );
+}
+
+/** A node's own text. In a traceback, the lines that name a place stand out. */
+export function NodeText({ node }: { node: Node }) {
+  if (!node.text) return null;
+  if (node.kind !== "error") return <pre>{node.text}</pre>;
+  const emphasis = (line: string) => {
+    if (/^\s*File ".*", line \d+/.test(line)) return "fnb-frame";
+    return line.trim() === node.preview ? "fnb-error" : "";
+  };
+  return (
+    <pre>
+      {node.text.split("\n").map((line) => (
+        <span class={emphasis(line)}>{`${line}\n`}</span>
+      ))}
+    </pre>
+  );
+}
+
+/** What stands in for an answer that is not here. */
+export function Pending({ error }: { error?: string }) {
+  return error ? (
+    <p class="fnb-status fnb-error" role="alert">
+      {error}
+    </p>
+  ) : (
+    <p class="fnb-status fnb-loading" role="status">
+      Loading…
+    </p>
+  );
+}
+
+export function SearchBox(props: { label: string; text: string; onText(text: string): void }) {
+  return (
+    <input
+      class="fnb-search"
+      type="search"
+      placeholder={props.label}
+      aria-label={props.label}
+      value={props.text}
+      onInput={(event) => props.onText(event.currentTarget.value)}
+    />
+  );
+}

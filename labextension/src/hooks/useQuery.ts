@@ -1,0 +1,26 @@
+import { useEffect, useState } from "preact/hooks";
+import { messageOf, type Request, type Source } from "../source";
+
+export interface Answer<T> {
+  value?: T;
+  error?: string;
+}
+
+/** The answer to the current request. Replies to earlier ones are ignored. */
+export function useQuery<T>(source: Source, request: Request | null, whenIdle = false): Answer<T> {
+  const key = JSON.stringify(request);
+  const [state, setState] = useState<Answer<T> & { key?: string; source?: Source }>({});
+  useEffect(() => {
+    const asked: Request | null = JSON.parse(key);
+    if (!asked) return;
+    let current = true;
+    (whenIdle ? source.askWhenIdle<T>(asked, () => current) : source.ask<T>(asked)).then(
+      (value) => current && setState({ key, source, value }),
+      (error) => current && setState({ key, source, error: messageOf(error) }),
+    );
+    return () => {
+      current = false;
+    };
+  }, [source, key, whenIdle]);
+  return state.key === key && state.source === source ? state : {};
+}
