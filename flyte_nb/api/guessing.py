@@ -62,7 +62,8 @@ def guess_python_type(literal_type: LiteralType) -> Any:
     match literal_type.WhichOneof("type"):
         case "simple" if literal_type.simple == SimpleType.STRUCT:
             schema = MessageToDict(literal_type.metadata)
-            return _from_schema(schema, schema.get("$defs", {})) if "title" in schema else dict
+            is_named = "title" in schema or "$ref" in schema
+            return _from_schema(schema, schema.get("$defs", {})) if is_named else dict
         case "simple" if literal_type.structure.tag == "date":
             return dt.date
         case "simple" if literal_type.simple in _SIMPLE:
@@ -134,6 +135,6 @@ def _record(schema: Schema, definitions: dict[str, Schema]) -> Any:
 
 def _optional_field(annotation: Any, default: Any) -> tuple[Any, Any]:
     """A schema omits the defaults that factories make, and has only floats for the rest."""
-    if default is None or isinstance(default, list | dict):
+    if annotation not in (bool, int, float, str) or default is None:
         return annotation | None, None
     return annotation, int(default) if annotation is int else default

@@ -38,7 +38,7 @@ class EnumCodec(AlsoPacked):
     def write(self, value: Any, out: Literal) -> None:
         member = members.own_member(self._cls, value)
         text = out.scalar.primitive.string_value = self._text(member)
-        if members.by_name(self._cls, text) is None and self._by_name:
+        if self._by_name and members.by_name(self._cls, text) is not member:
             raise mismatch(f"named flags of {self.hint}", value)
         if members.find_member(self._cls, text, names_first=not self._by_name) != member:
             set_hints(out, {"member": members.name_of(member)})  # its name is another's value
@@ -76,6 +76,8 @@ class ChoiceCodec(Codec):
         described.CopyFrom(self._carrier.literal_type)
         if not isinstance(self._carrier, PickleCodec):
             described.annotation.annotations.update({"literal_values": list(self.hint.args)})
+        elif not self.site.nesting:
+            described.metadata["python_class_name"] = str(Any)  # as flyte rewrites a signature
         return described
 
     def pickles(self) -> Iterator[Pickled]:

@@ -9,7 +9,7 @@ from flyte_nb.codecs import scalars
 from flyte_nb.codecs.packed import AlsoPacked
 from flyte_nb.engine import options
 from flyte_nb.engine.annotations import Hint
-from flyte_nb.engine.codec import Codec, Site
+from flyte_nb.engine.codec import Site
 from flyte_nb.engine.matching import is_kind_of
 from flyte_nb.errors import mismatch
 from flyte_nb.exact.compare import identical
@@ -22,10 +22,12 @@ from flyte_nb.wire.primitives import (
     NANOS,
     PRIMITIVE_SHAPES,
     check_text,
+    hinted_original,
     nanoseconds,
     read_primitive,
     too_many_bits,
 )
+from flyte_nb.work.notes import note_loss
 
 _FIELDS = {
     int: ("integer", SimpleType.INTEGER),
@@ -72,10 +74,9 @@ class ScalarCodec(AlsoPacked):
         shape = shape_of(literal)
         if shape not in PRIMITIVE_SHAPES:
             return self.read_other(literal)
-        value = read_primitive(literal, shape)
         stored = getattr(literal.scalar.primitive, shape)
-        if shape == self.field and type(value) is not type(stored):
-            return value
+        if shape == self.field and (original := hinted_original(literal, stored)) is not None:
+            return original
         declared = scalars.as_declared(stored, self.base, self.hint)
         if declared is None:
             raise self.wrong_shape(literal)
@@ -105,7 +106,7 @@ class ScalarCodec(AlsoPacked):
         return values if all(zero.scalar.primitive.HasField(field) for zero in zeros) else None
 
 
-class NoneCodec(Codec):
+class NoneCodec(AlsoPacked):
     tag = "none"
 
     def describe(self) -> LiteralType:
@@ -143,7 +144,8 @@ class TimeCodec(AlsoPacked):
             seconds, rest = seconds + 1, rest - NANOS
         message = getattr(out.scalar.primitive, self._field)
         message.seconds, message.nanos = seconds, rest
-        is_usual = type(value) is self._base and getattr(value, "tzinfo", dt.UTC) is dt.UTC
+        is_plain = type(value) is self._base is self.hint.origin
+        is_usual = is_plain and getattr(value, "tzinfo", dt.UTC) is dt.UTC
         if not (is_usual or identical(value, self.read(out))):
             set_hints(out, scalars.exactness_hints(value, self._base))
 
@@ -165,7 +167,7 @@ class DateCodec(AlsoPacked):
         if not isinstance(value, dt.date) or isinstance(value, dt.datetime):
             raise mismatch("date", value)
         if type(value) is not dt.date:
-            scalars.exactness_hints(value, dt.date)
+            note_loss(value, scalars.comes_back_as(value, dt.date))
         out.scalar.primitive.datetime.seconds = (value - EPOCH.date()).days * 86_400
 
     def read(self, literal: Literal) -> Any:

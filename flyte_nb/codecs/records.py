@@ -7,13 +7,13 @@ from typing import Any
 from flyte_nb.codecs import plain, unpickling
 from flyte_nb.codecs.fields.compiler import compile_form
 from flyte_nb.codecs.fields.form import Form, Style
+from flyte_nb.codecs.fields.schemas import hoisted
 from flyte_nb.codecs.fields.structures import WrappedTupleForm
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.engine.codec import Codec, Pickled, Site
 from flyte_nb.engine.registry import compile_codec
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
 from flyte_nb.exact.values import derives
-from flyte_nb.wire.naming import is_pickle_type
 from flyte_nb.wire.pb import Literal, LiteralType, SimpleType
 from flyte_nb.wire.records import is_record, read_body, write_body
 from flyte_nb.wire.references import reference_in
@@ -74,7 +74,7 @@ class RecordCodec(_BodyCodec):
         described = super().describe()
         if self._is_plain_dict:
             return described
-        described.metadata.update(self.form.root_schema())
+        described.metadata.update(hoisted(self.form.root_schema()))
         if self.site.target.tagged_types:
             described.structure.tag = _DATACLASS_TAG if self._is_dataclass else _PYDANTIC_TAG
         elif self.tag in (_DATACLASS_TAG, _PYDANTIC_TAG):
@@ -83,12 +83,10 @@ class RecordCodec(_BodyCodec):
         return described
 
     def _field_types(self) -> Iterator[tuple[str, LiteralType]]:
-        """flytekit lists the fields that have a Flyte type. A recursive one has none."""
+        """flytekit lists the fields that it has a type for, as no tuple or recursive one does."""
         for name, form in self.form.fields().items():
-            if not form.is_recursive:
-                field_type = compile_codec(form.hint, self.site).literal_type
-                if not is_pickle_type(field_type):
-                    yield name, field_type
+            if not (form.is_recursive or form.hint.derives(tuple)):
+                yield name, compile_codec(form.hint, self.site).literal_type
 
 
 class DictCodec(_BodyCodec):

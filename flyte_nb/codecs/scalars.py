@@ -32,7 +32,7 @@ def as_base(value: Any, base: type, hint: Hint) -> Any:
     if not is_kind_of(value, base) or (isinstance(value, bool) and base is not bool):
         raise mismatch(str(hint), value)
     if base is str:
-        return str.__str__(value) if type(value) is str else "".join(value)
+        return str.__str__(value)
     try:
         plain = base(value)
     except OverflowError:
@@ -67,5 +67,5 @@ def as_declared(stored: Any, base: type, hint: Hint) -> Any:
         stored = base(stored)
     try:
         return stored if hint.origin is base else hint.origin(stored)
-    except (OverflowError, ValueError):
+    except (OverflowError, ValueError, TypeError):
         return None

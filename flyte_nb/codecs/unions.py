@@ -28,6 +28,7 @@ class UnionCodec(AlsoPacked):
     def __init__(self, hint: Hint, site: Site) -> None:
         super().__init__(hint, site)
         self._variants = [compile_codec(variant, site.inside()) for variant in hint.variants()]
+        self._by_name = dict(zip(hint.variant_names(), self._variants, strict=True))
         self._choose = Chooser(hint)
         self.does_io = any(variant.does_io for variant in self._variants)
         is_simple = all(variant.depth <= Codec.depth for variant in self._variants)
@@ -50,12 +51,12 @@ class UnionCodec(AlsoPacked):
         """For each variant, a Literal with all but the value filled in."""
         types = list(self.literal_type.union_type.variants)
         wrappers = []
-        for variant, variant_type in zip(self._variants, types, strict=True):
+        names = list(map(type_name, types))
+        for (name, variant), variant_type in zip(self._by_name.items(), types, strict=True):
             wrapper = Literal()
             wrapper.scalar.union.type.CopyFrom(variant_type)
-            has_twin = list(map(type_name, types)).count(type_name(variant_type)) > 1
-            if has_twin and len(self._by_tag[variant.tag]) > 1:
-                set_hints(wrapper, {"variant": str(variant.hint)})
+            if names.count(type_name(variant_type)) > 1 and len(self._by_tag[variant.tag]) > 1:
+                set_hints(wrapper, {"variant": name})
             wrappers.append(wrapper.SerializeToString())
         return wrappers
 
@@ -73,12 +74,11 @@ class UnionCodec(AlsoPacked):
             return tagged[0].read(union.value)
         if literal.HasField("offloaded_metadata"):
             return self.read(fetch_offloaded(literal))
+        if named := self._by_name.get(hints_of(literal).get("variant", "")):
+            return named.read(union.value)
         candidates = tagged or self._variants
-        named = hints_of(literal).get("variant")
         stated = type_name(type_of(literal))
-        likely = [v for v in candidates if str(v.hint) == named] or [
-            v for v in candidates if type_name(v.literal_type) == stated
-        ]
+        likely = [v for v in candidates if type_name(v.literal_type) == stated]
         inner = unwrap(literal)
         if is_record(inner) and len(likely) != 1 and not tagged:
             return self.form.unpack(read_body(inner))
@@ -88,14 +88,15 @@ class UnionCodec(AlsoPacked):
         readings = {}
         for variant in candidates:
             try:
-                readings[str(variant.hint)] = variant.read(literal)
+                readings[variant] = variant.read(literal)
             except TypeTransformerFailedError:
                 if len(candidates) == 1:
                     raise
             if readings and not is_record(literal):
                 break
         if len(readings) > 1:
-            raise self.wrong_shape(literal, f"it could be any of {', '.join(readings)}")
+            names = ", ".join(str(variant.hint) for variant in readings)
+            raise self.wrong_shape(literal, f"it could be any of {names}")
         if not readings:
             raise self.wrong_shape(literal)
         return next(iter(readings.values()))

@@ -31,7 +31,7 @@ class Hint:
             elif getattr(origin, "_name", None) in _QUALIFIERS:
                 annotation = get_args(annotation)[0]
             elif type(annotation).__name__ == "TypeAliasType":
-                annotation = annotation.__value__
+                annotation = _unless_recursive(annotation.__value__)
             elif isinstance(annotation, typing.NewType):
                 annotation = annotation.__supertype__
             elif isinstance(annotation, TypeVar):
@@ -90,6 +90,12 @@ class Hint:
         members = [variant for arg in self.args for variant in Hint.of(arg).variants()]
         return [Hint(m.bare, m.origin, m.args, m.extras + self.extras) for m in members]
 
+    def variant_names(self) -> list[str]:
+        """What hints call the variants. Namesakes are numbered: ``Config``, ``Config#2``."""
+        names = list(map(str, self.variants()))
+        repeats = (names[:index].count(name) for index, name in enumerate(names))
+        return [f"{name}#{n + 1}" if n else name for name, n in zip(names, repeats, strict=True)]
+
     def field_types(self) -> dict[str, Any]:
         """The annotations of a class, with its type parameters filled in."""
         cls = self.origin
@@ -100,7 +106,17 @@ class Hint:
                 f"an annotation of {cls.__name__} cannot be resolved: {error}"
             ) from None
         bindings = _bindings(cls, self.args)
-        return {name: _substitute(annotation, bindings) for name, annotation in found.items()}
+        return {name: _unless_recursive(_substitute(t, bindings)) for name, t in found.items()}
+
+    def required_keys(self) -> set[str]:
+        """A TypedDict's. Its ``__required_keys__`` cannot see into postponed annotations."""
+        marks = {key: getattr(get_origin(t), "_name", "") for key, t in self.field_types().items()}
+        return {
+            key
+            for key, mark in marks.items()
+            if mark == "Required"
+            or (key in self.origin.__required_keys__ and mark != "NotRequired")
+        }
 
     def __str__(self) -> str:
         if self.is_union:
@@ -112,6 +128,20 @@ class Hint:
             return f"{name}[{', '.join(map(repr, self.args))}]"
         args = (str(Hint.of(a)) if _is_type(a) else "..." for a in self.args)
         return f"{name}[{', '.join(args)}]" if self.args else name
+
+
+def _unless_recursive(annotation: Any) -> Any:
+    """An alias that mentions itself, as the usual one for JSON does, is handled like `Any`."""
+    return Any if _has_forward_reference(annotation) else annotation
+
+
+def _has_forward_reference(annotation: Any) -> bool:
+    if get_origin(annotation) is typing.Literal:
+        return False
+    parts = getattr(annotation, "__args__", ()) if get_origin(annotation) else ()
+    return isinstance(annotation, str | typing.ForwardRef) or any(
+        map(_has_forward_reference, parts)
+    )
 
 
 def _is_special(annotation: object) -> bool:

@@ -18,8 +18,9 @@ from flyte_nb.handles import frame_handlers, sdk_handles
 class Fit(IntEnum):
     NONE = 0
     ANYTHING = 1
-    LOOSE = 2
-    EXACT = 3
+    CONVERTED = 2  # an integer as a float
+    LOOSE = 3
+    EXACT = 4
 
 
 # For these the class alone decides, unless a variant is a typing.Literal.
@@ -83,23 +84,27 @@ def _class_fit(hint: Hint, value: Any) -> Fit:
     if hint.is_any or getattr(cls, "_is_pickle_marker", False) or not isinstance(cls, type):
         return _if(value is not None or hint.is_any, Fit.ANYTHING)
     if hint.is_typed_dict:
-        keys = value.keys() if isinstance(value, dict) else None
-        allowed = cls.__required_keys__ | cls.__optional_keys__  # type: ignore[attr-defined]
-        return _if(keys is not None and cls.__required_keys__ <= keys <= allowed, Fit.EXACT)  # type: ignore[attr-defined]
+        required = hint.required_keys()
+        has_keys = (
+            isinstance(value, dict) and required <= value.keys() <= cls.__annotations__.keys()
+        )
+        return _if(has_keys, Fit.EXACT)
     if hint.is_fixed_tuple and not (isinstance(value, tuple) and len(value) == len(hint.args)):
         return Fit.NONE
     if kind := sdk_handles.kind_of(cls):
-        return _handle_fit(kind, value)
+        return _handle_fit(cls, kind, value)
     if is_redefinition(type(value), cls):
         return Fit.EXACT
     if isinstance(value, bool) or (cls is dt.date and isinstance(value, dt.datetime)):
         return Fit.NONE
-    return _if(is_kind_of(value, cls), Fit.LOOSE)
+    is_converted = cls is float and is_kind_of(value, int)
+    return _if(is_kind_of(value, cls), Fit.CONVERTED if is_converted else Fit.LOOSE)
 
 
-def _handle_fit(kind: str, value: Any) -> Fit:
+def _handle_fit(cls: type, kind: str, value: Any) -> Fit:
     if sdk_handles.kind_of(type(value)) == kind:
-        return Fit.EXACT
+        stated = getattr(value, "format", "") or sdk_handles.declared_format(type(value))
+        return Fit.EXACT if stated == sdk_handles.declared_format(cls) else Fit.LOOSE
     if kind == "DataFrame":
         return _if(frame_handlers.is_frame_class(type(value)), Fit.LOOSE)
     if sdk_handles.kind_of(type(value)) or not isinstance(value, str | os.PathLike):

@@ -1,6 +1,7 @@
 """Picks the codec for a type hint, and remembers it."""
 
 import gc
+import sys
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -17,6 +18,7 @@ Factory = Callable[[Hint, Site], Codec]
 rules: list[tuple[Predicate, Factory]] = []
 transformers: dict[Any, TypeTransformer[Any]] = {}
 _compiled: dict[Hashable, Codec] = {}
+_notebook_classes: dict[str, type] = {}
 
 
 def compile_codec(hint: Hint, site: Site) -> Codec:
@@ -26,6 +28,8 @@ def compile_codec(hint: Hint, site: Site) -> Codec:
 def codec_for(annotation: Any, target: str | None = None) -> Codec:
     target = target or settings.current().target
     key = (target, cache_key(annotation))
+    if not all(map(_is_current, list(_notebook_classes.values()))):
+        forget_codecs()
     try:
         codec = _compiled.get(key)
     except TypeError:  # Annotated metadata may be unhashable, and may change
@@ -38,14 +42,27 @@ def codec_for(annotation: Any, target: str | None = None) -> Codec:
 def transformer_for(hint: Hint) -> TypeTransformer[Any] | None:
     """The user's transformer for a type: in its annotation, or registered for it or a base."""
     annotated = (extra for extra in hint.extras if isinstance(extra, TypeTransformer))
-    candidates = getattr(hint.origin, "__mro__", ())
+    # A bool is no int here, and a datetime no date.
+    is_standard = getattr(hint.origin, "__module__", "") in ("builtins", "datetime")
+    candidates = [hint.origin] if is_standard else getattr(hint.origin, "__mro__", ())
     exact = (t for registered, t in transformers.items() if registered == hint.bare)
     inherited = (transformers[cls] for cls in candidates if cls in transformers)
     return next(annotated, None) or next(exact, None) or next(inherited, None)
 
 
+def watch(cls: Any) -> None:
+    """A field's annotation may be a name, which means a new class once its cell is run again."""
+    if isinstance(cls, type) and _is_current(cls):
+        _notebook_classes[cls.__name__] = cls
+
+
+def _is_current(cls: type) -> bool:
+    return vars(sys.modules["__main__"]).get(cls.__name__) is cls
+
+
 def forget_codecs() -> None:
     _compiled.clear()
+    _notebook_classes.clear()
 
 
 def _release_classes(phase: str, info: dict[str, int]) -> None:

@@ -51,7 +51,7 @@ def untag(data: Json) -> Any:
         return {key: untag(item) for key, item in data.items()}
     try:
         return _KINDS[name[1:]].rebuild(untag(data[name]))
-    except (LookupError, TypeError, ValueError, ArithmeticError) as error:
+    except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, OSError) as error:
         raise UnreadableDataError(f"damaged hint {name}: {error}") from None
 
 

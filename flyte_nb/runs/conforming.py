@@ -10,12 +10,15 @@ from typing import Annotated, Any, TypeVar
 
 from flyte_nb.api import convert
 from flyte_nb.codecs import unpickling
+from flyte_nb.codecs.fields import iso_durations
+from flyte_nb.codecs.fields.leaves import spelled_base
 from flyte_nb.codecs.packed import field_form
 from flyte_nb.codecs.pickles import FlytePickle
 from flyte_nb.codecs.scalars import as_base
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.engine.inference import infer_type
 from flyte_nb.errors import TypeTransformerFailedError, mismatch, placed, unknown_name
+from flyte_nb.exact.tagged import can_tag, tag
 from flyte_nb.exact.values import record_fields
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.dir import Dir
@@ -181,8 +184,15 @@ def _like_reference(old: Literal, reference: Reference, value: Any) -> Literal:
 
 def like_body(old: Body, value: Any, *, is_root: bool = False) -> Body:
     new = _like_plain(old, value, is_root)
-    kept = {"variant", "as"} if isinstance(without_hints(old), list) else {"variant"}
-    hints = {k: v for k, v in old.hints.items() if k in kept} if isinstance(old, Hinted) else {}
+    earlier = old.hints if isinstance(old, Hinted) else {}
+    hints = {}
+    if "variant" in earlier:
+        is_instance = record_fields(value) is not None
+        hints["variant"] = type(value).__name__ if is_instance else earlier["variant"]
+    if "as" in earlier and isinstance(without_hints(old), list):
+        hints["as"] = earlier["as"]
+    if "value" in earlier and spelled_base(type(value)) and can_tag(value):
+        hints["value"] = tag(value)  # in a bare dict nothing else says that it is not text
     return with_hints(new, hints) if hints else new
 
 
@@ -193,6 +203,10 @@ def _like_plain(old: Body, value: Any, is_root: bool) -> Body:
     if not is_root and (reference := reference_in(old)):
         python_type, value = _reference_type(settled(reference), value)
         return _advised(lambda: field_form(python_type).pack(value))
+    if type(value) is tuple and isinstance(plain, dict) and "item_0" in plain:
+        value = {f"item_{position}": item for position, item in enumerate(value)}
+    if isinstance(plain, list) and isinstance(value, tuple) and len(value) == len(plain):
+        return [_member(index, [plain[index]], item) for index, item in enumerate(value)]
     if isinstance(plain, list) and plain and isinstance(value, list | tuple | set | frozenset):
         kinds = _one_of_each(plain, lambda model: type(without_hints(model)).__name__)
         return [_member(index, kinds, item) for index, item in enumerate(value)]
@@ -204,6 +218,8 @@ def _like_plain(old: Body, value: Any, is_root: bool) -> Body:
         return field_form(type(value)).pack(value)
     if type(plain) in (int, float, bool) and not isinstance(value, enum.Enum | dt.timedelta):
         return _advised(lambda: _plain_scalar(value, type(plain)))
+    if isinstance(plain, str) and isinstance(value, dt.timedelta):  # as a pydantic model has it
+        return iso_durations.format(value)
     is_path = isinstance(plain, str) and isinstance(value, os.PathLike)
     new = field_form(type(value) if is_path else infer_type(value)).pack(value)
     if plain is not None and type(without_hints(new)) is not type(plain):

@@ -24,6 +24,8 @@ from flyte_nb.wire.references import Reference, reference_in
 
 Node = Literal | Body
 
+_MAPPING_ROLES = {"OrderedDict": "OrderedDict", "data": "dict"}
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -134,7 +136,7 @@ def _open_body(node: Body, role: str = "dict") -> Any:
         return Items(plain, hints.get("as", "list"))
     if isinstance(plain, dict):
         fields = {open_key(key): item for key, item in plain.items()}
-        return Fields(fields, "OrderedDict" if hints.get("as") == "OrderedDict" else role)
+        return Fields(fields, _MAPPING_ROLES.get(hints.get("as", ""), role))
     return plain
 
 

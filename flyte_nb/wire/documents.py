@@ -64,6 +64,8 @@ def check_named(message: Named) -> None:
         if not entry.name:
             raise ValueError("a Literal has no name")
         check_literal(entry.value)
+    if len({entry.name for entry in message.literals}) < len(message.literals):
+        raise ValueError("two Literals have the same name")
 
 
 def bare(literal: Literal) -> Document:

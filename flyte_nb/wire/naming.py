@@ -38,8 +38,11 @@ _SIMPLE_OF_SHAPE = {
 def type_name(literal_type: LiteralType) -> str:
     match literal_type.WhichOneof("type"):
         case "simple":
-            if "title" in literal_type.metadata:
-                return str(literal_type.metadata["title"]).rpartition("Wrapper_")[2]
+            schema = literal_type.metadata
+            if "title" in schema:
+                return str(schema["title"]).rpartition("Wrapper_")[2]
+            if "$ref" in schema:  # a record that contains itself
+                return str(schema["$ref"]).rpartition("/")[2]
             names = pb.SimpleType.DESCRIPTOR.values_by_number
             known = literal_type.simple in names
             return _SIMPLE_NAMES[names[literal_type.simple].name] if known else "?"

@@ -42,15 +42,22 @@ def read_primitive(literal: Literal, shape: str) -> Any:
     is_time = shape in ("datetime", "duration")
     if is_time:
         stored = stored.seconds * NANOS + stored.nanos
-    if literal.metadata and "value" in (hints := hints_of(literal)):
-        original = untag(hints["value"])
-        measure = nanoseconds(original) if isinstance(original, _TIMES) else original
-        if measure == stored or (measure != measure and stored != stored):
-            return original
+    if (original := hinted_original(literal, stored)) is not None:
+        return original
     return _time(shape, stored) if is_time else stored
 
 
-_TIMES = (dt.datetime, dt.timedelta)
+def hinted_original(literal: Literal, stored: Any) -> Any:
+    """None unless a hint names a value that equals `stored`, which for times is nanoseconds."""
+    if not literal.metadata:
+        return None
+    original = untag(hints_of(literal).get("value"))
+    measure = (
+        nanoseconds(original) if isinstance(original, dt.datetime | dt.timedelta) else original
+    )
+    if getattr(measure, "ndim", 0):
+        return None
+    return original if measure == stored or (measure != measure and stored != stored) else None
 
 
 def _time(shape: str, nanos: int) -> Any:

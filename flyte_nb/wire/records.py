@@ -18,6 +18,7 @@ from flyte_nb.errors import TypeTransformerFailedError, UnreadableDataError
 from flyte_nb.wire.hints import Hints, hints_of, set_hints
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.primitives import check_text, too_many_bits
+from flyte_nb.wire.splicing import keeping_encoding
 
 MSGPACK = "msgpack"
 
@@ -46,12 +47,16 @@ def is_record(literal: Literal) -> bool:
     return literal.scalar.binary.tag == MSGPACK or literal.scalar.HasField("generic")
 
 
-def write_body(body: Body, literal: Literal) -> None:
+def write_body(body: Body, literal: Literal, earlier: bytes = b"") -> None:
+    """What `earlier`, a previous version of the body, already held keeps its encoding."""
+    nodes: dict[str, Hints] = {}
     try:
         data = msgpack.packb(body)
     except (TypeError, OverflowError, UnicodeError):  # the rare body pays for the walk
-        nodes: dict[str, Hints] = {}
         data = msgpack.packb(_split(body, itertools.count(), nodes))
+    if earlier:
+        data = keeping_encoding(earlier, data)
+    if nodes:
         set_hints(literal, {"crc32": zlib.crc32(data), "nodes": nodes})
     if len(data) > limits.LITERAL_FILE_BYTES:
         raise TypeTransformerFailedError(
@@ -69,7 +74,7 @@ def rewrite_body(body: Body, literal: Literal) -> None:
         literal.scalar.generic.Clear()
         literal.scalar.generic.update(body)
     else:
-        write_body(body, literal)
+        write_body(body, literal, literal.scalar.binary.value)
 
 
 def read_body(literal: Literal) -> Body:
@@ -86,7 +91,7 @@ def read_body(literal: Literal) -> Body:
         hints = hints_of(literal)
         # Hints describe the bytes they were written with, and no others.
         if hints.get("crc32") == zlib.crc32(data):
-            return _join(body, itertools.count(), hints["nodes"])
+            return _join(body, itertools.count(), hints.get("nodes", {}))
     return body
 
 

@@ -43,7 +43,7 @@ def reference_in(node: Literal | Body) -> Reference | None:
         return _literal_reference(node)
     role = node.hints.get("as") if isinstance(node, Hinted) else None
     fields = without_hints(node)
-    if not isinstance(fields, dict) or role == "data" or len(fields) > len(_BLOB_KEYS):
+    if not isinstance(fields, dict) or role not in (None, "dir") or len(fields) > len(_BLOB_KEYS):
         return None
     path, uri = fields.get("path"), fields.get("uri")
     stated_format = str(fields.get("format") or fields.get("file_format") or "")

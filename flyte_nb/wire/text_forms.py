@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from google.protobuf import json_format, text_format
@@ -18,6 +17,7 @@ Tree = dict[str, Any]
 _LITERAL_KEYS = {"scalar", "collection", "map", "offloadedMetadata", "offloaded_metadata"}
 _ARTIFACT_KEYS = {"producedArtifacts", "produced_artifacts"}
 _NAMED_KEYS = {"literals", "context", *_ARTIFACT_KEYS}
+_TEXT_TOKEN = re.compile(r"""\"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|#.*|[{}<>]|\w+""")
 _WRAPPERS = {
     "inputs": ("full_inputs", "fullInputs", "inputs"),
     "outputs": ("full_outputs", "fullOutputs", "outputs"),
@@ -35,32 +35,34 @@ def read_yaml(data: bytes) -> Document:
 
 
 def read_text(data: bytes) -> Document:
-    text = data.decode("utf-8-sig")
+    text = data.decode(json.detect_encoding(data))
     first_field = re.search(r"^\s*(\w+)", text, re.MULTILINE)
+    if first_field is None and text.strip():
+        raise ValueError("it has no fields")
     if first_field and first_field[1] == "error":
-        return Document(error=_parse_text(text, pb.ErrorDocument()))
+        return Document(error=text_format.Parse(text, pb.ErrorDocument()))
     if first_field and first_field[1] in _LITERAL_KEYS:
-        return bare(_parse_text(text, pb.Literal()))
-    # Flyte 1 prints a map's entries with `key`. Read as a list, they keep their order.
-    entry_key = re.compile(r"^(\s*(?:#.*\s*)*literals:?\s*\{\s*)key:")
-    if entry_key.match(text):
-        return _read_keyed_text(text)
-    named: Named = pb.Outputs() if re.search(r"^produced_artifacts", text, re.M) else pb.Inputs()
-    check_named(_parse_text(text, named))
-    return Document(named, keyed=False)
+        return bare(text_format.Parse(text, pb.Literal()))
+    has_artifacts = re.search(r"^\s*produced_artifacts", text, re.MULTILINE)
+    named: Named = pb.Outputs() if has_artifacts else pb.Inputs()
+    listed = _keys_as_names(text)
+    check_named(text_format.Parse(listed, named))
+    return Document(named, keyed=listed != text)
 
 
-def _read_keyed_text(text: str) -> Document:
-    literals = _parse_text(text, pb.LiteralMap()).literals
-    keys = re.findall(r'^literals:?\s*\{\s*key:\s*"([^"]*)"', text, re.MULTILINE)
-    order = dict.fromkeys([*(key for key in keys if key in literals), *sorted(literals)])
-    document = Document.of((name, literals[name]) for name in order)
-    check_named(document.message)
-    return replace(document, keyed=True)
+def _keys_as_names(text: str) -> str:
+    """Flyte 1 prints a map's entries with ``key``. Read as a list, they keep their order."""
+    depth, field = 0, ""
 
+    def renamed(match: re.Match[str]) -> str:
+        nonlocal depth, field
+        token = match[0]
+        depth += (token in "{<") - (token in "}>")
+        if depth == 0 and token.isidentifier():
+            field = token
+        return "name" if (depth, field, token) == (1, "literals", "key") else token
 
-def _parse_text(text: str, message: M) -> M:
-    return text_format.Parse(text, message)
+    return _TEXT_TOKEN.sub(renamed, text)
 
 
 def _from_tree(tree: object) -> Document:

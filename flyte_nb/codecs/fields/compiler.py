@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from flyte_nb import limits
-from flyte_nb.codecs.fields.form import Form, Schema, Style
+from flyte_nb.codecs.fields.form import Form, Style
+from flyte_nb.codecs.fields.schemas import Schema, reference_to
+from flyte_nb.engine import registry
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.engine.codec import too_deep
 from flyte_nb.wire.records import Body
@@ -19,6 +21,7 @@ _recursion: contextvars.ContextVar[int] = contextvars.ContextVar("recursion", de
 
 def compile_form(annotation: Any, style: Style) -> Form:
     hint = annotation if isinstance(annotation, Hint) else Hint.of(annotation)
+    registry.watch(hint.origin)
     factory = next(factory for applies, factory in rules if applies(hint))
     if not hasattr(hint.origin, "__annotations__"):
         return factory(hint, style)
@@ -55,4 +58,4 @@ class _BackReference(Form):
         return self._slot[0].resembles(plain)
 
     def schema(self) -> Schema:
-        return {"type": "object", "title": self.hint.origin.__name__}
+        return reference_to(self.hint.origin.__name__)

@@ -9,7 +9,8 @@ from types import NoneType
 from typing import Any
 
 from flyte_nb.codecs.fields.compiler import compile_form
-from flyte_nb.codecs.fields.form import Form, Schema, Style
+from flyte_nb.codecs.fields.form import Form, Style
+from flyte_nb.codecs.fields.schemas import Schema
 from flyte_nb.codecs.scalars import comes_back_as
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.engine.codec import Pickled, convert_each
@@ -143,7 +144,9 @@ class MappingForm(_Collection):
             raise TypeTransformerFailedError("two keys of one dict have the same stored form")
         if getattr(value, "default_factory", None):
             note_loss(value, "the defaultdict will lose its default_factory; convert it to a dict")
-        return self._checked(value, as_data(body))
+        # Read without a type, a map of item_0, item_1, … is a tuple.
+        marked = Hinted(body, {"as": "data"}) if "item_0" in body else as_data(body)
+        return self._checked(value, marked)
 
     def _pack_key(self, key: Any) -> Body:
         body = self._key.pack(key)
@@ -176,6 +179,8 @@ class MappingForm(_Collection):
         )
 
     def schema(self) -> Schema:
+        if self.style.pydantic:
+            return {"type": "object", "additionalProperties": self._item.schema() or True}
         parts = {"additionalProperties": self._item.schema(), "propertyNames": self._key.schema()}
         return {"type": "object", **{name: part for name, part in parts.items() if part}}
 
@@ -193,6 +198,7 @@ class UnionForm(Form):
     def __init__(self, hint: Hint, style: Style) -> None:
         super().__init__(hint, style)
         self._variants = [compile_form(variant, style) for variant in hint.variants()]
+        self._names = dict(zip(self._variants, hint.variant_names(), strict=True))
         self._choose = Chooser(hint)
         self.adopt(*self._variants)
         self._is_optional = any(variant.passes is NoneType for variant in self._variants)
@@ -210,7 +216,7 @@ class UnionForm(Form):
             is_evident = False
         else:
             is_evident = bool(self._only) or self._likely(plain)[:1] == [variant]
-        return body if is_evident else with_hints(body, {"variant": str(variant.hint)})
+        return body if is_evident else with_hints(body, {"variant": self._names[variant]})
 
     def _likely(self, plain: Body) -> list[Form]:
         return [variant for variant in self._variants if variant.resembles(plain)]
@@ -224,7 +230,7 @@ class UnionForm(Form):
         if self._only:
             return self._only.unpack(node)
         named = node.hints.get("variant") if isinstance(node, Hinted) else None
-        candidates = [variant for variant in self._variants if str(variant.hint) == named]
+        candidates = [variant for variant, name in self._names.items() if name == named]
         likely = candidates or self._likely(without_hints(node))
         for variant in dict.fromkeys([*likely, *self._variants]):
             try:

@@ -12,8 +12,9 @@ from google.protobuf.message import DecodeError
 from flyte_nb import limits
 from flyte_nb.codecs import plain
 from flyte_nb.codecs.fields.containers import as_data, as_key, in_stable_order
-from flyte_nb.codecs.fields.form import Form, Schema, Style
+from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.codecs.fields.leaves import spell
+from flyte_nb.codecs.fields.schemas import Schema, defined
 from flyte_nb.codecs.pickles import PickleCodec
 from flyte_nb.codecs.references import ReferenceCodec
 from flyte_nb.codecs.scalars import comes_back_as
@@ -52,7 +53,10 @@ class ReferenceForm(Form):
         return type(plain) is dict and self._codec.uri_key in plain
 
     def schema(self) -> Schema:
-        return self._codec.schema()
+        schema = self._codec.schema()
+        if not self.style.pydantic:
+            return schema
+        return defined(schema["title"], {**schema, "x-flyte-type": schema["title"].lower()})
 
 
 def _embedded(codec: Codec, value: Any) -> Literal:

@@ -5,12 +5,11 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from flyte_nb.codecs.fields.schemas import Schema
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.engine.codec import Pickled, Site
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
 from flyte_nb.wire.records import Body, without_hints
-
-Schema = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 from flyte_nb.codecs import members, scalars
 from flyte_nb.codecs.fields import iso_durations
-from flyte_nb.codecs.fields.form import Form, Schema, Style
+from flyte_nb.codecs.fields.form import Form, Style
+from flyte_nb.codecs.fields.schemas import Schema, defined, enum_by_name
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.engine.matching import fit, is_kind_of
 from flyte_nb.exact.compare import identical
@@ -52,12 +53,13 @@ class ScalarForm(Form):
     def unpack(self, node: Body) -> Any:
         if type(node) is self.passes:
             return node
+        if is_kind_of(original := _original(node), self.base):
+            return original
         value = scalars.as_declared(without_hints(node), self.base, self.hint)
         if value is None:
             is_lost_nan = node is None and self.base is float
             raise self.refusal(node, "the SDKs store a model's NaN as None" * is_lost_nan)
-        original = _original(node)
-        return original if is_kind_of(original, self.base) else value
+        return value
 
     def schema(self) -> Schema:
         return {"type": _JSON_TYPES[self.base]}
@@ -138,6 +140,9 @@ _PYDANTIC_SPELLINGS: dict[type, Spelling] = {
     dt.time: Spelling(_iso_with_z, dt.time.fromisoformat, _text("time")),
     dt.timedelta: Spelling(iso_durations.format, _duration, _text("duration")),
     bytes: Spelling(_text_if_possible, _bytes, _text("binary")),
+    decimal.Decimal: _SPELLINGS[decimal.Decimal]._replace(
+        schema={"anyOf": [{"type": "number"}, {"type": "string"}]}
+    ),
 }
 
 
@@ -203,9 +208,10 @@ class EnumForm(Form):
         return member.value if found == member else members.name_of(member)
 
     def pack(self, value: Any) -> Body:
-        if self.style.pydantic and not isinstance(value, enum.Enum):  # use_enum_values
-            value = members.by_value(self._cls, value) or value
-        member = members.own_member(self._cls, value)
+        found = members.by_value(self._cls, value) if self.style.pydantic else None
+        # A model with use_enum_values holds the values in place of the members.
+        is_value = found is not None and not isinstance(value, enum.Enum)
+        member = members.own_member(self._cls, found if is_value else value)
         plain = self._spelled(member)
         other = members.find_member(self._cls, plain, names_first=not self._names_first)
         is_ambiguous = self.style.pydantic and other != member
@@ -220,7 +226,13 @@ class EnumForm(Form):
         return super().resembles(plain) and members.by_value(self._cls, plain) is not None
 
     def schema(self) -> Schema:
-        return {"enum": [self._spelled(member) for member in self._cls]}
+        by_value = {"enum": [self._spelled(member) for member in self._cls]}
+        if not self.style.pydantic:
+            return by_value
+        name = self._cls.__name__
+        return defined(
+            name, {**(enum_by_name(self._cls) if self._names_first else by_value), "title": name}
+        )
 
 
 class ChoiceForm(Form):
@@ -246,4 +258,7 @@ class ChoiceForm(Form):
 
     def schema(self) -> Schema:
         choices = [c for c in map(self._spelled, self.hint.args) if type(c) in _BODY_SCALARS]
-        return {"const": choices[0]} if len(choices) == 1 else {"enum": choices}
+        schema: Schema = {"const": choices[0]} if len(choices) == 1 else {"enum": choices}
+        if self.style.pydantic and len(classes := set(map(type, choices))) == 1:
+            schema["type"] = _JSON_TYPES.get(classes.pop(), "null")
+        return schema

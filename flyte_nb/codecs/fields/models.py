@@ -5,8 +5,10 @@ from typing import Any
 
 from flyte_nb.codecs.fields.compiler import compile_form
 from flyte_nb.codecs.fields.containers import as_data
-from flyte_nb.codecs.fields.form import Form, Schema, Style
+from flyte_nb.codecs.fields.form import Form, Style
+from flyte_nb.codecs.fields.schemas import Schema, defined, enum_by_name
 from flyte_nb.codecs.fields.structures import Field, StructureForm
+from flyte_nb.codecs.plain import read_plain
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.exact.compare import differences
@@ -24,7 +26,7 @@ class _PydanticsOwn(Form):
         return value
 
     def unpack(self, node: Body) -> Any:
-        return compile_form(Any, self.style).unpack(node)
+        return read_plain(node)
 
 
 class ModelForm(StructureForm):
@@ -58,6 +60,7 @@ class ModelForm(StructureForm):
             or any(getattr(decorators, hooks) for hooks in _HOOKS)
             or any("Validator" in repr(info) for info in infos.values())
         )
+        self._is_constrained = any(info.metadata for info in infos.values())
         self._validate = cls.__pydantic_validator__.validate_python
 
     def _field(self, name: str, info: Any) -> Field:
@@ -80,6 +83,8 @@ class ModelForm(StructureForm):
             body = without_hints(body)["root"]
         if self._is_customised and type(value) is self._cls:
             self._check_reads_back(value, body)
+        elif self._is_constrained and not self._is_root:  # assigning to a field checks nothing
+            self._validated(values)
         return body
 
     def _pack_customised(self, value: Any, values: dict[str, Any]) -> Body:
@@ -114,7 +119,7 @@ class ModelForm(StructureForm):
 
     def unpack(self, node: Body) -> Any:
         if self._dumps_itself:
-            values = self._untyped.unpack(node)
+            values = read_plain(node)
         elif self._is_root:
             values = self.unpack_fields({"root": node})["root"]
         else:
@@ -122,6 +127,9 @@ class ModelForm(StructureForm):
             if self._has_extras:
                 extras = {k: v for k, v in without_hints(node).items() if k not in self._keys}
                 values |= self._untyped.unpack(extras)
+        return self._validated(values)
+
+    def _validated(self, values: Any) -> Any:
         try:
             return self._validate(values, strict=False, by_name=True, by_alias=self._dumps_itself)
         except ValueError as error:
@@ -132,6 +140,10 @@ class ModelForm(StructureForm):
         if self._is_root:
             return self.fields()["root"].resembles(plain)
         return type(plain) is dict if self._has_extras else super().resembles(plain)
+
+    def schema(self) -> Schema:
+        whole = self.root_schema()
+        return whole if "$ref" in whole else defined(self._cls.__name__, whole)
 
     def root_schema(self) -> Schema:
         from pydantic.json_schema import GenerateJsonSchema
@@ -146,8 +158,7 @@ class ModelForm(StructureForm):
 
             def enum_schema(self, schema: Any) -> Schema:
                 described = super().enum_schema(schema)
-                names = {"enum": [member.name for member in schema["members"]], "type": "string"}
-                return described | names if by_name else described
+                return described | enum_by_name(schema["cls"]) if by_name else described
 
         return dict(self._cls.model_json_schema(schema_generator=Generator))
 

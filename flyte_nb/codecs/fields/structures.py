@@ -1,12 +1,17 @@
 """Values with named or numbered fields: dataclasses, TypedDicts and tuples."""
 
+import copy
 import dataclasses
+import enum
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from flyte_nb.codecs.fields.compiler import compile_form
 from flyte_nb.codecs.fields.containers import as_data
-from flyte_nb.codecs.fields.form import Form, Schema, Style
+from flyte_nb.codecs.fields.form import Form, Style
+from flyte_nb.codecs.fields.leaves import spell, spelled_base
+from flyte_nb.codecs.fields.schemas import Schema, defined, is_reference, reference_to
 from flyte_nb.codecs.scalars import comes_back_as
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.engine.codec import Pickled, convert_each
@@ -36,7 +41,8 @@ class StructureForm(Form):
     def define(self, fields: list[Field]) -> None:
         self._fields = fields
         self._plan = [(f.name, f.key, f.form.passes, f.form) for f in fields]
-        self._keys = {f.key for f in fields} | {f.name for f in fields}
+        self._names = {f.name for f in fields}
+        self._keys = {f.key for f in fields} | self._names
         self._may_look_stored = {f.key for f in fields if f.required} <= REFERENCE_KEYS
         self.adopt(*(f.form for f in fields))
         self._transfers = sum(f.form.does_io for f in fields) > 1
@@ -118,6 +124,14 @@ class StructureForm(Form):
         return (place.under(f.name) for f in self._fields for place in f.form.pickles())
 
     def schema(self) -> Schema:
+        """pydantic refers to every class by name, and mashumaro to one that contains itself."""
+        definition = self.definition()
+        name = definition["title"]
+        if self.style.pydantic or str(reference_to(name)) in str(definition):
+            return defined(name, definition)
+        return definition
+
+    def definition(self) -> Schema:
         schema: Schema = {"type": "object", "title": self.hint.origin.__name__}
         if self._fields:
             schema["properties"] = {field.key: self._property(field) for field in self._fields}
@@ -127,12 +141,21 @@ class StructureForm(Form):
 
     def _property(self, field: Field) -> Schema:
         schema = field.form.schema()
-        if self.style.pydantic:
+        if self.style.pydantic and not is_reference(schema):
             schema.setdefault("title", field.key.replace("_", " ").title())
-        default = getattr(field.default, "value", field.default)  # an enum's
-        if default is None or type(default) in (bool, int, float, str):
+        if (default := _as_json(field.default)) is not _ABSENT:
             schema["default"] = default
         return schema
+
+
+def _as_json(default: Any) -> Any:
+    if isinstance(default, enum.Enum):
+        return _as_json(default.value)
+    if isinstance(default, tuple):
+        items = list(map(_as_json, default))
+        return _ABSENT if _ABSENT in items else items
+    plain = spell(default) if spelled_base(type(default)) else default
+    return plain if plain is None or type(plain) in (bool, int, float, str) else _ABSENT
 
 
 class DataclassForm(StructureForm):
@@ -142,19 +165,25 @@ class DataclassForm(StructureForm):
         declared = dataclasses.fields(self._cls)
         self.define([_dataclass_field(field, types[field.name], style) for field in declared])
         self._outside_init = {field.name for field in declared if not field.init}
-        self._is_plain = not (self._outside_init or hasattr(self._cls, "__post_init__"))
-        self._has_dict = "__slots__" not in vars(self._cls)
-        self._needs_init_var = any(
-            isinstance(annotation, dataclasses.InitVar) and not hasattr(self._cls, name)
-            for name, annotation in types.items()
-        )
+        # An InitVar without a default, or an __init__ of the user's, wants what is not stored.
+        self._can_call = _accepts(self._cls, [field.name for field in declared if field.init])
+        self._derives_state = hasattr(self._cls, "__post_init__") or not self._can_call
+        self._is_plain = not (self._outside_init or self._derives_state)
 
     def pack(self, value: Any) -> Body:
         if type(value) is not self._cls:
             return self.pack_fields(self.of_other_class(value))
-        if self._has_dict and len(values := value.__dict__) == len(self._plan):
-            return self.pack_fields(values)
+        attributes = getattr(value, "__dict__", {})
+        if attributes.keys() == self._names:
+            return self.pack_fields(attributes)
+        if not (self._derives_state and self._can_call):
+            self._note_strays(value, attributes)
         return self.pack_fields(record_fields(value) or {})
+
+    def _note_strays(self, value: Any, attributes: dict[str, Any]) -> None:
+        for name in sorted(attributes.keys() - self._names - {"__orig_class__"}):
+            if not hasattr(getattr(self._cls, name, None), "__get__"):  # a cached property
+                note_loss(value, f"its attribute {name!r} is left out; make it a field")
 
     def unpack(self, node: Body) -> Any:
         values = self.unpack_fields(node)
@@ -164,14 +193,27 @@ class DataclassForm(StructureForm):
             raise TypeTransformerFailedError(f"{self.hint} refused its fields: {error}") from error
 
     def _build(self, values: dict[str, Any]) -> Any:
-        if self._needs_init_var:
-            instance = object.__new__(self._cls)
+        """The values have been through ``__post_init__`` once, and must not change again."""
+        if self._can_call:
+            spare = {
+                name: copy.copy(value) if isinstance(value, list | dict | set) else value
+                for name, value in values.items()
+                if name not in self._outside_init
+            }
+            instance = self._cls(**spare)
         else:
-            instance = self._cls(**{k: v for k, v in values.items() if k not in self._outside_init})
-        # The stored values have been through __post_init__ once already.
+            instance = object.__new__(self._cls)
         for name, value in values.items():
             object.__setattr__(instance, name, value)
         return instance
+
+
+def _accepts(cls: type, names: list[str]) -> bool:
+    try:
+        inspect.signature(cls).bind(**dict.fromkeys(names))
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def _dataclass_field(field: dataclasses.Field[Any], annotation: Any, style: Style) -> Field:
@@ -184,13 +226,8 @@ def _dataclass_field(field: dataclasses.Field[Any], annotation: Any, style: Styl
 class TypedDictForm(StructureForm):
     def __init__(self, hint: Hint, style: Style) -> None:
         super().__init__(hint, style)
-        required = hint.origin.__required_keys__
-        self.define(
-            [
-                Field(name, name, compile_form(t, style), name in required and not _is_optional(t))
-                for name, t in hint.field_types().items()
-            ]
-        )
+        required, types = hint.required_keys(), hint.field_types()
+        self.define([Field(n, n, compile_form(t, style), n in required) for n, t in types.items()])
 
     def pack(self, value: Any) -> Body:
         if not isinstance(value, dict):
@@ -207,13 +244,24 @@ class TypedDictForm(StructureForm):
             {k: v for k, v in body.items() if v is not None or k not in left_out}
         )
 
+    def definition(self) -> Schema:
+        definition = super().definition()
+        if self.style.pydantic:
+            return {**definition, "title": f"TypedDictWrapper_{definition['title']}"}
+        del definition["title"]
+        return definition
+
+    def schema(self) -> Schema:
+        return super().schema() if self.style.pydantic else self.definition()
+
     def root_schema(self) -> Schema:
-        return {**self.schema(), "title": f"TypedDictWrapper_{self.hint.origin.__name__}"}
+        return self.definition()
 
-
-def _is_optional(annotation: Any) -> bool:
-    """``__required_keys__`` cannot see into postponed annotations."""
-    return getattr(getattr(annotation, "__origin__", None), "_name", "") == "NotRequired"
+    def _property(self, field: Field) -> Schema:
+        if self.style.pydantic and not field.required:  # flyte's model has None in its place
+            optional = compile_form(field.form.hint.full | None, self.style)
+            field = field._replace(form=optional, default=None)
+        return super()._property(field)
 
 
 class WrappedTupleForm(StructureForm):
@@ -226,33 +274,34 @@ class WrappedTupleForm(StructureForm):
             types = {name: annotated.get(name, Any) for name in hint.origin._fields}
         else:
             types = {f"item_{position}": arg for position, arg in enumerate(hint.args)}
-        self._names = list(types)
+        self._order = list(types)
         defaults = getattr(hint.origin, "_field_defaults", {})
         self.define(
             [Field(n, n, compile_form(t, style), n not in defaults) for n, t in types.items()]
         )
 
     def pack(self, value: Any) -> Body:
-        if not isinstance(value, tuple) or len(value) != len(self._names):
+        if not isinstance(value, tuple) or len(value) != len(self._order):
             raise self.refusal(value)
         if not is_redefinition(type(value), self.hint.origin):
             note_loss(value, comes_back_as(value, self.hint.origin))
-        return self.pack_fields(dict(zip(self._names, value, strict=True)))
+        return self.pack_fields(dict(zip(self._order, value, strict=True)))
 
     def unpack(self, node: Body) -> Any:
         body = without_hints(node)
-        if type(body) is list and len(body) == len(self._names):
-            body = dict(zip(self._names, body, strict=True))
+        if type(body) is list and len(body) == len(self._order):
+            body = dict(zip(self._order, body, strict=True))
         if type(body) is dict and not body.keys() <= self._keys:
             raise self.refusal(body)
         values = self.unpack_fields(body)
         if self.hint.is_named_tuple:
             return self.hint.origin(**values)
-        return tuple(values[name] for name in self._names)
+        return tuple(values[name] for name in self._order)
 
     def root_schema(self) -> Schema:
         kind = "NamedTuple" if self.hint.is_named_tuple else "Tuple"
-        return {**self.schema(), "title": f"{kind}Wrapper_{self.hint.origin.__name__}"}
+        title = f"{kind}Wrapper_{self.hint.origin.__name__}"
+        return {**self.definition(), "title": title, "required": self._order}
 
 
 class TupleForm(WrappedTupleForm):
@@ -262,7 +311,7 @@ class TupleForm(WrappedTupleForm):
         return list(without_hints(super().pack(value)).values())
 
     def resembles(self, plain: Body) -> bool:
-        return type(plain) is list and len(plain) == len(self._names)
+        return type(plain) is list and len(plain) == len(self._order)
 
     def schema(self) -> Schema:
         items = [field.form.schema() for field in self._fields]
