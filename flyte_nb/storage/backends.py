@@ -1,6 +1,7 @@
 """fsspec filesystems with the user's options, and their failures as short errors."""
 
 import os
+import pkgutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -11,7 +12,12 @@ from flyte_nb.storage import access, settings, uris
 T = TypeVar("T")
 FileSystem = Any
 
-_EXTRAS = {"s3": "s3", "gs": "gcs", "gcs": "gcs", "abfs": "azure", "abfss": "azure", "az": "azure"}
+# By family: the extra to install, and the filesystem that it brings.
+_STORES = {
+    "s3": ("s3", "s3fs:S3FileSystem"),
+    "gs": ("gcs", "gcsfs:GCSFileSystem"),
+    "abfs": ("azure", "adlfs:AzureBlobFileSystem"),
+}
 _SAME_PROTOCOL = {"s3a": "s3", "gcs": "gs", "http": "https", "abfss": "abfs", "az": "abfs"}
 _S3_VARIABLES = {
     "endpoint_url": "FLYTE_AWS_ENDPOINT",
@@ -66,13 +72,18 @@ def filesystem(uri: str, **overrides: Any) -> tuple[FileSystem, str]:
         return fsspec.filesystem("file"), uris.absolute(uri)
     # A cached listing would hide what a run has written since.
     options = {"use_listings_cache": False, **options_for(uri), **overrides}
-    try:
+    family = _family(uris.protocol_of(uri))
+    if family not in _STORES:
         found: tuple[FileSystem, str] = fsspec.core.url_to_fs(uri, **options)
-    except ImportError as error:
-        extra = _EXTRAS.get(uris.protocol_of(uri))
-        advice = f"install flyte-nb with its {extra} extra, flyte-nb[{extra}]" if extra else error
+        return found
+    # Not through fsspec's registry: importing flyte puts its own classes there, with other options.
+    extra, class_name = _STORES[family]
+    try:
+        cls = pkgutil.resolve_name(class_name)
+    except ImportError:
+        advice = f"install flyte-nb with its {extra} extra, flyte-nb[{extra}]"
         raise StorageError(f"cannot open {uris.redacted(uri)}: {advice}") from None
-    return found
+    return cls(**cls._get_kwargs_from_urls(uri) | options), cls._strip_protocol(uri)
 
 
 def read_with(uri: str, action: Callable[[FileSystem, str], T]) -> T:

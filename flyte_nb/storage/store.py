@@ -13,6 +13,7 @@ from flyte_nb.errors import StorageError, UnreadableDataError
 from flyte_nb.storage import access, settings, uris
 from flyte_nb.storage.backends import FileSystem, filesystem, reaching, read_with
 from flyte_nb.work.progress import progress
+from flyte_nb.work.threads import Stopped, stoppable
 
 # s3fs would otherwise hold ten parts of 50 MB at once.
 _S3_UPLOAD = {"chunksize": 8 * 2**20, "max_concurrency": 4}
@@ -101,7 +102,7 @@ def _entries(uri: str, path: str, listing: Any) -> list[Entry]:
     return sorted(entries)
 
 
-def open_read(uri: str, size: int | None = None, **options: Any) -> IO[bytes]:
+def open_read(uri: str, **options: Any) -> IO[bytes]:
     """Open for reading. Nothing is read ahead unless `options` name a cache."""
     if uris.is_local(uri):
         if info(uri).is_dir:
@@ -109,8 +110,6 @@ def open_read(uri: str, size: int | None = None, **options: Any) -> IO[bytes]:
         with reaching(uri):
             return open(uris.absolute(uri), "rb")
     options = {"cache_type": "none", **options}
-    if size and uris.protocol_of(uri) == "s3":
-        options["size"] = size  # saves a request
     stream: IO[bytes] = read_with(uri, lambda fs, path: fs.open(path, "rb", **options))
     return stream
 
@@ -196,9 +195,19 @@ def upload(local_path: str, uri: str) -> None:
     options = dict(_S3_UPLOAD) if uris.protocol_of(uri) == "s3" else {}
     if options:
         options["chunksize"] = max(options["chunksize"], size // _S3_MAX_PARTS)
-    with reaching(uri, "write"), progress(f"Uploading {uris.name_of(uri)}", size, "B") as advance:
+    label = f"Uploading {uris.name_of(uri)}"
+    with reaching(uri, "write"), stoppable(), progress(label, size, "B") as advance:
+
+        def report(inc: int = 1) -> None:
+            # This runs on fsspec's loop, which outlives an interrupt and stops only for an
+            # ordinary exception.
+            try:
+                advance(inc)
+            except Stopped:
+                raise StorageError(f"writing {uris.redacted(uri)} was interrupted") from None
+
         callback = Callback()
-        callback.relative_update = lambda inc=1: advance(inc)
+        callback.relative_update = report
         fs, path = filesystem(uri)
         if not fs.async_impl:  # object stores have no folders, and would make the bucket
             fs.makedirs(fs._parent(path), exist_ok=True)

@@ -43,7 +43,7 @@ def chunks(entry: Entry) -> Iterator[bytes]:
     received = 0
     # A web server may ignore ranges, so its files are streamed.
     options = {"block_size": 0} if uris.protocol_of(entry.uri) in ("http", "https") else {}
-    with store.open_read(entry.uri, entry.size, **options) as stream, reaching(entry.uri):
+    with store.open_read(entry.uri, **options) as stream, reaching(entry.uri):
         while chunk := stream.read(_CHUNK_BYTES):
             received += len(chunk)
             yield chunk

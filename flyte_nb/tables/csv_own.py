@@ -24,6 +24,8 @@ from flyte_nb.work.threads import checkpoint, concurrently
 
 SIDECAR = "_flyte_nb.json"
 ORIGIN = b"flyte_nb.origin"
+_REQUIRED_HINTS = {"rows", "schema", "nulls", "widest", "bytes"}
+_PANDAS_NULLS = ("", "NA", "NULL", "#N/A N/A", "-1.#QNAN")
 _BLOCK_BYTES = 2**20
 _ROWS_PER_STEP = 32 * 1024
 
@@ -40,18 +42,16 @@ def _parsed_type(arrow_type: pa.DataType) -> pa.DataType:
     value_type = arrow_types.plain_type(arrow_type)
     if pa.types.is_duration(value_type):
         return pa.int64()
-    if arrow_types.is_text(value_type):
+    is_odd_decimal = pa.types.is_decimal(value_type) and not pa.types.is_decimal128(value_type)
+    if arrow_types.is_text(value_type) or is_odd_decimal:
         return pa.large_string()
     return pa.float32() if pa.types.is_float16(value_type) else value_type
 
 
 def write_csv(table: pa.Table, folder: str, member: str, hints: Hints) -> None:
     check_names(table)
-    for column in table.schema:
-        if not fits_csv(column.type):
-            raise TypeTransformerFailedError(
-                f"column {column.name!r}: CSV cannot hold {column.type}; use Parquet"
-            )
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        _check_fits(name, column)
     hints = {
         **hints,
         "rows": len(table),
@@ -60,16 +60,43 @@ def write_csv(table: pa.Table, folder: str, member: str, hints: Hints) -> None:
         "widest": sum(map(_widest, table.columns)) + sum(map(len, table.column_names)) * 8,
     }
     text = pa.table([_as_written(column) for column in table.columns], table.column_names)
-    if text.num_columns == 1 and text[0].null_count and not _has_empty_text(text[0]):
-        # pandas skips blank lines, so a lone null is written as "".
-        text = text.set_column(0, text.column_names[0], text[0].cast(pa.string()).fill_null(""))
-        hints["quoted_nulls"] = True
+    if text.num_columns == 1 and text[0].null_count:
+        text, hints["null"] = _without_blank_lines(text)
+    elif not text.num_columns:
+        text = pa.table({"": pa.nulls(0)})  # pandas refuses a file without a header
     with store.writing(uris.join(folder, member)) as stream:
         _write_rows(text, stream)
         # The sidecar goes first: until the rows follow, the sizes disagree and reading fails.
         sidecar = dump_hints({**hints, "bytes": stream.tell()})
         stream.flush()
         store.write_bytes(uris.join(folder, SIDECAR), sidecar.encode())
+
+
+def _check_fits(name: str, column: pa.ChunkedArray) -> None:
+    if not fits_csv(column.type):
+        culprit = str(column.type)
+    elif _has_far_years(column):
+        culprit = "years outside 1 to 9999"
+    else:
+        return
+    raise TypeTransformerFailedError(f"column {name!r}: CSV cannot hold {culprit}; use Parquet")
+
+
+def _has_far_years(column: pa.ChunkedArray) -> bool:
+    value_type = arrow_types.plain_type(column.type)
+    if not (pa.types.is_timestamp(value_type) or pa.types.is_date(value_type)):
+        return False
+    bounds = pa.array(pc.min_max(column.cast(value_type)).values()).drop_null()
+    years = bounds.to_numpy(zero_copy_only=False).astype("datetime64[Y]").astype(int) + 1970
+    return not all(1 <= year <= 9999 for year in years)
+
+
+def _without_blank_lines(table: pa.Table) -> tuple[pa.Table, str | None]:
+    """pandas skips blank lines, so a lone column's nulls are spelled in a way that it knows."""
+    cells = table[0].cast(pa.large_string())
+    unused = (text for text in _PANDAS_NULLS if not pc.any(pc.equal(cells, text)).as_py())
+    spelling = next(unused, None)
+    return pa.table([cells.fill_null(spelling)], table.column_names), spelling
 
 
 def _write_rows(table: pa.Table, stream: Any) -> None:
@@ -96,10 +123,6 @@ def _as_written(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column
 
 
-def _has_empty_text(column: pa.ChunkedArray) -> bool:
-    return arrow_types.is_text(column.type) and bool(pc.any(pc.equal(column, "")).as_py())
-
-
 def _widest(column: pa.ChunkedArray) -> int:
     """An upper bound on a cell's bytes: Arrow's reader needs each row to fit a block."""
     if not arrow_types.is_text(arrow_types.plain_type(column.type)):
@@ -122,6 +145,8 @@ class OwnCsv(StoredTable):
     def __init__(self, uri: str, members: list[Entry], sidecar: Entry) -> None:
         super().__init__(uri, members)
         self._hints = parse_hints(store.read_bytes(sidecar.uri))
+        if not _REQUIRED_HINTS <= self._hints.keys():
+            raise self._damaged("its hints are damaged")
         if members[0].size != self._hints["bytes"]:
             raise self._damaged(f"it has {members[0].size:,} of {self._hints['bytes']:,} bytes")
 
@@ -186,9 +211,9 @@ class OwnCsv(StoredTable):
             "convert_options": pyarrow.csv.ConvertOptions(
                 column_types={name: _parsed_type(self.schema.field(name).type) for name in names},
                 include_columns=names,
-                null_values=[""],
+                null_values=[self.hints.get("null") or ""],
                 strings_can_be_null=True,
-                quoted_strings_can_be_null=self.hints.get("quoted_nulls", False),
+                quoted_strings_can_be_null=self.hints.get("null") is not None,
             ),
         }
 
@@ -199,7 +224,7 @@ class OwnCsv(StoredTable):
     @contextmanager
     def _source(self) -> Iterator[Any]:
         member = self.members[0]
-        with store.open_read(member.uri, member.size) as stream, reaching(member.uri):
+        with store.open_read(member.uri) as stream, reaching(member.uri):
             try:
                 yield stream
             except pa.ArrowInvalid as error:

@@ -48,10 +48,11 @@ class ParquetFile:
 
     @cached_property
     def schema(self) -> pa.Schema:
-        with self._reader(**_STREAMING) as reader:
-            schema = reader.schema_arrow
         if self.hints:  # Parquet has no seconds, no date64 and no dictionaries but of text
             schema = schema_from_text(self.footer.metadata[b"ARROW:schema"])
+        else:
+            with self._reader(**_STREAMING) as reader:
+                schema = reader.schema_arrow
         kept = {k: v for k, v in (schema.metadata or {}).items() if k != hint_format.KEY.encode()}
         return schema.with_metadata(kept) if kept else schema.remove_metadata()
 
@@ -114,7 +115,7 @@ class ParquetFile:
     @contextmanager
     def _source(self) -> Iterator[Any]:
         uri = self.entry.uri
-        with store.open_read(uri, self.entry.size) as stream, reaching(uri):
+        with store.open_read(uri) as stream, reaching(uri):
             try:
                 if uris.is_local(uri):
                     with pa.OSFile(uris.absolute(uri)) as native:  # reads without the GIL
