@@ -153,7 +153,7 @@ class DataFrame(RecordField):
         declared.format = declared.format or expected.format or _format_at(source, look=is_local)
         if not is_local or dataset.uri.startswith(resolver.RemoteFSPathResolver.protocol):
             return dataset
-        if declared.format == "csv" and not store.info(source).is_dir:
+        if declared.format == "csv" and (self.read_options or not _is_sdk_csv(source)):
             # The SDKs read only plain CSV under their own names, so it is stored again as that.
             from flyte_nb.tables import layout
 
@@ -257,6 +257,13 @@ def _format_at(uri: str, *, look: bool = True) -> str:
     from flyte_nb.tables import layout
 
     return layout.format_at(uri) if look else layout.format_of_name(uri)
+
+
+def _is_sdk_csv(uri: str) -> bool:
+    from flyte_nb.tables.layout import SDK_CSV_MEMBERS
+
+    members = (uris.join(uri, name) for name in SDK_CSV_MEMBERS)
+    return store.info(uri).is_dir and any(map(store.exists, members))
 
 
 def _copy_into_store(source: str) -> str:

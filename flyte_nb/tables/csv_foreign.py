@@ -1,6 +1,7 @@
 """Other people's CSV. DuckDB reads it; this module refuses the readings that cannot be right."""
 
 import csv
+import os
 import re
 import threading
 from collections.abc import Iterator, Sequence
@@ -46,8 +47,9 @@ _OPTIONS = {
     *("ignore_errors", "null_padding", "strict_mode", "normalize_names"),
 }
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe"}
+_GLOB = re.compile(r"[*?\[]")  # DuckDB would expand these in a path
 _UNNAMED = re.compile(r"column\d+")
-_NUMBER_WITH_COMMAS = r"\s*[-+]?\d[\d.,]*([eE][-+]?\d+)?\s*"
+_NUMBER_WITH_COMMAS = r"\s*[-+]?\d[\d.,\x{a0}\x{202f}]*([eE][-+]?\d+)?\s*"
 
 
 class ForeignCsv(StoredTable):
@@ -83,6 +85,8 @@ class ForeignCsv(StoredTable):
         dated = [kind for option, kind in _TYPES_BY_OPTION.items() if option in self._given]
         options["auto_type_candidates"] = options["auto_type_candidates"] + dated
         options |= self._given
+        # Left to guess, the reader also makes columns of the folders above the dataset.
+        options["hive_partitioning"] = any("=" in os.path.dirname(m.name) for m in self.members)
         arguments = "".join(f", {quoted(option)} = ?" for option in options)
         run = self._connection.execute
         run(f"CREATE TABLE t AS FROM read_csv(?{arguments})", [paths, *options.values()])
@@ -102,13 +106,12 @@ class ForeignCsv(StoredTable):
 
     def _check_shape(self, path: str) -> None:
         names = list(self._types())
-        hidden = [mark for mark in _DELIMITERS if mark in names[0]]
-        if len(names) == 1 and hidden and "delim" not in self._given:
-            raise self._uneven_rows(max(hidden, key=names[0].count))
-        if "skip" in self._given or not self._given.get("header", True):
-            return
         with open(path, encoding="latin-1", newline="") as stream:  # only separators matter here
             lines = stream.readlines(64 * 1024)[:100]
+        if len(names) == 1 and "delim" not in self._given:
+            self._check_lone_column(names[0], lines)
+        if "skip" in self._given or not self._given.get("header", True):
+            return
         widths = [sum(map(bool, row)) for row in csv.reader(lines, delimiter=self._delimiter[0])]
         header = next((i for i, width in enumerate(widths) if width * 2 > max(widths)), 0)
         if header > self._skipped and any(map(_UNNAMED.fullmatch, names[1:])):
@@ -119,6 +122,25 @@ class ForeignCsv(StoredTable):
                 "fields. Mend the file, or say how many lines stand above the header",
                 {"skip": self._skipped},
             )
+        above = sum(map(bool, widths[: self._skipped]))
+        if above > self.row_count() or (above and all(map(str.isdecimal, names))):
+            raise self._refusal(
+                f"the first {self._skipped} line(s) may be a title, or the rows of a lone column",
+                {"skip": self._skipped},
+                {"skip": 0, "delim": "\t"},
+            )
+
+    def _check_lone_column(self, name: str, lines: list[str]) -> None:
+        """Given uneven rows, the reader takes each whole line for one cell."""
+        for mark in sorted(_DELIMITERS, key=name.count, reverse=True):
+            widths = [len(row) for row in csv.reader(lines, delimiter=mark)]
+            split = [line for line, width in enumerate(widths) if width > 1]
+            if split and (split[0] == 0 or len(split) * 2 > len(widths)):
+                raise self._refusal(
+                    "its rows have different numbers of fields, as with a line of spaces, a "
+                    "footer or a file cut short. Mend the file, or leave such rows out",
+                    {"delim": mark, "skip": split[0], "ignore_errors": True},
+                )
 
     def _drop_padding(self) -> None:
         """Spreadsheets save their empty rows and columns as bare separators."""
@@ -145,8 +167,7 @@ class ForeignCsv(StoredTable):
                 raise self._refusal(
                     f"column {name!r} holds {example!r}, where the comma may be a decimal mark, "
                     "a thousands separator or text",
-                    {"decimal_separator": ","},
-                    {"thousands": ","},
+                    *_number_options(example),
                     {"types": {name: "VARCHAR"}},
                 )
 
@@ -164,13 +185,6 @@ class ForeignCsv(StoredTable):
                 {"strict_mode": False},
             )
         return UnreadableDataError(f"cannot read {uris.redacted(self.uri)}: {_first_lines(error)}")
-
-    def _uneven_rows(self, delimiter: str) -> UnreadableDataError:
-        return self._refusal(
-            "its rows have different numbers of fields, as with a line of spaces, a footer or a "
-            "file cut short. Mend the file, or leave such rows out",
-            {"delim": delimiter, "ignore_errors": True},
-        )
 
     def _refusal(self, cause: str, *remedies: dict[str, Any]) -> UnreadableDataError:
         options = " or ".join(f"read_options={self._given | remedy}" for remedy in remedies)
@@ -215,11 +229,22 @@ class ForeignCsv(StoredTable):
             start += len(batch)
 
 
+def _number_options(example: str) -> list[dict[str, Any]]:
+    """The options under which a cell with a comma is a number."""
+    if "." in example.partition(",")[0]:
+        return [{"decimal_separator": ",", "thousands": "."}]
+    if "." in example or example.count(",") > 1:
+        return [{"thousands": ","}]
+    return [{"decimal_separator": ","}, {"thousands": ","}]
+
+
 def _local_copy(member: Entry) -> str:
     path = uris.absolute(member.uri)
-    if uris.is_local(path) and not re.search(r"[*?\[]", path):  # DuckDB would expand these
+    if uris.is_local(path) and "/" not in member.name and not _GLOB.search(path):
         return path
-    copy = transfer.scratch_path(re.sub(r"[*?\[]", "_", uris.name_of(path)))
+    *folders, name = _GLOB.sub("_", member.name).split("/")
+    partitions = [folder for folder in folders if "=" in folder]
+    copy = os.path.join(transfer.scratch_path("csv"), *partitions, name)
     transfer.copy_file(member.uri, copy)
     return copy
 

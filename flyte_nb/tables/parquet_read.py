@@ -44,6 +44,7 @@ class ParquetTable(StoredTable):
         self.files = [ParquetFile(member) for member in members]
         self.partitions = partition_values([member.name for member in members])
         self._recent: dict[Group, pa.Table] = {}
+        self._has_all_footers = False
         self._lock = threading.Lock()
         written = self.hints.get("parts", len(members))
         if written > len(members) and members[0].uri != uri:
@@ -76,10 +77,11 @@ class ParquetTable(StoredTable):
             ) from None
 
     def read_all_footers(self) -> None:
-        if len(self.files) > _FOOTERS_AT_A_GLANCE:
+        if len(self.files) > _FOOTERS_AT_A_GLANCE and not self._has_all_footers:
             schemas = concurrently(lambda file: file.schema, self.files)
             if any(not other.equals(schemas[0]) for other in schemas):
                 self.schema = self._unified([self.schema, *schemas])
+            self._has_all_footers = True
 
     def facts(self, names: Sequence[str]) -> Facts:
         return parquet_facts.summarise(self.files, _FOOTERS_AT_A_GLANCE, self.schema, names)
@@ -103,6 +105,7 @@ class ParquetTable(StoredTable):
         return super()._roots(columns)
 
     def _whole(self, names: list[str]) -> list[Piece]:
+        self.read_all_footers()
         with progress("Reading Parquet", self.row_count(), "row") as advance:
 
             def read(index: int) -> Piece:
@@ -112,7 +115,7 @@ class ParquetTable(StoredTable):
                     some = groups[first : first + _GROUPS_PER_STEP]
                     tables.append(file.read(self._stored(index, names), some))
                     advance(len(tables[-1]))
-                return self._piece(index, concatenate(tables) if names else tables[0], names)
+                return self._piece(index, concatenate(tables), names)
 
             return concurrently(read, range(len(self.files)))
 
@@ -176,19 +179,18 @@ class ParquetTable(StoredTable):
         return table
 
     def _stored(self, index: int, names: Sequence[str]) -> list[str]:
-        present = set(self.files[index].schema.names)
-        return [name for name in names if name in present]
+        """What to read from a file: at least one column, or its rows would not be counted."""
+        stored = self.files[index].schema.names
+        present = set(stored)
+        return [name for name in names if name in present] or stored[:1]
 
     def _piece(self, index: int, table: pa.Table, names: Sequence[str]) -> Piece:
         """One file's rows in the dataset's schema."""
-        if len(self.files) == 1 and not self.partitions:
+        if len(self.files) == 1 and table.column_names == list(names):
             return Piece(table, self.hints)
         table = with_partitions(table, self.partitions, index)
         hints = self.files[index].hints if self.hints else {}
-        for name in names:
-            if name not in table.schema.names:
-                table = table.append_column(
-                    name, pa.nulls(len(table), self.schema.field(name).type)
-                )
-                hints = {}
+        for name in set(names) - set(table.column_names):
+            table = table.append_column(name, pa.nulls(len(table), self.schema.field(name).type))
+            hints = {}
         return Piece(table.select(names), hints)

@@ -139,7 +139,7 @@ def _projected(piece: Piece, columns: Columns) -> Piece:
     if columns is None:
         return piece
     table = piece.table
-    if nested := [name for name in columns if name not in table.schema.names]:
+    if nested := set(columns) - set(table.column_names):
         paths = {".".join(path): path for path in column_paths(table.schema)}
         for name in nested:
             root, *rest = paths[name]

@@ -6,11 +6,15 @@ import pyarrow as pa
 
 from flyte_nb.handles.libraries.base import FORMATS, Decoder, Encoder
 from flyte_nb.tables.stored import Columns, StoredTable
+from flyte_nb.work.notes import note_loss
 
 
 class ArrowEncoder(Encoder):
     def write(self, frame: pa.Table, folder: str, declared: list[str]) -> None:
         self.write_table(frame, {}, folder, declared)
+        for column in frame.schema if self.supported_format == "csv" else ():
+            if pa.types.is_dictionary(column.type) and column.type.ordered:
+                note_loss(frame, f"column {column.name!r} will lose its order in CSV; use Parquet")
 
 
 class ArrowDecoder(Decoder):

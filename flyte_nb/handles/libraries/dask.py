@@ -15,12 +15,11 @@ from flyte_nb.storage import backends, settings, store, transfer, uris
 from flyte_nb.storage.settings import Settings
 from flyte_nb.storage.store import Entry
 from flyte_nb.tables import layout
-from flyte_nb.tables.frames.restore import restore_frame, with_index
+from flyte_nb.tables.frames.restore import read_frame, restore_frame, with_index
 from flyte_nb.tables.frames.store import store_frame
 from flyte_nb.tables.parquet_read import ParquetTable
 from flyte_nb.tables.parquet_write import write_parquet
-from flyte_nb.tables.partitions import with_partitions
-from flyte_nb.tables.stored import Columns, Piece, StoredTable, check_columns
+from flyte_nb.tables.stored import Columns, StoredTable, check_columns
 from flyte_nb.work.notes import note_loss
 from flyte_nb.work.progress import without_progress
 
@@ -48,7 +47,10 @@ class DaskEncoder(Encoder):
         store.write_bytes(marker, b"")
         try:
             results = dask.compute(*writes)
-            _check_alike([schema for schema, _ in results])
+            schemas = [schema for schema, _ in results]
+            common = _common_schema(schemas)
+            odd = [uri for uri, schema in zip(parts, schemas, strict=True) if schema != common]
+            dask.compute(*(dask.delayed(_retype_part)(uri, common, borrowed) for uri in odd))
         except BaseException:
             for uri in parts:  # the marker stays, for any part that is still on its way
                 with contextlib.suppress(FlyteNbError):
@@ -73,9 +75,16 @@ def _write_part(
     return table.schema, losses
 
 
-def _check_alike(schemas: list[pa.Schema]) -> None:
+def _retype_part(uri: str, common: pa.Schema, borrowed: Settings) -> None:
+    """pandas reads every part with the first one's types, and a part of only None has none."""
+    with settings.using(borrowed), without_progress():
+        (piece,) = layout.open_table(uri, "parquet").pieces()
+        write_parquet(piece.table.cast(common), uri, piece.hints)
+
+
+def _common_schema(schemas: list[pa.Schema]) -> pa.Schema:
     try:
-        pa.unify_schemas(schemas, promote_options="permissive")
+        return pa.unify_schemas(schemas, promote_options="permissive")
     except pa.ArrowException as error:
         raise TypeTransformerFailedError(
             f"the partitions differ ({error}); give the column one dtype with astype"
@@ -86,6 +95,7 @@ def _check_alike(schemas: list[pa.Schema]) -> None:
 class _PartReader:
     """Dask pushes a later projection down by passing `columns`."""
 
+    schema: pa.Schema
     partitions: dict[str, pa.Array]
     names: dict[object, str]  # the stored name of each label
     borrowed: Settings
@@ -96,13 +106,11 @@ class _PartReader:
         index, entry = part
         wanted = [self.names[label] for label in (self.names if columns is None else columns)]
         with settings.using(self.borrowed), without_progress():
-            table = ParquetTable(entry.uri, [entry._replace(name="part")])
-            stored = [name for name in wanted if name not in self.partitions]
-            (piece,) = table.pieces(with_index(table, stored))
-        if not self.partitions:
-            return restore_frame(piece, entry.uri)
-        rows = with_partitions(piece.table, self.partitions, index)
-        return restore_frame(Piece(rows, {}), entry.uri)[wanted]
+            table = ParquetTable(entry.uri, [entry])
+            # One part cannot tell the whole dataset's columns and types.
+            table.schema = self.schema
+            table.partitions = {name: values[index:] for name, values in self.partitions.items()}
+            return read_frame(table, wanted)
 
 
 class DaskDecoder(Decoder):
@@ -113,7 +121,7 @@ class DaskDecoder(Decoder):
         levels: Sequence[str] = with_index(table, []) or []
         stored = [name for name in empty.table.column_names if name not in levels]
         names = dict(zip(meta.columns, stored, strict=True))
-        reader = _PartReader(table.partitions, names, _worker_settings(table.uri))
+        reader = _PartReader(table.schema, table.partitions, names, _worker_settings(table.uri))
         with dask.config.set({"dataframe.convert-string": False}):  # it would stringify any object
             return dd.from_map(
                 reader, list(enumerate(table.members)), meta=meta, enforce_metadata=False

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import polars as pl
-import pyarrow as pa
 from polars.io.plugins import register_io_source
 
 from flyte_nb.errors import TypeTransformerFailedError
@@ -18,9 +17,9 @@ _LAZY_MEMBER = "00000.parquet"
 
 
 class PolarsEncoder(Encoder):
-    def write(self, frame: pl.DataFrame, folder: str, declared: list[str]) -> None:
-        _check_storable(frame.schema)
-        self.write_table(frame.to_arrow(), {}, folder, declared)
+    def write(self, frame: pl.DataFrame | pl.LazyFrame, folder: str, declared: list[str]) -> None:
+        _check_storable(frame.collect_schema())
+        self.write_table(frame.lazy().collect().to_arrow(), {}, folder, declared)
 
 
 class PolarsDecoder(Decoder):
@@ -45,10 +44,12 @@ class LazyDecoder(Decoder):
     def read(self, table: StoredTable, columns: Columns) -> pl.LazyFrame:
         table.check_columns(columns)
         is_flat = set(columns or ()) <= set(table.schema.names)
-        is_plain = isinstance(table, ParquetTable) and not table.partitions
+        is_plain = (
+            isinstance(table, ParquetTable) and len(table.files) == 1 and not table.partitions
+        )
         if is_flat and is_plain and uris.is_local(table.uri):
-            paths = [uris.absolute(member.uri) for member in table.members]
-            return pl.scan_parquet(paths, glob=False).select(_exactly(columns))
+            path = uris.absolute(table.members[0].uri)
+            return pl.scan_parquet(path, glob=False).select(_exactly(columns))
         return _scan(table, columns)
 
 
@@ -58,20 +59,22 @@ def _exactly(columns: Columns) -> pl.Expr:
 
 def _scan(table: StoredTable, columns: Columns) -> pl.LazyFrame:
     """A lazy frame over our own reader, which has the user's storage options."""
+    schema = pl.DataFrame(table.empty(columns).table).schema
 
     def batches(
         wanted: list[str] | None, predicate: pl.Expr | None, limit: int | None, _size: int | None
     ) -> Iterator[pl.DataFrame]:
         for piece in table.stream(wanted or columns):
             frame = pl.DataFrame(piece.table)
+            odd = [series for series in frame if series.dtype != schema[series.name]]
+            frame = frame.with_columns(series.cast(schema[series.name]) for series in odd)
             if limit is not None:
                 frame, limit = frame.head(limit), limit - len(frame)
             yield frame if predicate is None else frame.filter(predicate)
             if limit is not None and limit <= 0:
                 return
 
-    empty: pa.Table = table.empty(columns).table
-    return register_io_source(batches, schema=pl.DataFrame(empty).schema)
+    return register_io_source(batches, schema=schema)
 
 
 def _check_storable(schema: pl.Schema) -> None:
@@ -83,5 +86,6 @@ def _check_storable(schema: pl.Schema) -> None:
 HANDLERS = [
     *(cls(pl.DataFrame, name) for cls in (PolarsEncoder, PolarsDecoder) for name in FORMATS),
     LazyEncoder(pl.LazyFrame, "parquet"),
+    PolarsEncoder(pl.LazyFrame, "csv"),
     *(LazyDecoder(pl.LazyFrame, name) for name in FORMATS),
 ]

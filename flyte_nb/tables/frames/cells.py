@@ -6,6 +6,7 @@ too many for a footer, each cell is stored as JSON text instead.
 """
 
 import datetime as dt
+import itertools
 import json
 from collections.abc import Callable
 from typing import Any
@@ -20,13 +21,16 @@ Recipe = dict[str, Json]
 Fits = Callable[[pa.DataType], bool]
 
 _PATCH_BYTES = 2**20
+_NATIVE_DEPTH = 16
+_CONTAINERS = (list, tuple, set, dict)
 _ALWAYS_EXACT = {str, bytes, bool, int, float, dt.date, dt.timedelta}
 
 
 def store_cells(cells: list[Any], fits: Fits) -> tuple[pa.Array, Recipe]:
     classes = set(map(type, cells)) - {type(None)}
     is_uniform = len(classes) <= 1 and classes <= _ALWAYS_EXACT
-    array = _native(cells, nan_is_null=not is_uniform)
+    is_shallow = is_uniform or _is_shallow(cells)
+    array = _native(cells, nan_is_null=not is_uniform) if is_shallow else None
     if array is None or not fits(array.type):
         return store_as_json(cells)
     recipe: Recipe = {"cells": "arrays" if np.ndarray in classes else "python"}
@@ -44,9 +48,24 @@ def store_cells(cells: list[Any], fits: Fits) -> tuple[pa.Array, Recipe]:
     return array, {**recipe, "patches": patches}
 
 
+def _is_shallow(cells: list[Any]) -> bool:
+    """Arrow crashes on a cyclic cell, and cannot read very deep types back."""
+    for _ in range(_NATIVE_DEPTH):
+        containers = {id(cell): cell for cell in cells if _is_container(cell)}
+        if not containers:
+            return True
+        contents = (c.values() if isinstance(c, dict) else c for c in containers.values())
+        cells = list(itertools.chain.from_iterable(contents))
+    return False
+
+
+def _is_container(cell: object) -> bool:
+    if isinstance(cell, np.ndarray):
+        return cell.dtype.hasobject and cell.ndim > 0
+    return isinstance(cell, _CONTAINERS)
+
+
 def _native(cells: list[Any], *, nan_is_null: bool) -> pa.Array | None:
-    for cell in cells[:1]:
-        tag(cell)  # Arrow would recurse for ever into a cyclic one
     try:
         array = pa.array(cells, from_pandas=nan_is_null)
     except (pa.ArrowException, OverflowError, TypeError, ValueError):

@@ -61,6 +61,12 @@ def from_cells(cells: list[Any], dtype: Any) -> Any:
     if isinstance(dtype, pd.CategoricalDtype):
         codes = dtype.categories.get_indexer(pd.Index(objects, dtype=object))
         return pd.Categorical.from_codes(codes, dtype=dtype)
+    if isinstance(dtype, pd.IntervalDtype):
+        ends = (
+            from_cells([getattr(cell, side, None) for cell in cells], dtype.subtype)
+            for side in ("left", "right")
+        )
+        return pd.arrays.IntervalArray.from_arrays(*ends, closed=dtype.closed, dtype=dtype)
     return pd.array(cells, dtype=dtype)
 
 

@@ -1,6 +1,7 @@
 """Stored rows as a pandas frame: exactly as written where there are hints."""
 
 import json
+import sys
 from collections.abc import Iterator
 
 import pandas as pd
@@ -27,13 +28,21 @@ def read_frame(table: StoredTable, columns: Columns) -> pd.DataFrame:
 
 
 def stream_frames(table: StoredTable, columns: Columns) -> Iterator[pd.DataFrame]:
-    pieces, rows = table.stream(with_index(table, columns)), 0
-    for piece in pieces:
+    numbers = _row_numbers(table)
+    for piece in table.stream(with_index(table, columns)):
         frame = restore_frame(piece, table.uri)
         if "pandas" not in piece.hints and isinstance(frame.index, pd.RangeIndex):
-            frame.index = pd.RangeIndex(rows, rows + len(frame))
-        rows += len(frame)
+            frame.index, numbers = numbers[: len(frame)], numbers[len(frame) :]
         yield frame
+
+
+def _row_numbers(table: StoredTable) -> pd.RangeIndex:
+    """The index that a whole read would give rows that have no stored one."""
+    match (table.schema.pandas_metadata or {}).get("index_columns"):
+        case [{"start": start, "stop": stop, "step": step, "name": name}]:
+            if len(range(start, stop, step)) == table.row_count():
+                return pd.RangeIndex(start, stop, step, name=name)
+    return pd.RangeIndex(sys.maxsize)
 
 
 def with_index(table: StoredTable, columns: Columns) -> Columns:

@@ -126,7 +126,9 @@ def _pandas_restores(recipe: Recipe) -> bool:
 
 def _label_metadata(labels: pd.Index) -> list[Any]:
     levels = levels_of(labels)
-    is_simple = all(level.inferred_type in ("string", "integer") for level in levels)
+    is_simple = all(
+        level.inferred_type in ("string", "integer") and not level.hasnans for level in levels
+    )
     is_named_plainly = all(isinstance(name, str | None) for name in labels.names)
     if not (is_simple and is_named_plainly and labels.is_unique):
         return []
