@@ -41,7 +41,8 @@ values = {"trips": trips, "config": Config(0.01, [64, 32], "adam"), "folds": [3,
 outputs = fnb.save("run.pb", values)
 fnb.save("outputs.pb", values, copy_data=True)
 other = outputs.replace("config.lr", 0.1).replace("trips", trips.assign(km=trips.km.clip(0, 12)))
-fnb.RemoteFSPathResolver.add_mapping("flyte://data/trips", outputs.value("trips", fnb.DataFrame).uri)
+stored = outputs.value("trips", fnb.DataFrame).uri
+fnb.RemoteFSPathResolver.add_mapping("flyte://data/trips", stored)
 fnb.RemoteFSPathResolver.add_prefix_mapping("s3://old-bucket/runs", "/mnt/archive/runs")
 try:
     fnb.to_literal({"train": fnb.File("flyte://data/trips/")})
@@ -79,8 +80,7 @@ def take_all(lab: Lab, folder: Path, wanted: set[str] | None) -> None:
         for position, name in enumerate(CELLS, 1):
             take(name, theme, cells.nth(position))
 
-    lab.command("docmanager:save")
-    lab.command("application:close-all")
+    lab.close_all()
     lab.command("application:toggle-left-area")
     lab.command("docmanager:open", path="outputs.pb")
     viewer = lab.page.locator(".fnb-file")

@@ -51,20 +51,23 @@ class Side(NamedTuple):
         return self.table.empty(self.columns).table.schema
 
 
-# The same rows from both sides, and the columns that name them.
+# The same rows from both sides, and the key columns (or nameless numbers) that name them.
 Aligned = tuple[Sequence[Any], Sequence[Any], dict[str, Any]]
 
 
 def compare_tables(a: Side, b: Side, key: Sequence[str], tolerance: float) -> TableChanges:
-    before, after = ({f.name: _type_text(f.type) for f in side.schema} for side in (a, b))
+    before, after = (
+        # With a key the rows may move, and a nameless index only says where they were.
+        {f.name: _type_text(f.type) for f in side.schema if not (key and _is_nameless(f.name))}
+        for side in (a, b)
+    )
     changes = TableChanges((a.table.row_count(), b.table.row_count()))
     for name in before | after:
         if before.get(name) != after.get(name):
             changes.schema[name] = (before.get(name), after.get(name))
     shared = [name for name in before if name in after]
     changes.reordered = shared != [name for name in after if name in before]
-    if key:  # the rows may move, and their positions with them
-        shared = [n for n in shared if n not in key and not n.startswith("__index_level_")]
+    shared = [name for name in shared if name not in key]
     aligned = _by_key(a, b, list(key), shared) if key else _by_position(a, b, shared)
     matched = 0 if key or shared else min(changes.rows)
     with progress("Comparing", min(changes.rows), "row") as advance:
@@ -75,6 +78,10 @@ def compare_tables(a: Side, b: Side, key: Sequence[str], tolerance: float) -> Ta
             advance(count)
     changes.unmatched = (changes.rows[0] - matched, changes.rows[1] - matched)
     return changes
+
+
+def _is_nameless(column: str) -> bool:
+    return column.startswith("__index_level_")
 
 
 def _type_text(arrow_type: pa.DataType) -> str:
@@ -93,7 +100,8 @@ def _count(
     shown = rows[: max(0, _SAMPLES_PER_COLUMN - changes.values.get(name, 0))]
     changes.values[name] = changes.values.get(name, 0) + len(rows)
     for row in map(int, shown):
-        label = ", ".join(f"{k}={cell_texts(v[row : row + 1])[0]}" for k, v in labels.items())
+        parts = (f"{k}={cell_texts(v[row : row + 1])[0]}" for k, v in labels.items())
+        label = ", ".join(parts).removeprefix("=")
         (before,), (after,) = cell_texts(a[row : row + 1]), cell_texts(b[row : row + 1])
         changes.samples.append(Sample(label, name, before, after))
 
@@ -149,7 +157,7 @@ def _by_position(a: Side, b: Side, names: list[str]) -> Iterator[Aligned]:
     while left is not None and right is not None:
         count = min(len(left), len(right))
         rows = pa.array(np.arange(start, start + count))
-        yield left[:count].columns, right[:count].columns, {"row": rows}
+        yield left[:count].columns, right[:count].columns, {"": rows}
         start += count
         left = left[count:] if len(left) > count else next(streams[0], None)
         right = right[count:] if len(right) > count else next(streams[1], None)
@@ -172,7 +180,7 @@ def _by_key(a: Side, b: Side, key: list[str], names: list[str]) -> Iterator[Alig
             if connection.execute(f"{repeated} LIMIT 1").fetchall():
                 raise InvalidArgumentError(f"the key {key} is not unique; add a column to it")
         on = " AND ".join(f"a.{name} IS NOT DISTINCT FROM b.{name}" for name in keys)
-        joined = connection.execute(
+        joined = connection.sql(
             f"SELECT a.* EXCLUDE number, b.* EXCLUDE number FROM a JOIN b ON {on}"
         )
         for batch in joined.to_arrow_reader(BATCH_ROWS):

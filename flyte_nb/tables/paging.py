@@ -82,9 +82,9 @@ class Pager:
         width = np.uint32 if self.table.row_count() < 2**32 else np.uint64
         with duck.connect() as connection, numbered(connection, "t", self.table, columns, width):
             try:
-                result = connection.execute(
+                result = connection.sql(
                     f"SELECT number FROM t WHERE {where} {tail}",
-                    [value for _, values in conditions for value in values],
+                    params=[value for _, values in conditions for value in values],
                 )
                 parts = [batch[0].to_numpy() for batch in result.to_arrow_reader(BATCH_ROWS)]
             except duck.Error as error:

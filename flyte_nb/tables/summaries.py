@@ -24,7 +24,7 @@ def summarise_column(table: StoredTable, name: str) -> dict[str, Any]:
         connection.register("t", pa.table({"c": arrow_types.comparable(column)}))
         if arrow_types.is_number(kind) or pa.types.is_temporal(kind):
             return summary | _histogram(connection, kind)
-        top = connection.execute(
+        top = connection.sql(
             "SELECT c, count(*) AS n FROM t WHERE c IS NOT NULL GROUP BY c ORDER BY n DESC, c "
             f"LIMIT {_TOP_VALUES}"
         ).to_arrow_table()
@@ -33,16 +33,18 @@ def summarise_column(table: StoredTable, name: str) -> dict[str, Any]:
 
 def _histogram(connection: duck.Connection, kind: pa.DataType) -> dict[str, Any]:
     connection.execute("CREATE VIEW finite AS FROM t WHERE isfinite(c::DOUBLE)")
-    ends = connection.execute("SELECT unnest([min(c), max(c)]) FROM finite").to_arrow_table()[0]
+    ends = connection.sql("SELECT unnest([min(c), max(c)]) FROM finite").to_arrow_table()[0]
     if ends.null_count:
         return {}
     low, high = (float(end) / 2 for end in ends.to_pylist())  # halved, so the span stays finite
+    is_few = pa.types.is_integer(kind) and (high - low) * 2 < _BINS  # one bar per value
+    bars = int((high - low) * 2) + 1 if is_few else _BINS if high > low else 1
     counts = dict(
         connection.execute(
-            f"SELECT least(floor((c::DOUBLE / 2 - ?) / ? * {_BINS}), {_BINS - 1})::INTEGER AS bin, "
+            f"SELECT least(floor((c::DOUBLE / 2 - ?) / ? * {bars}), {bars - 1})::INTEGER AS bin, "
             "count(*) FROM finite GROUP BY bin",
             [low, (high - low) or 1.0],
         ).fetchall()
     )
-    bins = [counts.get(index, 0) for index in range(_BINS if high > low else 1)]
+    bins = [counts.get(index, 0) for index in range(bars)]
     return {"bins": bins, "range": cell_texts(ends.cast(kind))}

@@ -19,7 +19,7 @@ _STYLE = Markup(
     "overflow-wrap:anywhere}"
     ".fnbs.fnbs pre{margin:.3em 0;padding:.4em .6em;background:#8881;white-space:pre-wrap}"
     ".fnbs small{font-size:12px;opacity:.75}"
-    ".fnbs.fnbs table{margin:.4em 0;border-collapse:collapse;font-size:12px;table-layout:auto}"
+    ".fnbs.fnbs table{margin:.4em 0 1em;border-collapse:collapse;font-size:12px;table-layout:auto}"
     ".fnbs.fnbs.fnbs tr{background:none}"
     ".fnbs.fnbs td,.fnbs.fnbs th{padding:.15em .8em;text-align:left;vertical-align:top;"
     "border-bottom:1px solid #8883;white-space:pre-wrap}"

@@ -107,5 +107,5 @@ export interface Mapping {
 
 export interface ResolverTable {
   mappings: Mapping[];
-  misses: { uri: string; place: string; why: string }[];
+  misses: { uri: string; place: string; why: string; likely?: string }[];
 }

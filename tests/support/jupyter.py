@@ -25,7 +25,14 @@ CHROMIUM_FLAGS = [
     "--no-first-run",
 ]
 # Whole notebooks stay in the page, so that a test can look at any cell.
-SETTINGS = {"@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"}}
+SETTINGS = {
+    "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
+    "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+}
+
+KERNEL_IS_IDLE = (
+    "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+)
 
 expect.set_options(timeout=60_000)
 
@@ -42,7 +49,9 @@ class Server:
     def write_notebook(self, name, *sources):
         cells = [nbformat.v4.new_code_cell(source) for source in sources]
         kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), self.root / name)
+        nbformat.write(
+            nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), self.root / name
+        )
 
 
 @contextlib.contextmanager
@@ -63,9 +72,14 @@ def jupyter_server(root, home, *flags, python=sys.executable):
         "--LabApp.news_url=None",
         "--LabApp.extension_manager=readonly",
         "--LabApp.expose_app_in_browser=True",
+        "--JupyterNotebookApp.expose_app_in_browser=True",
         *flags,
     ]
-    folders = ("JUPYTER_CONFIG_DIR", "config"), ("JUPYTER_DATA_DIR", "data"), ("IPYTHONDIR", "ipython")
+    folders = (
+        ("JUPYTER_CONFIG_DIR", "config"),
+        ("JUPYTER_DATA_DIR", "data"),
+        ("IPYTHONDIR", "ipython"),
+    )
     environment = os.environ | {name: str(home / folder) for name, folder in folders}
     with (
         open(home / "server.log", "w") as log,
@@ -93,7 +107,8 @@ class Lab:
         self.context.set_default_timeout(60_000)
         self.context.grant_permissions(["clipboard-read", "clipboard-write"])
         self.page = self.context.new_page()
-        self.page.goto(server.address(f"lab/workspaces/{uuid.uuid4().hex}"))
+        self.workspace = uuid.uuid4().hex
+        self.page.goto(server.address(f"lab/workspaces/{self.workspace}"))
         self.wait_until_ready()
 
     def wait_until_ready(self):
@@ -101,20 +116,31 @@ class Lab:
         expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
 
     def command(self, name, **args):
-        self.page.evaluate("([n, a]) => jupyterapp.commands.execute(n, a).then(() => {})", [name, args])
+        self.page.evaluate(
+            "([n, a]) => jupyterapp.commands.execute(n, a).then(() => {})", [name, args]
+        )
+
+    def close_all(self):
+        """Without the questions that closing a changed notebook asks."""
+        self.page.evaluate("[...jupyterapp.shell.widgets('main')].forEach((w) => w.dispose())")
 
     def run_notebook(self, name, *sources):
-        self.command("application:close-all")
+        self.close_all()
         if sources:
             self.server.write_notebook(name, *sources)
         self.command("docmanager:open", path=name)
-        self.page.wait_for_function(
-            "jupyterapp.shell.currentWidget.sessionContext?.session?.kernel?.status === 'idle'"
-        )
+        self.wait_for_kernel()
         self.command("notebook:run-all-cells")
 
+    def wait_for_kernel(self):
+        self.page.wait_for_function(KERNEL_IS_IDLE)
+
     def output(self, cell):
-        return self.page.locator(".jp-NotebookPanel:visible .jp-CodeCell").nth(cell).locator(".jp-OutputArea")
+        return (
+            self.page.locator(".jp-NotebookPanel:visible .jp-CodeCell")
+            .nth(cell)
+            .locator(".jp-OutputArea")
+        )
 
     def execute(self, code):
         """Runs code in the open notebook's kernel, and returns what it printed or raised."""
@@ -132,5 +158,7 @@ class Lab:
 
     def set_theme(self, name):
         self.command("apputils:change-theme", theme=f"JupyterLab {name}")
-        expect(self.page.locator("body")).to_have_attribute("data-jp-theme-name", f"JupyterLab {name}")
+        expect(self.page.locator("body")).to_have_attribute(
+            "data-jp-theme-name", f"JupyterLab {name}"
+        )
         expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)

@@ -21,10 +21,10 @@ export function ColumnsTable({ columns, ticked, onTick }: Props) {
           <th>column</th>
           <th>stored</th>
           {has("declared") && <th>declared</th>}
+          {onTick && has("bytes") && <th class="fnb-number">size</th>}
           {has("nulls") && <th class="fnb-number">nulls</th>}
           {has("min") && <th>min</th>}
           {has("min") && <th>max</th>}
-          {onTick && has("bytes") && <th class="fnb-number">size</th>}
           {showsProjection && <th>projection</th>}
         </tr>
       </thead>
@@ -53,6 +53,9 @@ export function ColumnsTable({ columns, ticked, onTick }: Props) {
                 {column.mismatch && " (mismatch)"}
               </td>
             )}
+            {onTick && has("bytes") && (
+              <td class="fnb-number">{column.bytes !== undefined && size(column.bytes)}</td>
+            )}
             {has("nulls") && (
               <td class="fnb-number">{column.nulls !== undefined && count(column.nulls)}</td>
             )}
@@ -60,9 +63,6 @@ export function ColumnsTable({ columns, ticked, onTick }: Props) {
               [column.min, column.max].map((bound) => (
                 <td>{bound !== undefined && <CellText cell={bound} kind={column.kind} />}</td>
               ))}
-            {onTick && has("bytes") && (
-              <td class="fnb-number">{column.bytes !== undefined && size(column.bytes)}</td>
-            )}
             {showsProjection && <td>{column.kept ? "kept" : "dropped"}</td>}
           </tr>
         ))}

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import type { Column, Filter } from "../model";
+import { Form } from "./parts";
 
 const OPERATORS = ["=", "!=", "<", "<=", ">", ">=", "contains", "null", "not null"];
 const takesText = (operator: string) => !operator.endsWith("null");
@@ -17,8 +18,7 @@ export function FilterBar({ columns, filters, onFilters }: Props) {
     text: "",
   });
 
-  function add(event: Event) {
-    event.preventDefault();
+  function add() {
     onFilters([...filters, draft]);
     setDraft({ ...draft, text: "" });
   }
@@ -38,7 +38,7 @@ export function FilterBar({ columns, filters, onFilters }: Props) {
   );
 
   return (
-    <form class="fnb-bar" onSubmit={add}>
+    <Form onSubmit={add}>
       {choice(
         "Filter column",
         "column",
@@ -67,6 +67,6 @@ export function FilterBar({ columns, filters, onFilters }: Props) {
           </button>
         );
       })}
-    </form>
+    </Form>
   );
 }

@@ -1,5 +1,6 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Mapping } from "../model";
+import { Form } from "./parts";
 
 interface Props {
   initial: Mapping;
@@ -16,13 +17,12 @@ export function MappingForm({ initial, isEdit, onSubmit, onCancel }: Props) {
     if (initial.source) target.current?.focus();
   }, [initial]);
 
-  function submit(event: Event) {
-    event.preventDefault();
+  function submit() {
     onSubmit({ ...mapping, source: mapping.source.trim(), target: mapping.target.trim() });
   }
 
   return (
-    <form class="fnb-bar" onSubmit={submit}>
+    <Form onSubmit={submit}>
       <input
         required
         aria-label="URI"
@@ -53,6 +53,6 @@ export function MappingForm({ initial, isEdit, onSubmit, onCancel }: Props) {
           Cancel
         </button>
       )}
-    </form>
+    </Form>
   );
 }

@@ -137,7 +137,7 @@ export function ResolverMap({ source, table: { mappings, misses } }: Props) {
             </tr>
           </thead>
           <tbody>
-            {misses.map(({ uri, place, why }) => (
+            {misses.map(({ uri, place, why, likely }) => (
               <tr key={uri}>
                 <td>{uri}</td>
                 <td>{place}</td>
@@ -145,9 +145,14 @@ export function ResolverMap({ source, table: { mappings, misses } }: Props) {
                 <td class="fnb-actions">
                   <button
                     type="button"
-                    onClick={() => setDraft({ mapping: { ...BLANK, source: uri } })}
+                    title={likely && `To ${likely}`}
+                    onClick={() =>
+                      likely
+                        ? attempt({ op: "add", ...BLANK, source: uri, target: likely })
+                        : setDraft({ mapping: { ...BLANK, source: uri } })
+                    }
                   >
-                    Map…
+                    {likely ? "Map it too" : "Map…"}
                   </button>
                 </td>
               </tr>

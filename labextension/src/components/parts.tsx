@@ -1,5 +1,6 @@
 // Small pieces that several views share.
 
+import type { ComponentChildren } from "preact";
 import type { Cell, Column, Node } from "../model";
 
 const FLOAT_MARKS = new Set(["NaN", "inf", "-inf"]);
@@ -29,14 +30,14 @@ export function Facts({ node }: { node: Node }) {
   return (
     <>
       {Boolean(node.facts?.length) && (
-        <dl class="fnb-facts">
+        <div class="fnb-facts">
           {node.facts?.map(([label, fact]) => (
             <div key={label}>
-              <dt>{label}</dt>
-              <dd>{fact}</dd>
+              <span>{label}</span>
+              <samp>{fact}</samp>
             </div>
           ))}
-        </dl>
+        </div>
       )}
       {node.notes?.map((note) => (
         <p class="fnb-note" key={note}>
@@ -74,6 +75,27 @@ export function Pending({ error }: { error?: string }) {
     <p class="fnb-status fnb-loading" role="status">
       Loading…
     </p>
+  );
+}
+
+/** A row of fields. Inside a notebook, JupyterLab cancels the browser's own submit on Enter. */
+export function Form(props: { onSubmit(): void; children: ComponentChildren }) {
+  return (
+    <form
+      class="fnb-bar"
+      onSubmit={(event) => {
+        event.preventDefault();
+        props.onSubmit();
+      }}
+      onKeyDown={(event) => {
+        if (event.key !== "Enter" || event.isComposing) return;
+        if (!(event.target instanceof HTMLInputElement)) return;
+        event.preventDefault();
+        event.currentTarget.requestSubmit();
+      }}
+    >
+      {props.children}
+    </form>
   );
 }
 

@@ -11,7 +11,7 @@ import {
   TextModelFactory,
 } from "@jupyterlab/docregistry";
 import type { Contents } from "@jupyterlab/services";
-import { notebookIcon, ToolbarButton } from "@jupyterlab/ui-components";
+import { ToolbarButton } from "@jupyterlab/ui-components";
 import { messageOf } from "../source";
 import { literalIcon } from "./icon";
 import { LiteralFile } from "./LiteralFile";
@@ -51,7 +51,7 @@ class ViewerFactory extends ABCWidgetFactory<DocumentWidget<LiteralFile>> {
       openInNotebook(this.app, context.path).catch((error) =>
         showErrorMessage("Could not make a notebook", messageOf(error)),
       );
-    const button = new ToolbarButton({ label: "Open in notebook", icon: notebookIcon, onClick });
+    const button = new ToolbarButton({ label: "Open in notebook", onClick });
     widget.toolbar.addItem("open-in-notebook", button);
     return widget;
   }

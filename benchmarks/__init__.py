@@ -1,0 +1,1 @@
+"""flyte_nb beside both SDKs. Run it with ``make bench``."""

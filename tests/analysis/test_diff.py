@@ -1,0 +1,137 @@
+import dataclasses
+import shutil
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from support.views import MARKUP
+
+import flyte_nb as fnb
+
+
+@dataclasses.dataclass
+class Config:
+    lr: float
+    best: float = float("nan")
+
+
+def paths(a, b, **options):
+    return [change.path for change in fnb.diff(a, b, **options).changes]
+
+
+def table_changes(a, b, **options):
+    (change,) = fnb.diff(fnb.to_literal(a), fnb.to_literal(b), **options).changes
+    return change.table
+
+
+def sales():
+    return pd.DataFrame({"id": [1, 2, 3], "price": [1.0, np.nan, 3.0], "tags": [["a"], [], None]})
+
+
+def test_equal_content_at_other_uris_is_equal():
+    Path("tree").mkdir()
+    Path("tree/a.txt").write_text("a")
+    values = {"t": sales(), "f": Path("tree/a.txt"), "d": Path("tree"), "c": Config(0.1)}
+    fnb.save("a.pb", values)
+    fnb.save("b.json", values)
+    report = fnb.diff("a.pb", "b.json")
+    assert not report
+    assert repr(report) == "No differences"
+
+
+def test_changes_have_paths():
+    a = fnb.save("a.pb", {"config": Config(0.1), "folds": [1, 2, 3], "n": 1, "old": True})
+    b = fnb.save("b.pb", {"config": Config(0.2), "folds": [1, 2, 4, 5], "n": 1.0, "new": True})
+    assert [(c.path, c.kind, c.before, c.after) for c in fnb.diff(a, b).changes] == [
+        ("config.lr", "changed", "0.1", "0.2"),
+        ("folds[2]", "changed", "3", "4"),
+        ("folds[3]", "added", "", "5"),
+        ("n", "changed", "1", "1.0"),
+        ("old", "removed", "True", ""),
+        ("new", "added", "", "True"),
+    ]
+    assert "config.lr" not in paths(a, b, tolerance=0.11)
+
+
+def test_files_compare_by_hash_and_folders_by_entry():
+    for side, files in {
+        "a": {"same": "1", "x": "1", "gone": ""},
+        "b": {"same": "1", "x": "2"},
+    }.items():
+        Path(side, "sub").mkdir(parents=True)
+        for name, text in files.items():
+            Path(side, "sub", name).write_text(text)
+    a, b = (fnb.save(f"{side}.pb", {"d": Path(side)}) for side in "ab")
+    changes = [(change.path, change.kind) for change in fnb.diff(a, b).changes]
+    assert changes == [("d['sub/gone']", "removed"), ("d['sub/x']", "changed")]
+
+
+def test_tables_report_schema_rows_counts_and_samples():
+    after = sales().assign(price=[1.5, np.nan, np.nan], extra=1).drop(columns="tags")
+    found = table_changes(sales(), pd.concat([after, after[:1]], ignore_index=True))
+    assert (found.rows, found.unmatched, found.values) == ((3, 4), (0, 1), {"price": 2})
+    assert found.schema == {"tags": ("list<string>", None), "extra": (None, "int64")}
+    assert found.samples == [("0", "price", "1.0", "1.5"), ("2", "price", "3.0", None)]
+
+
+def test_a_key_matches_rows_wherever_they_are():
+    shuffled = sales().iloc[[2, 0, 1]].reset_index(drop=True)
+    assert not fnb.diff(sales(), shuffled, key="id")
+    assert not fnb.diff(sales(), sales().iloc[[2, 0, 1]], key="id")
+    found = table_changes(sales(), shuffled.assign(id=[3, 1, 9], price=[3.5, 1.0, 0]), key=["id"])
+    assert (found.unmatched, found.samples) == ((1, 1), [("id=3", "price", "3.0", "3.5")])
+    with pytest.raises(fnb.FlyteNbError, match="not unique"):
+        fnb.diff(sales().assign(id=1), sales(), key="id")
+    with pytest.raises(fnb.FlyteNbError, match="did you mean 'id'"):
+        fnb.diff(sales(), sales(), key="idd")
+
+
+@pytest.mark.parametrize("key", [None, "k"])
+@pytest.mark.parametrize(
+    ("before", "after", "arrow_type"),
+    [
+        (2**63 - 2, 2**63 - 1, pa.int64()),
+        (1, 2, pa.timestamp("ns", "UTC")),
+        (float("nan"), None, pa.float64()),
+        ("", None, pa.string()),
+        ([float("nan"), 1.0], [float("nan"), 2.0], pa.list_(pa.float64())),
+    ],
+)
+def test_the_smallest_difference_is_found(before, after, arrow_type, key):
+    a, b = (
+        pa.table({"k": [1, 2], "c": pa.array([before, v], arrow_type)}) for v in (before, after)
+    )
+    assert table_changes(a, b, key=key).values == {"c": 1}
+
+
+def test_the_layout_of_a_table_does_not_matter():
+    frame = pd.DataFrame({"n": np.arange(200_000), "x": np.arange(200_000) / 7})
+    frame.to_parquet("other.parquet", row_group_size=7001)
+    assert not fnb.diff(fnb.to_literal(frame, Annotated[pd.DataFrame, "csv"]), "other.parquet")
+    assert not fnb.diff(frame, frame.assign(x=frame.x + 1e-9), tolerance=1e-6)
+    assert table_changes(frame, frame.assign(x=frame.x + 1e-9)).values == {"x": 200_000}
+
+
+def test_pickles_compare_as_bytes_and_the_report_says_so():
+    report = fnb.diff(fnb.to_literal({1}, Any), fnb.to_literal({1}, Any))
+    assert not report
+    assert "as bytes" in repr(report)
+    assert paths(fnb.to_literal({1}, Any), fnb.to_literal({2}, Any)) == [""]
+
+
+def test_unreadable_data_is_never_equal():
+    Path("a.txt").touch()
+    literals = fnb.save("a.pb", {"t": sales(), "f": Path("a.txt")})
+    shutil.rmtree("flyte_data")
+    report = fnb.diff(literals, literals)
+    assert [change.kind for change in report.changes] == ["not compared"] * 2
+    assert report
+
+
+def test_the_display_is_side_by_side_and_keeps_text_as_text():
+    html = fnb.diff({"k": MARKUP}, {"k": "b"})._repr_html_()
+    assert "<th>before</th><th>after</th>" in html
+    assert "<img" not in html

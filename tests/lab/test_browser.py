@@ -1,0 +1,252 @@
+"""The widgets, the saved views and the file viewer, in a real JupyterLab."""
+
+import json
+import os
+import re
+
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+from support.jupyter import CHROMIUM, KERNEL_IS_IDLE, Lab, chromium, expect, jupyter_server
+from support.views import MARKUP
+
+import flyte_nb as fnb
+
+SET_UP = "%load_ext flyte_nb\nimport flyte_nb as fnb"
+ROWS = 400_000
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if CHROMIUM is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("these need chromium on PATH")
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture(scope="module")
+def server(browser, tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    (root := home / "root").mkdir()
+    ids = np.arange(ROWS)
+    table = pd.DataFrame({"id": ids + 2**62, "down": ROWS - ids, MARKUP: MARKUP})
+    values = {"table": table, "config": {"lr": 0.5, "name": MARKUP}, "xs": list(range(1000))}
+    fnb.save(root / "outputs.json", fnb.save(root / "outputs.pb", values, copy_data=True))
+    with jupyter_server(root, home) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def lab(browser, server):
+    opened = Lab(browser, server)
+    elsewhere = []
+    opened.page.on(
+        "request",
+        lambda r: (
+            r.url.startswith(("http://127.0.0.1", "blob:", "data:")) or elsewhere.append(r.url)
+        ),
+    )
+    yield opened
+    assert elsewhere == []
+
+
+def item(within, text):
+    return within.get_by_role("treeitem").filter(has_text=text).last
+
+
+def cell(within, row, column):
+    rows = within.get_by_role("grid").get_by_role("row")
+    return rows.nth(row + 1).get_by_role("gridcell").nth(column)
+
+
+def double_click(lab, name):
+    lab.close_all()
+    lab.command("filebrowser:refresh")
+    lab.page.locator(".jp-DirListing-itemText", has_text=re.compile(f"^{name}$")).dblclick()
+    return lab.page.locator(".fnb-file")
+
+
+def test_a_double_click_opens_a_grid_over_all_rows_with_no_kernel(lab):
+    viewer = double_click(lab, "outputs.pb")
+    item(viewer, "table").click()
+    expect(cell(viewer, 0, 0)).to_have_text(str(2**62))
+    expect(viewer.get_by_role("columnheader").first).to_contain_text("0% null")
+    expect(cell(viewer, 0, 2)).to_have_text(MARKUP)
+    expect(viewer.locator("img")).to_have_count(0)
+
+    cell(viewer, 0, 0).click()
+    lab.page.keyboard.press("End")
+    expect(viewer.locator('[role=gridcell][aria-selected="true"]')).to_have_text(
+        str(2**62 + ROWS - 1)
+    )
+    for first in ("1", str(ROWS)):
+        viewer.get_by_role("button", name="down", exact=True).click()
+        expect(cell(viewer, 0, 1)).to_have_text(first)
+    viewer.get_by_label("Filter column").select_option("down")
+    viewer.get_by_label("Filter operator").select_option("<=")
+    viewer.get_by_label("Filter value").fill("7")
+    lab.page.keyboard.press("Enter")
+    expect(viewer.locator(".fnb-footer")).to_have_text("7 rows of 400,000")
+
+    viewer.get_by_role("tab", name="Columns").click()
+    viewer.get_by_role("checkbox", name="id").uncheck()
+    expect(cell(viewer, 0, 0)).to_have_text("7")
+    expect(viewer.get_by_text(re.compile("2 of 3 columns: reads .* saving"))).to_be_visible()
+    viewer.get_by_role("button", name="Copy as Python").click()
+    expect(viewer.get_by_role("button", name="Copied")).to_be_visible()
+    assert "'down': int" in lab.page.evaluate("navigator.clipboard.readText()")
+    assert lab.page.request.get(lab.server.address("api/kernels")).json() == []
+
+
+def test_the_tree_works_by_keyboard_and_searches(lab):
+    viewer = double_click(lab, "outputs.pb")
+    item(viewer, "table").click()
+    for key in ("ArrowDown", "ArrowRight"):
+        lab.page.keyboard.press(key)
+    expect(item(viewer, "lr")).to_be_visible()
+    lab.page.keyboard.press("ArrowRight")
+    expect(viewer.locator(".fnb-title")).to_contain_text("config.lr")
+    item(viewer, "xs").click()
+    item(viewer, "Show more (900 left)").click()
+    expect(item(viewer, "Show more (800 left)")).to_be_attached()
+    viewer.get_by_role("searchbox").fill("987")
+    item(viewer, "xs[987]").click()
+    expect(viewer.locator(".fnb-title")).to_contain_text("xs[987]")
+
+
+def test_a_tab_follows_its_file_and_survives_a_reload(lab):
+    fnb.save(lab.server.root / "inputs.pb", {"before": 1, "n": 2})
+    viewer = double_click(lab, "inputs.pb")
+    expect(item(viewer, "before")).to_be_visible()
+    lab.page.evaluate("jupyterapp.shell.currentWidget.context.rename('moved.pb')")
+    fnb.save(lab.server.root / "moved.pb", {"after": 1, "n": 2})
+    expect(item(viewer, "after")).to_be_visible()
+    workspace = lab.server.address(f"lab/api/workspaces/{lab.workspace}")
+    for _ in range(100):  # the layout is saved a moment after it changes
+        if lab.page.request.get(workspace).text().count("flyte-literals:moved.pb") > 1:
+            break
+        lab.page.wait_for_timeout(200)
+    lab.page.reload()
+    lab.wait_until_ready()
+    expect(item(viewer, "after")).to_be_visible()
+
+
+def test_other_files(lab):
+    (lab.server.root / "graph.pb").write_bytes(
+        b'\n\x12\n\x01x\x12\x0bPlaceholder\x1a\x00"\x02\x08\x1b'
+    )
+    expect(double_click(lab, "graph.pb")).to_contain_text("graph.pb is not a Flyte literal file")
+    lab.close_all()
+    lab.page.locator(".jp-DirListing-itemText", has_text="outputs.json").click(button="right")
+    lab.page.get_by_text("Open With").click()
+    lab.page.get_by_role("menuitem", name="Flyte Literals").click()
+    expect(item(lab.page.locator(".fnb-file"), "config")).to_be_visible()
+
+
+def test_open_in_notebook_and_the_palette_commands(lab):
+    double_click(lab, "outputs.pb")
+    lab.page.get_by_text("Open in notebook").click()
+    lab.wait_for_kernel()
+    lab.command("notebook:move-cursor-down")
+    lab.command("flyte-nb:insert-explorer")
+    lab.command("flyte-nb:insert-resolver-map")
+    lab.command("notebook:run-all-cells")
+    for position in (1, 2):
+        expect(item(lab.output(position).locator(".fnb-explorer"), "config")).to_be_visible()
+    expect(lab.output(3).locator(".fnb-resolver")).to_contain_text("No mappings yet")
+
+
+def test_the_explorer_and_python_follow_each_other(lab):
+    lab.run_notebook("explore.ipynb", SET_UP, "explorer = %flyte_explore outputs.pb\nexplorer")
+    explorer = lab.output(1).locator(".fnb-explorer")
+    item(explorer, "table").click()
+    explorer.get_by_role("tab", name="Columns").click()
+    explorer.get_by_role("checkbox", name=MARKUP).uncheck()
+    expect(explorer.get_by_role("columnheader", name="null")).to_have_count(2)
+    expect(explorer.get_by_role("grid")).to_have_attribute("aria-busy", "false")
+    assert lab.execute("print(explorer.selected, list(explorer.value()))") == "table ['id', 'down']"
+    lab.execute("explorer.selected = 'config.name'")
+    expect(explorer.locator('[role=treeitem][aria-selected="true"]')).to_contain_text("name")
+    expect(explorer.locator("pre")).to_have_text(MARKUP)
+    lab.execute("explorer.close()")
+    expect(item(lab.output(1).locator(".fnb-saved"), "config")).to_be_visible()
+
+
+def test_the_resolver_map_is_live_and_editable(lab):
+    lab.run_notebook("resolver.ipynb", SET_UP, "%flyte_resolver")
+    widget = lab.output(1).locator(".fnb-resolver")
+    expect(widget).to_contain_text("No mappings yet")
+    lab.execute(
+        "import threading\n"
+        "add = fnb.RemoteFSPathResolver.add_mapping\n"
+        "threading.Timer(0.2, add, ['flyte://data/a', 'outputs.pb']).start()"
+    )
+    expect(widget.get_by_role("row", name="flyte://data/a")).to_contain_text("exists")
+    widget.get_by_label("Try a URI").fill("flyte://data/a/")
+    expect(widget.get_by_role("status")).to_contain_text("trailing slash")
+
+    lab.execute("fnb.to_literal([fnb.File('flyte://data/b')])")
+    miss = widget.get_by_role("table", name="Recent misses")
+    expect(miss).to_contain_text("value[0]")
+    miss.get_by_role("button").click()
+    lab.page.keyboard.type("absent.txt")
+    lab.page.keyboard.press("Enter")
+    expect(widget.get_by_role("row", name="absent.txt")).to_contain_text("missing")
+    expect(miss).to_have_count(0)
+
+    widget.get_by_role("row", name="flyte://data/b").get_by_role("button", name="Edit").click()
+    widget.get_by_label("URI", exact=True).fill("flyte://data/c")
+    widget.get_by_role("button", name="Save").click()
+    widget.get_by_role("row", name="flyte://data/a").get_by_role("button", name="Remove").click()
+    expect(widget.get_by_role("row")).to_have_count(2)
+    with lab.page.expect_download() as download:
+        widget.get_by_role("button", name="Export").click()
+    assert list(json.loads(download.value.path().read_text())["exact"]) == ["flyte://data/c"]
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_a_reopened_notebook_is_useful_with_no_kernel(lab, trusted):
+    bundle = fnb.explore(lab.server.root / "outputs.pb")._repr_mimebundle_()
+    output = nbformat.v4.new_output("display_data", json.loads(json.dumps(bundle)))
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("", outputs=[output])])
+    nbformat.write(notebook, lab.server.root / f"saved-{trusted}.ipynb")
+    if trusted:
+        lab.page.request.post(lab.server.address(f"api/contents/saved-{trusted}.ipynb/trust"))
+    lab.close_all()
+    lab.command(
+        "docmanager:open",
+        path=f"saved-{trusted}.ipynb",
+        kernelPreference={"shouldStart": False, "canStart": False},
+    )
+    saved = lab.output(0).locator(".fnb-saved")
+    expect(saved.get_by_role("cell", name=str(2**62), exact=True).first).to_be_visible()
+    assert lab.page.evaluate("jupyterapp.shell.currentWidget.model.cells.get(0).trusted") == trusted
+    expect(saved.locator("img")).to_have_count(0)
+    saved.get_by_role("searchbox").fill("0.5")
+    expect(saved.get_by_role("treeitem")).to_have_count(3)
+
+
+def test_nbconvert_keeps_the_static_view(server):
+    from nbconvert import HTMLExporter
+
+    bundle = json.loads(json.dumps(fnb.explore(server.root / "outputs.pb")._repr_mimebundle_()))
+    cell = nbformat.v4.new_code_cell("", outputs=[nbformat.v4.new_output("display_data", bundle)])
+    html, _ = HTMLExporter().from_notebook_node(nbformat.v4.new_notebook(cells=[cell]))
+    assert "400,000 rows × 3 columns" in html
+
+
+def test_notebook_7_opens_files_and_draws_widgets(lab):
+    page = lab.context.new_page()
+    page.goto(lab.server.address("tree"))
+    with lab.context.expect_page() as opened:
+        page.locator(".jp-DirListing-itemText", has_text="outputs.pb").dblclick()
+    viewer = opened.value.locator(".fnb-file")
+    item(viewer, "table").click()
+    expect(cell(viewer, 0, 0)).to_have_text(str(2**62))
+
+    lab.server.write_notebook("seven.ipynb", f"{SET_UP}\n%flyte_explore outputs.pb")
+    page.goto(lab.server.address("notebooks/seven.ipynb"))
+    page.wait_for_function(KERNEL_IS_IDLE)
+    page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => {})")
+    expect(item(page.locator(".fnb-explorer"), "config")).to_be_visible()
