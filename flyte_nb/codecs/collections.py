@@ -12,7 +12,6 @@ from flyte_nb.engine.registry import compile_codec
 from flyte_nb.errors import mismatch
 from flyte_nb.exact.values import is_instance
 from flyte_nb.paths import EACH, Key
-from flyte_nb.wire.hints import MEMBERS_HINTED, set_hints
 from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.wire.primitives import check_text
 from flyte_nb.work.notes import note_loss
@@ -50,7 +49,9 @@ class ListCodec(_Container):
     def read(self, literal: Literal) -> Any:
         if not literal.HasField("collection"):
             return self.read_other(literal)
-        return self.member.read_all(literal)
+        return self.member.read_members(literal) or convert_each(
+            self.member.read, literal.collection.literals, concurrent=self.does_io
+        )
 
 
 class MapCodec(_Container):
@@ -73,8 +74,6 @@ class MapCodec(_Container):
             lambda index: Key(keys[index]),
             concurrent=self.does_io,
         )
-        if isinstance(member, ScalarCodec) and any(slot.metadata for slot in slots.values()):
-            set_hints(out, MEMBERS_HINTED)
 
     @staticmethod
     def _write_plain(member: ScalarCodec, value: dict[str, Any], slots: Any) -> bool:
@@ -91,14 +90,16 @@ class MapCodec(_Container):
     def read(self, literal: Literal) -> Any:
         if not literal.HasField("map"):
             return self.read_other(literal)
-        slots, member = literal.map.literals, self.member
+        if members := self.member.read_members(literal):
+            return members
+        slots = literal.map.literals
         keys = sorted(slots)
-        members = list(map(slots.__getitem__, keys))
-        items = member.read_plain(literal, members) if isinstance(member, ScalarCodec) else None
-        if items is None:
-            items = convert_each(
-                member.read, members, lambda index: Key(keys[index]), concurrent=self.does_io
-            )
+        items = convert_each(
+            self.member.read,
+            [slots[key] for key in keys],
+            lambda index: Key(keys[index]),
+            concurrent=self.does_io,
+        )
         return dict(zip(keys, items, strict=True))
 
 

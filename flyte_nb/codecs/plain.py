@@ -13,6 +13,7 @@ from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
 from flyte_nb.storage.contents import Failure, Fields, Items, Node, open_node, settled, unwrap
+from flyte_nb.wire import flattening
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.pickles import InlinePickle
 from flyte_nb.wire.records import Hinted, without_hints
@@ -31,6 +32,8 @@ _AS_STORED = (int, float, str, bool, bytes, type(None))
 def read_plain(node: Node, *, pickles_declared: bool = False) -> Any:
     if type(node) in _AS_STORED:
         return node
+    if isinstance(node, Literal) and (primitives := flattening.read_members(node)):
+        return primitives
 
     def read(member: Node) -> Any:
         return read_plain(member, pickles_declared=pickles_declared)

@@ -14,8 +14,8 @@ from flyte_nb.engine.matching import is_kind_of
 from flyte_nb.errors import mismatch
 from flyte_nb.exact.compare import identical
 from flyte_nb.exact.values import is_redefinition
-from flyte_nb.wire import bulk
-from flyte_nb.wire.hints import MEMBERS_HINTED, set_hints
+from flyte_nb.wire import bulk, flattening
+from flyte_nb.wire.hints import set_hints
 from flyte_nb.wire.pb import Literal, LiteralType, SimpleType, shape_of
 from flyte_nb.wire.primitives import (
     EPOCH,
@@ -88,22 +88,9 @@ class ScalarCodec(AlsoPacked):
     def write_all(self, values: Sequence[Any], out: Literal) -> None:
         if not (self.are_plain(values) and bulk.fill_collection(out, self.field, values)):
             super().write_all(values, out)
-            if any(item.metadata for item in out.collection.literals):
-                set_hints(out, MEMBERS_HINTED)
 
-    def read_all(self, literal: Literal) -> list[Any]:
-        values = self.read_plain(literal, literal.collection.literals)
-        return super().read_all(literal) if values is None else values
-
-    def read_plain(self, parent: Literal, members: Sequence[Literal]) -> list[Any] | None:
-        """All members in one pass, or None if any needs a closer look."""
-        if parent.metadata or not self.is_plain:
-            return None
-        values = list(map(self._get, members))
-        # A Literal of another shape reads as zero, so only the zeros need checking.
-        zeros = () if all(values) else (members[i] for i, value in enumerate(values) if not value)
-        field = self.field
-        return values if all(zero.scalar.primitive.HasField(field) for zero in zeros) else None
+    def read_members(self, container: Literal) -> Any:
+        return flattening.read_members(container, self.field) if self.is_plain else None
 
 
 class NoneCodec(AlsoPacked):

@@ -104,8 +104,9 @@ class Codec(abc.ABC):
         except FlyteNbError as error:
             raise error.within(len(out.collection.literals) - 1) from error.__cause__
 
-    def read_all(self, literal: Literal) -> list[Any]:
-        return convert_each(self.read, literal.collection.literals, concurrent=self.does_io)
+    def read_members(self, container: Literal) -> Any:
+        """A whole list or map of this type at once, or None to have its members read in turn."""
+        return None
 
 
 def convert_each(

@@ -25,7 +25,6 @@ from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
 from flyte_nb.storage import settings
 from flyte_nb.storage.contents import fetch_offloaded, open_key, settled, unwrap
-from flyte_nb.wire.hints import MEMBERS_HINTED, hints_of, set_hints
 from flyte_nb.wire.naming import is_inline_pickle, type_name, type_of
 from flyte_nb.wire.pb import Literal, shape_of
 from flyte_nb.wire.records import (
@@ -128,8 +127,6 @@ def _like_container(old: Literal, value: Any) -> Literal:
         with placed(key):
             member = _like_any(like_literal, kinds, item)
         (new.collection.literals.add() if is_list else new.map.literals[str(key)]).CopyFrom(member)
-        if hints_of(member):
-            set_hints(new, MEMBERS_HINTED)
     return new
 
 

@@ -10,7 +10,6 @@ from flyte_nb.errors import placed
 from flyte_nb.paths import Step
 from flyte_nb.runs.conforming import like_body, like_literal
 from flyte_nb.storage.contents import fetch_offloaded, find_step, open_key, open_node
-from flyte_nb.wire.hints import MEMBERS_HINTED, hints_of, set_hints
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.records import Body, Hinted, is_record, read_body, rewrite_body, without_hints
 from flyte_nb.wire.sdk_objects import as_literal
@@ -47,8 +46,6 @@ class _Edit:
         with placed(key):
             member = self.in_literal(content.nodes[key], steps[1:])
         content.nodes[key].CopyFrom(member)
-        if hints_of(member):
-            set_hints(new, hints_of(new) | MEMBERS_HINTED)
         return new
 
     def in_body(self, old: Body, steps: Sequence[Step]) -> Body:

@@ -11,9 +11,6 @@ VERSION = 1
 
 Hints = dict[str, Any]
 
-# On a list or map of primitives: some members have hints, which a bulk read would not see.
-MEMBERS_HINTED = {"members": True}
-
 
 def dump_hints(hints: Hints) -> str:
     return json.dumps({"v": VERSION, **hints}, separators=(",", ":"), allow_nan=False)

@@ -37,7 +37,7 @@ def read_yaml(data: bytes) -> Document:
 def read_text(data: bytes) -> Document:
     text = data.decode(json.detect_encoding(data))
     first_field = re.search(r"^\s*(\w+)", text, re.MULTILINE)
-    if first_field is None and text.strip():
+    if first_field is None and text.strip(" \r\n"):
         raise ValueError("it has no fields")
     if first_field and first_field[1] == "error":
         return Document(error=text_format.Parse(text, pb.ErrorDocument()))

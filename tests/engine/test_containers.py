@@ -142,6 +142,27 @@ def test_a_container_that_changes_class_is_told(value, python_type):
         assert through_bytes(value, python_type) == value
 
 
+@pytest.mark.parametrize("odd", ["a", 0.5, None, [1], False])
+def test_one_odd_member_of_a_long_container_is_noticed(odd):
+    items = [*range(20), odd]
+    by_name = {"": 0} | {f"k{n}": item for n, item in enumerate(items)}
+    stored_list, stored_map = literal(""), literal("")
+    stored_list.collection.literals.extend(map(fnb.to_literal, items))
+    for name, item in by_name.items():
+        stored_map.map.literals[name].CopyFrom(fnb.to_literal(item))
+    assert (fnb.from_literal(stored_list), fnb.from_literal(stored_map)) == (items, by_name)
+    with pytest.raises(TypeTransformerFailedError, match=r"value\[20\]: expected int"):
+        fnb.from_literal(stored_list, list[int])
+    with pytest.raises(TypeTransformerFailedError, match=r"value\['k20'\]: expected int"):
+        fnb.from_literal(stored_map, dict[str, int])
+
+
+@pytest.mark.parametrize("python_type", [None, dict[str, float]])
+def test_a_long_map_comes_back_sorted(python_type):
+    value = {"é" * n: n / 2 for n in reversed(range(20))}
+    assert list(through_bytes(value, python_type).items()) == sorted(value.items())
+
+
 def test_a_tuple_is_a_map_of_numbered_fields():
     assert body_of(fnb.to_literal((1, "a"))) == {"item_0": 1, "item_1": "a"}
 

@@ -343,6 +343,21 @@ def test_model_options():
     assert fnb.from_literal(packed({"batch_size": 8, "gear": 0}), Options).batch_size == 8
 
 
+def test_what_a_model_never_validated_is_not_converted_on_reading():
+    class Training(BaseModel):
+        rate: float = 1
+        losses: list[float] = Field(default_factory=list)
+
+    value = Training()
+    value.losses.append(np.float32(0.1))
+    assert_exact(value, Training)
+
+
+def test_a_deques_bound_is_told():
+    with pytest.warns(LossyConversionWarning, match="maxlen"):
+        fnb.to_literal(in_dataclass(collections.deque[int], collections.deque(maxlen=2)))
+
+
 def test_generic_and_discriminated_models():
     class Cat(BaseModel):
         kind: Literal["cat"] = "cat"
@@ -368,9 +383,16 @@ def test_what_a_models_own_code_changes_is_told():
     class Private(BaseModel):
         _n: int = 0
 
+    class Counting(BaseModel):
+        n: int
+
+        def model_post_init(self, context):
+            self.n += 1
+
     private = Private()
     private._n = 1
-    for value in (Doubling(n=1), Hiding(n=1), private, in_model(pydantic.SecretStr, "key")):
+    secret = in_model(pydantic.SecretStr, "key")
+    for value in (Doubling(n=1), Hiding(n=1), Counting(n=1), private, secret):
         with pytest.warns(LossyConversionWarning, match="will come back as|private attributes"):
             fnb.to_literal(value)
 

@@ -101,6 +101,8 @@ class SequenceForm(_Collection):
             return value
         if not isinstance(value, self.hint.origin) or isinstance(value, str | bytes):
             raise self.refusal(value)
+        if getattr(value, "maxlen", None) is not None:
+            note_loss(value, "the deque will lose its maxlen; convert it to a list")
         body = convert_each(self._item.pack, in_stable_order(value), concurrent=self.does_io)
         return self._checked(value, body)
 

@@ -56,11 +56,17 @@ class ModelForm(StructureForm):
             self._dumped
             or self._dumps_itself
             or len(infos) < len(cls.model_fields)
-            or cls.__private_attributes__
+            or cls.__pydantic_post_init__  # which private attributes also bring
+            or cls.__pydantic_custom_init__
             or any(getattr(decorators, hooks) for hooks in _HOOKS)
             or any("Validator" in repr(info) for info in infos.values())
         )
         self._is_constrained = any(info.metadata for info in infos.values())
+        self._converts = (
+            self._is_customised
+            or self._is_constrained
+            or any(option.startswith(("str_", "use_enum_values")) for option in cls.model_config)
+        )
         self._validate = cls.__pydantic_validator__.validate_python
 
     def _field(self, name: str, info: Any) -> Field:
@@ -119,15 +125,16 @@ class ModelForm(StructureForm):
 
     def unpack(self, node: Body) -> Any:
         if self._dumps_itself:
-            values = read_plain(node)
-        elif self._is_root:
-            values = self.unpack_fields({"root": node})["root"]
-        else:
-            values = self.unpack_fields(node)
-            if self._has_extras:
-                extras = {k: v for k, v in without_hints(node).items() if k not in self._keys}
-                values |= self._untyped.unpack(extras)
-        return self._validated(values)
+            return self._validated(read_plain(node))
+        if self._is_root:
+            return self._validated(self.unpack_fields({"root": node})["root"])
+        values, extras = self.unpack_fields(node), None
+        if self._has_extras:
+            extras = {k: v for k, v in without_hints(node).items() if k not in self._keys}
+        model = self._validated(values | self._untyped.unpack(extras) if extras else values)
+        if not self._converts:  # validation would make 1.0 of the default in `rate: float = 1`
+            model.__dict__.update(values)
+        return model
 
     def _validated(self, values: Any) -> Any:
         try:
