@@ -16,7 +16,7 @@ from flyte_nb.work.progress import progress
 from flyte_nb.work.threads import Stopped, stoppable
 
 # s3fs would otherwise hold ten parts of 50 MB at once.
-_S3_UPLOAD = {"chunksize": 8 * 2**20, "max_concurrency": 4}
+_S3_UPLOAD = {"chunksize": 5 * 2**20, "max_concurrency": 4}
 _S3_MAX_PARTS = 9000
 _DRAFT_SUFFIX = ".flyte_nb_draft"
 

@@ -99,7 +99,7 @@ class ForeignCsv(StoredTable):
             self._drop_padding()
         if not self._given.keys() & _CHOSEN_TYPES:
             self._settle_text_columns()
-        self._schema = run("FROM t LIMIT 0").to_arrow_table().schema
+        self._schema = self._connection.sql("FROM t LIMIT 0").to_arrow_table().schema
 
     def _types(self) -> dict[str, str]:
         return {row[0]: row[1] for row in self._connection.execute("DESCRIBE t").fetchall()}
@@ -172,14 +172,14 @@ class ForeignCsv(StoredTable):
                 )
 
     def _explained(self, error: duckdb.Error) -> UnreadableDataError:
-        text = str(error)
+        cause = re.split(r"\n  file =|\nThe search space", str(error))[0]
         if not sum(member.size for member in self.members):
             return UnreadableDataError(f"{uris.redacted(self.uri)} is empty")
-        if re.search(r"unicode|utf-?8|encoding", text.partition("\n  file =")[0], re.IGNORECASE):
+        if re.search(r"unicode|utf-?8|encoding", cause, re.IGNORECASE):
             encodings = ({"encoding": "latin-1"}, {"encoding": "utf-16"})
-            cause = _first_lines(error) if "encoding" in self._given else "it is not UTF-8"
-            return self._refusal(cause, *encodings)
-        if "sniffing" in text:
+            wrong = _first_lines(error) if "encoding" in self._given else "it is not UTF-8"
+            return self._refusal(wrong, *encodings)
+        if "sniffing" in cause:
             return self._refusal(
                 "its rows, quotes or line endings are uneven, as when it was cut short",
                 {"strict_mode": False},
@@ -216,15 +216,15 @@ class ForeignCsv(StoredTable):
         with self._lock:
             return self._connection.cursor()
 
-    def _select(self, names: Sequence[str]) -> duck.Connection:
-        return self._cursor().execute(f"SELECT {', '.join(map(quoted, names)) or 'NULL'} FROM t")
+    def _select(self, names: Sequence[str]) -> duckdb.DuckDBPyRelation:
+        return self._cursor().sql(f"SELECT {', '.join(map(quoted, names)) or 'NULL'} FROM t")
 
     def _whole(self, names: list[str]) -> list[Piece]:
         return [Piece(self._select(names).to_arrow_table().select(names), {})]
 
     def _stream(self, names: list[str], rows: int) -> Iterator[Piece]:
-        cursor, start = self._select(names), 0
-        for batch in cursor.to_arrow_reader(rows):
+        relation, start = self._select(names), 0
+        for batch in relation.to_arrow_reader(rows):
             yield Piece(pa.table(batch).select(names), {}, start)
             start += len(batch)
 

@@ -17,6 +17,7 @@ from flyte_nb.storage.store import Entry
 from flyte_nb.tables import arrow_types
 from flyte_nb.tables.arrow_types import cast
 from flyte_nb.tables.parquet_write import check_names
+from flyte_nb.tables.sources import open_for_arrow
 from flyte_nb.tables.stored import BATCH_ROWS, ColumnFacts, Facts, Piece, StoredTable
 from flyte_nb.wire.hints import Hints, dump_hints, parse_hints
 from flyte_nb.work.progress import progress
@@ -24,7 +25,7 @@ from flyte_nb.work.threads import checkpoint, concurrently
 
 SIDECAR = "_flyte_nb.json"
 ORIGIN = b"flyte_nb.origin"
-_REQUIRED_HINTS = {"rows", "schema", "nulls", "widest", "bytes"}
+_REQUIRED_HINTS = {"rows", "schema", "nulls", "widest", "multiline", "bytes"}
 _PANDAS_NULLS = ("", "NA", "NULL", "#N/A N/A", "-1.#QNAN")
 _BLOCK_BYTES = 2**20
 _ROWS_PER_STEP = 32 * 1024
@@ -60,6 +61,8 @@ def write_csv(table: pa.Table, folder: str, member: str, hints: Hints) -> None:
         "widest": sum(map(_widest, table.columns)) + sum(map(len, table.column_names)) * 8,
     }
     text = pa.table([_as_written(column) for column in table.columns], table.column_names)
+    names = pa.array(table.column_names, pa.large_string())
+    hints["multiline"] = any(map(_may_break_lines, [*text.columns, pa.chunked_array([names])]))
     if text.num_columns == 1 and text[0].null_count:
         text, hints["null"] = _without_blank_lines(text)
     elif not text.num_columns:
@@ -123,6 +126,13 @@ def _as_written(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column
 
 
+def _may_break_lines(column: pa.ChunkedArray) -> bool:
+    """Without line breaks in cells, Arrow can cut a file into blocks without parsing it."""
+    chunks = column.chunks if column.type == pa.large_string() else []
+    texts = (bytes(chunk.buffers()[2] or b"") for chunk in chunks)
+    return any(b"\n" in text or b"\r" in text for text in texts)
+
+
 def _widest(column: pa.ChunkedArray) -> int:
     """An upper bound on a cell's bytes: Arrow's reader needs each row to fit a block."""
     if not arrow_types.is_text(arrow_types.plain_type(column.type)):
@@ -145,7 +155,7 @@ class OwnCsv(StoredTable):
     def __init__(self, uri: str, members: list[Entry], sidecar: Entry) -> None:
         super().__init__(uri, members)
         self._hints = parse_hints(store.read_bytes(sidecar.uri))
-        if not _REQUIRED_HINTS <= self._hints.keys():
+        if not self._hints.keys() >= _REQUIRED_HINTS:
             raise self._damaged("its hints are damaged")
         if members[0].size != self._hints["bytes"]:
             raise self._damaged(f"it has {members[0].size:,} of {self._hints['bytes']:,} bytes")
@@ -206,7 +216,7 @@ class OwnCsv(StoredTable):
                 block_size=max(_BLOCK_BYTES, 2 * self.hints["widest"]),
             ),
             "parse_options": pyarrow.csv.ParseOptions(
-                newlines_in_values=True, ignore_empty_lines=False
+                newlines_in_values=self.hints["multiline"], ignore_empty_lines=False
             ),
             "convert_options": pyarrow.csv.ConvertOptions(
                 column_types={name: _parsed_type(self.schema.field(name).type) for name in names},
@@ -224,7 +234,7 @@ class OwnCsv(StoredTable):
     @contextmanager
     def _source(self) -> Iterator[Any]:
         member = self.members[0]
-        with store.open_read(member.uri) as stream, reaching(member.uri):
+        with open_for_arrow(member.uri) as stream, reaching(member.uri):
             try:
                 yield stream
             except pa.ArrowInvalid as error:

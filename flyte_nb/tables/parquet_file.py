@@ -10,16 +10,19 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from flyte_nb.errors import FlyteNbError, UnreadableDataError
-from flyte_nb.storage import store, uris
+from flyte_nb.storage import uris
 from flyte_nb.storage.backends import reaching
 from flyte_nb.storage.store import Entry
 from flyte_nb.tables.arrow_types import cast, schema_from_text
+from flyte_nb.tables.sources import open_for_arrow
 from flyte_nb.wire import hints as hint_format
 from flyte_nb.wire.hints import Hints
 
 # Small reads that stop at the last page needed, however large the row group is.
 _STREAMING = {"pre_buffer": False, "buffer_size": 64 * 1024}
 _REMOTE_STREAMING = {"pre_buffer": False, "buffer_size": 256 * 1024}
+_HINTS_KEY = hint_format.KEY.encode()
+_SCHEMA_KEY = b"ARROW:schema"
 _WHOLE_GROUP_BYTES = 48 * 2**20
 
 
@@ -39,21 +42,24 @@ class ParquetFile:
 
     @cached_property
     def hints(self) -> Hints:
-        text = (self.footer.metadata or {}).get(hint_format.KEY.encode())
-        hints = hint_format.parse_hints(text) if text else {}
-        # A tool that rewrote the rows may have carried the footer's keys along.
-        names = self.footer.schema.to_arrow_schema().names if hints else None
-        fits = hints.get("names") == names and (not names or hints["rows"] == sum(self.group_rows))
-        return hints if fits else {}
+        keys = self.footer.metadata or {}
+        if _HINTS_KEY not in keys or _SCHEMA_KEY not in keys:
+            return {}
+        # A tool that rewrote the rows may have carried our key along, into its Arrow schema.
+        written = schema_from_text(keys[_SCHEMA_KEY])
+        if _HINTS_KEY in (written.metadata or {}):
+            return {}
+        hints = hint_format.parse_hints(keys[_HINTS_KEY])
+        has_its_rows = not written.names or hints.get("rows") == sum(self.group_rows)
+        return hints if has_its_rows and hints.get("names") == written.names else {}
 
     @cached_property
     def schema(self) -> pa.Schema:
         if self.hints:  # Parquet has no seconds, no date64 and no dictionaries but of text
-            schema = schema_from_text(self.footer.metadata[b"ARROW:schema"])
-        else:
-            with self._reader(**_STREAMING) as reader:
-                schema = reader.schema_arrow
-        kept = {k: v for k, v in (schema.metadata or {}).items() if k != hint_format.KEY.encode()}
+            return schema_from_text(self.footer.metadata[_SCHEMA_KEY])
+        with self._reader(**_STREAMING) as reader:
+            schema = reader.schema_arrow
+        kept = {key: value for key, value in (schema.metadata or {}).items() if key != _HINTS_KEY}
         return schema.with_metadata(kept) if kept else schema.remove_metadata()
 
     def is_small(self, group: int) -> bool:
@@ -115,13 +121,9 @@ class ParquetFile:
     @contextmanager
     def _source(self) -> Iterator[Any]:
         uri = self.entry.uri
-        with store.open_read(uri) as stream, reaching(uri):
+        with open_for_arrow(uri) as stream, reaching(uri):
             try:
-                if uris.is_local(uri):
-                    with pa.OSFile(uris.absolute(uri)) as native:  # reads without the GIL
-                        yield native
-                else:
-                    yield stream
+                yield stream
             except (pa.ArrowException, OSError) as error:
                 if isinstance(error, FlyteNbError | PermissionError | FileNotFoundError):
                     raise

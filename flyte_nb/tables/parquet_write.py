@@ -13,6 +13,7 @@ from flyte_nb.wire.hints import Hints
 from flyte_nb.work.progress import progress
 
 _SAMPLE_ROWS = 4096
+_VALUES_PER_STEP = 4096
 
 
 def write_parquet(table: pa.Table, uri: str, hints: Hints) -> None:
@@ -35,11 +36,12 @@ def check_names(table: pa.Table) -> None:
 
 def _write(table: pa.Table, path: str, uri: str, hints: Hints) -> None:
     repetitive = [name for name in table.column_names if _repeats(table[name])]
+    options = {"use_dictionary": repetitive, "write_batch_size": _VALUES_PER_STEP}
     hints = {**hints, "rows": len(table), "names": table.column_names}
     try:
         with (
             pa.OSFile(path, "wb") as sink,
-            pq.ParquetWriter(sink, table.schema, use_dictionary=repetitive) as writer,
+            pq.ParquetWriter(sink, table.schema, **options) as writer,
             progress("Writing Parquet", len(table), "row") as advance,
         ):
             for start in range(0, len(table) or 1, BATCH_ROWS):

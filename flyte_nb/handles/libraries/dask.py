@@ -15,6 +15,7 @@ from flyte_nb.storage import backends, settings, store, transfer, uris
 from flyte_nb.storage.settings import Settings
 from flyte_nb.storage.store import Entry
 from flyte_nb.tables import layout
+from flyte_nb.tables.arrow_types import plain_type
 from flyte_nb.tables.frames.restore import read_frame, restore_frame, with_index
 from flyte_nb.tables.frames.store import store_frame
 from flyte_nb.tables.parquet_read import ParquetTable
@@ -59,6 +60,11 @@ class DaskEncoder(Encoder):
         store.remove(marker)
         for loss in {loss for _, losses in results for loss in losses}:
             note_loss(frame, loss)
+        for column in common:
+            found = {plain_type(schema.field(column.name).type) for schema in schemas}
+            if len(found - {pa.null()}) > 1:
+                widened = f"differs between partitions, and will come back as {column.type}"
+                note_loss(frame, f"column {column.name!r} {widened}")
 
 
 def _write_part(

@@ -102,7 +102,7 @@ def restore_column(column: pa.ChunkedArray, recipe: Recipe, start: int) -> Any:
         return np.array(column.to_numpy(), dtype)
     if isinstance(dtype, pd.DatetimeTZDtype):
         return pd.array(column.to_numpy()).tz_localize("UTC").tz_convert(dtype.tz)
-    return dtype.__from_arrow__(column)
+    return dtype.__from_arrow__(column) if len(column) else from_cells([], dtype)
 
 
 def _restore_categorical(column: pa.ChunkedArray, recipe: Recipe, dtype: Any) -> pd.Categorical:
