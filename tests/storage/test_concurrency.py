@@ -1,0 +1,113 @@
+"""Slow work runs at the same time, off the event loop, visibly and interruptibly."""
+
+import asyncio
+import threading
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import flyte_nb as fnb
+from flyte_nb.storage import store
+from flyte_nb.work import progress
+from flyte_nb.work.loops import off_loop
+from flyte_nb.work.threads import Stopped, checkpoint, concurrently
+
+# Reached only when a test is about to fail.
+GIVE_UP_SECONDS = 30
+
+
+def before_each_call(monkeypatch, name, hook):
+    original = getattr(store, name)
+
+    def hooked(*args, **kwargs):
+        hook()
+        return original(*args, **kwargs)
+
+    monkeypatch.setattr(store, name, hooked)
+
+
+@pytest.mark.parametrize("value", [Path("a"), pd.DataFrame({"n": [1]})], ids=["files", "frames"])
+def test_the_members_of_a_value_are_stored_at_the_same_time(value, monkeypatch):
+    Path("a").touch()
+    fnb.configure(raw_data_prefix="raw")
+    before_each_call(monkeypatch, "drafting", threading.Barrier(4, timeout=GIVE_UP_SECONDS).wait)
+    assert len(fnb.to_literal({"x": [value] * 2, "y": [value] * 2}).map.literals) == 2
+
+
+def test_nested_work_keeps_its_order_and_the_bound(monkeypatch):
+    monkeypatch.setenv("_F_TE_MAX_COROS", "3")
+    room = threading.Semaphore(3)
+
+    def square(number):
+        assert room.acquire(blocking=False)
+        threading.Event().wait(0.001)
+        room.release()
+        return number**2
+
+    assert concurrently(lambda n: concurrently(square, range(n)), range(6))[-1] == [0, 1, 4, 9, 16]
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, ZeroDivisionError])
+def test_a_failure_stops_the_other_threads(failure):
+    started = threading.Barrier(3, timeout=GIVE_UP_SECONDS)
+
+    def work(number):
+        started.wait()
+        if number == 0:
+            raise failure
+        while True:
+            checkpoint()
+
+    with pytest.raises(failure):
+        concurrently(work, range(3))
+
+
+def test_cancelling_a_task_stops_its_thread():
+    started, stopped = threading.Event(), threading.Event()
+
+    def work():
+        started.set()
+        try:
+            while True:
+                checkpoint()
+        except Stopped:
+            stopped.set()
+
+    async def cancel():
+        task = asyncio.create_task(off_loop(work))
+        await asyncio.to_thread(started.wait)
+        task.cancel()
+
+    asyncio.run(cancel())
+    assert stopped.wait(GIVE_UP_SECONDS)
+
+
+def test_the_async_api_leaves_storage_to_other_threads(monkeypatch):
+    threads = set()
+    for name in ("info", "drafting", "open_read", "list_tree"):
+        before_each_call(monkeypatch, name, lambda: threads.add(threading.current_thread()))
+    Path("a").touch()
+
+    async def use_everything():
+        literal = await fnb.TypeEngine.to_literal(
+            pd.DataFrame({"n": [1]}), pd.DataFrame, fnb.to_literal_type(pd.DataFrame)
+        )
+        wrapper = await fnb.TypeEngine.to_python_value(literal, fnb.DataFrame)
+        await wrapper.open(pd.DataFrame).all()
+        assert [len(chunk) async for chunk in await wrapper.iter()] == [1]
+        await fnb.Dir(wrapper.uri).list_files()
+        async with (await fnb.File.from_local("a")).open() as stream:
+            await stream.read()
+
+    asyncio.run(use_everything())
+    assert threads
+    assert threading.current_thread() not in threads
+
+
+@pytest.mark.parametrize(("patience", "shown"), [(-1, True), (float("inf"), False)])
+def test_only_slow_work_shows_a_bar(patience, shown, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", patience)
+    Path("big.bin").write_bytes(b"x")
+    fnb.to_literal(Path("big.bin"))
+    assert ("Copying big.bin" in capsys.readouterr().err) == shown
