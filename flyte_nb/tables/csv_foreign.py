@@ -216,7 +216,7 @@ class ForeignCsv(StoredTable):
         with self._lock:
             return self._connection.cursor()
 
-    def _select(self, names: Sequence[str]) -> duckdb.DuckDBPyRelation:
+    def _select(self, names: Sequence[str]) -> Any:
         return self._cursor().sql(f"SELECT {', '.join(map(quoted, names)) or 'NULL'} FROM t")
 
     def _whole(self, names: list[str]) -> list[Piece]:
@@ -231,6 +231,8 @@ class ForeignCsv(StoredTable):
 
 def _number_options(example: str) -> list[dict[str, Any]]:
     """The options under which a cell with a comma is a number."""
+    if not example.isascii():  # grouped with no-break spaces, which the reader cannot skip
+        return []
     if "." in example.partition(",")[0]:
         return [{"decimal_separator": ",", "thousands": "."}]
     if "." in example or example.count(",") > 1:

@@ -3,13 +3,14 @@
 import contextvars
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeAlias
 
 import duckdb
 import pyarrow as pa
 
 from flyte_nb.storage import transfer
 
-Connection = duckdb.DuckDBPyConnection
+Connection: TypeAlias = duckdb.DuckDBPyConnection
 Error = duckdb.Error
 
 

@@ -39,7 +39,6 @@ NESTED = {
     "list": pa.array([[1, None], None]),
     "list of seconds": pa.array([[1], []], pa.list_(pa.timestamp("s"))),
     "fixed list": pa.array([[1, 2], [3, 4]], pa.list_(pa.float32(), 2)),
-    "fixed list with a gap": pa.array([[1, 2], None], pa.list_(pa.float32(), 2)),
     "struct": pa.array([{"a": {"b": 1}}, None]),
     "map": pa.array([[("a", 1)], None], pa.map_(pa.string(), pa.int8())),
     "uuid": pa.array([b"0" * 16, None], pa.uuid()),

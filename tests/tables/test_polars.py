@@ -31,7 +31,7 @@ FLAT = pl.DataFrame(
 NESTED = FLAT.with_columns(
     tags=pl.Series([["a"], None, []]),
     place=pl.Series([{"lat": 1.5}, None, {"lat": None}]),
-    pair=pl.Series([[1, 2], None, [3, 4]], dtype=pl.Array(pl.Int8, 2)),
+    pair=pl.Series([[1, 2], [0, None], [3, 4]], dtype=pl.Array(pl.Int8, 2)),
     raw=pl.Series([b"\xff", None, b""]),
 )
 

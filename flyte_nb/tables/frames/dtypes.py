@@ -77,6 +77,7 @@ def describe_outline(index: pd.Index) -> dict[str, Json]:
         outline["range"] = [index.start, index.stop, index.step]
     elif isinstance(index, pd.MultiIndex):
         outline["multi"] = True
+        outline["gapped"] = [i for i in range(index.nlevels) if _is_int_with_gaps(index, i)]
     elif isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) and index.freq is not None:
         outline["freq"] = index.freqstr if has_nameable_freq(index) else None
     return outline
@@ -95,7 +96,11 @@ def assemble_index(outline: dict[str, Json], levels: list[Any]) -> pd.Index:
         return pd.RangeIndex(*outline["range"], name=names[0])
     indexes = [pd.Index(level, dtype=level.dtype, tupleize_cols=False) for level in levels]
     if outline.get("multi"):
-        return pd.MultiIndex.from_arrays(indexes, names=names)
+        multi = pd.MultiIndex.from_arrays(indexes, names=range(len(names)))
+        for position in outline["gapped"]:
+            level = multi.levels[position]
+            multi = multi.set_levels(level.astype(level.dtype.numpy_dtype), level=position)
+        return multi.set_names(names)
     index = indexes[0]
     index.name = names[0]
     return type(index)(index, freq=outline["freq"]) if outline.get("freq") else index
@@ -107,7 +112,21 @@ def levels_of(index: pd.Index) -> list[pd.Index]:
         return []
     if not isinstance(index, pd.MultiIndex):
         return [index]
-    return [index.get_level_values(level) for level in range(index.nlevels)]
+    return [_level_values(index, position) for position in range(index.nlevels)]
+
+
+def _level_values(index: pd.MultiIndex, position: int) -> pd.Index:
+    if not _is_int_with_gaps(index, position):
+        return index.get_level_values(position)
+    nullable = pd.array(index.levels[position].to_numpy())
+    values = nullable.take(index.codes[position], allow_fill=True)
+    return pd.Index(values, name=index.names[position])
+
+
+def _is_int_with_gaps(index: pd.MultiIndex, position: int) -> bool:
+    """pandas would hand out such a level as floats, so it travels as nullable integers."""
+    dtype = index.levels[position].dtype
+    return isinstance(dtype, np.dtype) and dtype.kind in "iu" and -1 in index.codes[position]
 
 
 def describe_index(index: pd.Index) -> Json:

@@ -17,6 +17,7 @@ from flyte_nb.tables.stored import Columns, Piece, StoredTable, concatenate
 from flyte_nb.wire.hints import Hints
 
 _EXACT_IN_A_FLOAT = 2**53
+_UNSIGNED = (pa.uint8(), pa.uint16(), pa.uint32())
 
 
 def read_frame(table: StoredTable, columns: Columns) -> pd.DataFrame:
@@ -111,6 +112,11 @@ def _labels(names: list[str], hints: Hints) -> pd.Index:
 
 
 def _without_hints(table: pa.Table, *, metadata: bool = True) -> pd.DataFrame:
+    for position, column in enumerate(table.schema):
+        # polars writes unsigned codes, which older Arrow releases cannot hand to pandas.
+        if pa.types.is_dictionary(column.type) and column.type.index_type in _UNSIGNED:
+            signed = pa.dictionary(pa.int32(), column.type.value_type, column.type.ordered)
+            table = table.set_column(position, column.name, table[position].cast(signed))
     frame = table.to_pandas(ignore_metadata=not metadata)
     for name, column in zip(table.column_names, table.columns, strict=True):
         if _floats_would_round(column) and name in frame and frame[name].dtype.kind == "f":

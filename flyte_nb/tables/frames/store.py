@@ -23,9 +23,10 @@ def store_frame(frame: pd.DataFrame, *, as_csv: bool, tell: Tell) -> tuple[pa.Ta
     """`tell` hears of the little that cannot be kept. Unstorable columns are refused."""
     fits: Fits = fits_csv if as_csv else lambda _: True
     names = _unique([_stored_name(label) for label in frame.columns])
+    columns = [frame.iloc[:, position] for position in range(len(names))]
     stored = {
         name: _store(f"column {label!r}", values, fits)
-        for name, (label, values) in zip(names, frame.items(), strict=True)
+        for name, label, values in zip(names, frame.columns, columns, strict=True)
     }
     levels = [] if as_csv else levels_of(frame.index)  # the SDKs' CSV has no index
     level_names = _unique([*names, *map(_level_name, levels, range(len(levels)))])[len(names) :]
@@ -94,10 +95,10 @@ def _unique(names: list[str]) -> list[str]:
 def _pandas_metadata(frame: pd.DataFrame, table: pa.Table, hints: Hints) -> dict[str, str]:
     """What pandas itself would put in the footer, for readers that ignore our hints."""
     index, recipes = hints["index"], hints["recipes"]
-    originals = [*(values for _, values in frame.items()), *levels_of(frame.index)]
+    dtypes = [*frame.dtypes, *(level.dtype for level in levels_of(frame.index))]
     stand_in = {
-        name: pd.Series([], dtype=values.dtype if _pandas_restores(recipes[name]) else object)
-        for name, values in zip(table.column_names, originals, strict=True)
+        name: pd.Series([], dtype=dtype if _pandas_restores(recipes[name]) else object)
+        for name, dtype in zip(table.column_names, dtypes, strict=True)
     }
     metadata = pa.Schema.from_pandas(pd.DataFrame(stand_in), preserve_index=False).pandas_metadata
     metadata["index_columns"] = index["columns"]
