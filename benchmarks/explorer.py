@@ -64,13 +64,9 @@ def explore(uri: str, small: str) -> tuple[dict[str, Cost], float]:
         if len(reply := explorer._answer({"op": "rows", **request})) < 2 or not reply["rows"]:
             raise AssertionError(reply)
 
-    def session() -> dict[str, Cost]:
-        openings = [measure(lambda: fnb.explore(uri)) for _ in range(REPEATS)]
-        explorer, costs = openings[0][0], {"First page": _median([cost for _, cost in openings])}
-        for name, (request, _) in REQUESTS.items():
-            asked = map(request, range(REPEATS))
-            costs[name] = _median([measure(lambda r=r: ask(explorer, r))[1] for r in asked])
-        return costs
+    def cost_of(request: dict[str, Any]) -> Cost:
+        explorer = fnb.explore(uri)  # a new one, which remembers no earlier answer
+        return measure(lambda: ask(explorer, request))[1]
 
     def everything_once() -> None:
         explorer = fnb.explore(uri)
@@ -79,7 +75,10 @@ def explore(uri: str, small: str) -> tuple[dict[str, Cost], float]:
 
     ask(fnb.explore(small), {"sort": {"column": "c1"}})
     growth = measure(everything_once)[1].megabytes
-    return session(), growth
+    costs = {"First page": _median([measure(lambda: fnb.explore(uri))[1] for _ in range(REPEATS)])}
+    for name, (request, _) in REQUESTS.items():
+        costs[name] = _median([cost_of(request(n)) for n in range(REPEATS)])
+    return costs, growth
 
 
 def run(folder: Path) -> None:

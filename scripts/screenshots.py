@@ -11,7 +11,7 @@ from support import offline
 from support.jupyter import Lab, chromium, expect, jupyter_server
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
-IN_THE_MANUAL = {"explorer-light", "inline-light", "resolver-dark", "viewer-dark"}
+IN_THE_MANUAL = {"explorer-light", "resolver-dark", "viewer-dark"}
 
 SET_UP = """\
 %load_ext flyte_nb

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from flyte_nb.errors import InvalidArgumentError
 from flyte_nb.tables import arrow_types, duck
 from flyte_nb.tables.cell_text import cell_texts
-from flyte_nb.tables.paging import numbered
+from flyte_nb.tables.scans import offer_rows
 from flyte_nb.tables.stored import BATCH_ROWS, Columns, StoredTable
 from flyte_nb.work.progress import progress
 
@@ -174,7 +174,7 @@ def _by_key(a: Side, b: Side, key: list[str], names: list[str]) -> Iterator[Alig
     with duck.connect(memory="1GB") as connection:
         connection.execute("SET preserve_insertion_order = false")
         for alias, side in (("a", a), ("b", b)):
-            with numbered(connection, "source", side.table, columns, np.int64):
+            with offer_rows(connection, "source", side.table, columns):
                 connection.execute(f"CREATE TABLE {alias} AS FROM source")
             repeated = f"SELECT 1 FROM {alias} GROUP BY {', '.join(keys)} HAVING count(*) > 1"
             if connection.execute(f"{repeated} LIMIT 1").fetchall():

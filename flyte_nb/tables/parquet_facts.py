@@ -80,6 +80,8 @@ def _bounds(statistics: list[Any], arrow_type: pa.DataType) -> pa.Array | None:
         return integers.view(stored).cast(arrow_type)
     try:
         values = [min(s.min for s in statistics), max(s.max for s in statistics)]
+        if pa.types.is_floating(arrow_type):
+            values[0] += 0.0  # Parquet records any zero minimum as -0.0
         return pa.array(values, arrow_type) if values[0] <= values[1] else None  # not with NaN
     except (ValueError, TypeError):  # shortened in mid-character, or below a fixed width
         return None

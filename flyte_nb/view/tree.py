@@ -135,7 +135,7 @@ def _fill_failure(node: Node, failure: Failure) -> None:
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     said = lines[lines.index("Message:") + 1 :] if "Message:" in lines else lines[-1:]
     node["kind"], node["type"] = "error", clipped(failure.code, 100) or "error"
-    node["preview"] = clipped(said[0] if said else "")
+    node["preview"] = clipped(said[0] if said else "").removeprefix(f"{failure.code}: ")
     node["facts"] = [(label, clipped(fact)) for label, fact in failure.details if fact]
     if len(text) > _TRACEBACK_CHARACTERS:  # the end of a traceback says the most
         node["notes"] = [

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import traitlets
 
@@ -90,6 +91,16 @@ def test_sorting_and_filtering_cover_all_rows(long):
 def test_filters_are_exact(column, rule, numbers):
     explorer = fnb.explore(pa.table({"c": column}))
     assert ask(explorer, "rows", filters=where("c", *rule))["numbers"] == numbers
+
+
+@pytest.mark.parametrize("folder", ["parts", "part[s]*"])
+def test_sorting_spans_parts_and_finds_nan(folder):
+    Path(folder).mkdir()
+    for part, values in enumerate([[2.0, None], [], [float("nan"), 1.0, 3.0]]):
+        pq.write_table(pa.table({"x": pa.array(values, pa.float64())}), f"{folder}/{part}.parquet")
+    explorer = fnb.explore(folder)
+    assert ask(explorer, "rows", sort={"column": "x"})["numbers"] == [3, 0, 4, 2, 1]
+    assert ask(explorer, "rows", filters=where("x", "=", "NaN"))["numbers"] == [2]
 
 
 def test_a_bad_request_is_a_reply(long):

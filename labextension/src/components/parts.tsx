@@ -54,7 +54,7 @@ export function NodeText({ node }: { node: Node }) {
   if (node.kind !== "error") return <pre>{node.text}</pre>;
   const emphasis = (line: string) => {
     if (/^\s*File ".*", line \d+/.test(line)) return "fnb-frame";
-    return line.trim() === node.preview ? "fnb-error" : "";
+    return node.preview && line.endsWith(node.preview) ? "fnb-error" : "";
   };
   return (
     <pre>
