@@ -57,6 +57,7 @@ class Flytekit:
         self.context = FlyteContextManager.push_context(context)
 
     def write(self, value: Any, hint: Any) -> Any:
+        self.engine._LITERAL_CACHE.clear()  # or a second round would convert nothing
         literal_type = self.engine.to_literal_type(hint)
         return self.engine.to_literal(self.context, value, hint, literal_type).to_flyte_idl()
 

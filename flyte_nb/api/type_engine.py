@@ -4,6 +4,7 @@ from typing import Any
 
 from flyte_nb.api import convert, guessing
 from flyte_nb.codecs.custom import CustomCodec
+from flyte_nb.codecs.datasets import DatasetCodec
 from flyte_nb.codecs.pickles import PickleCodec, is_asked_for
 from flyte_nb.codecs.records import RecordCodec
 from flyte_nb.engine import registry
@@ -53,6 +54,8 @@ class TypeEngine:
         codec = registry.codec_for(python_type)
         if isinstance(codec, CustomCodec):
             return codec.transformer
+        if isinstance(codec, DatasetCodec):
+            return DataFrameTransformerEngine()
         if isinstance(codec, PickleCodec) and not is_asked_for(codec.hint):
             (place,) = codec.pickles()
             warn_caller(f"{codec.hint} will be pickled: {place.cause}", PickleFallbackWarning)

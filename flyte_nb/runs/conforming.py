@@ -6,6 +6,7 @@ import datetime as dt
 import enum
 import os
 from collections.abc import Callable, Iterable, Mapping
+from types import GenericAlias
 from typing import Annotated, Any, TypeVar
 
 from flyte_nb.api import convert
@@ -118,10 +119,10 @@ def _like_container(old: Literal, value: Any) -> Literal:
     models = old.collection.literals if is_list else old.map.literals.values()
     new = Literal()
     (new.collection if is_list else new.map).SetInParent()
-    if not models and not is_list and value:
-        return convert.write(value, dict[str, infer_type(list(value.values())).__args__[0]], [])  # type: ignore[misc]
-    if not models and value:
-        return convert.write(value, None, [])
+    if value and not models:  # nothing to conform to; a mixed dict must still be a map
+        members = infer_type(list(value if is_list else value.values())).__args__
+        hint = GenericAlias(list, members) if is_list else GenericAlias(dict, (str, *members))
+        return convert.write(value, hint, [])
     kinds = _one_of_each(models, lambda model: type_name(type_of(model)))
     for key, item in enumerate(value) if is_list else value.items():
         with placed(key):

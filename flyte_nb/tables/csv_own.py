@@ -234,7 +234,7 @@ class OwnCsv(StoredTable):
     @contextmanager
     def _source(self) -> Iterator[Any]:
         member = self.members[0]
-        with open_for_arrow(member.uri) as stream, reaching(member.uri):
+        with open_for_arrow(member) as stream, reaching(member.uri):
             try:
                 yield stream
             except pa.ArrowInvalid as error:

@@ -121,7 +121,7 @@ class ParquetFile:
     @contextmanager
     def _source(self) -> Iterator[Any]:
         uri = self.entry.uri
-        with open_for_arrow(uri) as stream, reaching(uri):
+        with open_for_arrow(self.entry) as stream, reaching(uri):
             try:
                 yield stream
             except (pa.ArrowException, OSError) as error:

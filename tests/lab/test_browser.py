@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from pathlib import Path
 
 import nbformat
 import numpy as np
@@ -205,21 +206,26 @@ def test_the_resolver_map_is_live_and_editable(lab):
     assert list(json.loads(download.value.path().read_text())["exact"]) == ["flyte://data/c"]
 
 
+def notebook_showing(bundle):
+    output = nbformat.v4.new_output("display_data", json.loads(json.dumps(bundle)))
+    return nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("", outputs=[output])])
+
+
+def open_without_kernel(lab, name):
+    lab.close_all()
+    no_kernel = {"shouldStart": False, "canStart": False}
+    lab.command("docmanager:open", path=name, kernelPreference=no_kernel)
+    return lab.output(0).locator(".fnb-saved")
+
+
 @pytest.mark.parametrize("trusted", [True, False])
 def test_a_reopened_notebook_is_useful_with_no_kernel(lab, trusted):
+    name = f"saved-{trusted}.ipynb"
     bundle = fnb.explore(lab.server.root / "outputs.pb")._repr_mimebundle_()
-    output = nbformat.v4.new_output("display_data", json.loads(json.dumps(bundle)))
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("", outputs=[output])])
-    nbformat.write(notebook, lab.server.root / f"saved-{trusted}.ipynb")
+    nbformat.write(notebook_showing(bundle), lab.server.root / name)
     if trusted:
-        lab.page.request.post(lab.server.address(f"api/contents/saved-{trusted}.ipynb/trust"))
-    lab.close_all()
-    lab.command(
-        "docmanager:open",
-        path=f"saved-{trusted}.ipynb",
-        kernelPreference={"shouldStart": False, "canStart": False},
-    )
-    saved = lab.output(0).locator(".fnb-saved")
+        lab.page.request.post(lab.server.address(f"api/contents/{name}/trust"))
+    saved = open_without_kernel(lab, name)
     expect(saved.get_by_role("cell", name=str(2**62), exact=True).first).to_be_visible()
     assert lab.page.evaluate("jupyterapp.shell.currentWidget.model.cells.get(0).trusted") == trusted
     expect(saved.locator("img")).to_have_count(0)
@@ -227,12 +233,19 @@ def test_a_reopened_notebook_is_useful_with_no_kernel(lab, trusted):
     expect(saved.get_by_role("treeitem")).to_have_count(3)
 
 
+def test_an_output_saved_by_format_version_1_is_drawn(lab):
+    bundle = json.loads((Path(__file__).parents[1] / "project/stored/v1/output.json").read_text())
+    nbformat.write(notebook_showing(bundle), lab.server.root / "old.ipynb")
+    saved = open_without_kernel(lab, "old.ipynb")
+    expect(item(saved, "optimiser")).to_be_visible()
+    expect(saved.get_by_role("cell", name="007", exact=True).first).to_be_visible()
+
+
 def test_nbconvert_keeps_the_static_view(server):
     from nbconvert import HTMLExporter
 
-    bundle = json.loads(json.dumps(fnb.explore(server.root / "outputs.pb")._repr_mimebundle_()))
-    cell = nbformat.v4.new_code_cell("", outputs=[nbformat.v4.new_output("display_data", bundle)])
-    html, _ = HTMLExporter().from_notebook_node(nbformat.v4.new_notebook(cells=[cell]))
+    bundle = fnb.explore(server.root / "outputs.pb")._repr_mimebundle_()
+    html, _ = HTMLExporter().from_notebook_node(notebook_showing(bundle))
     assert "400,000 rows × 3 columns" in html
 
 

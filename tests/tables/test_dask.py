@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from support.s3 import KEY, SECRET
+from support.sdks import Flyte, Flytekit
 
 import flyte_nb as fnb
 from flyte_nb.tables.parquet_file import ParquetFile
@@ -100,6 +101,12 @@ def test_pandas_reads_parts_of_which_the_first_shows_no_type():
         literal = fnb.to_literal(dd.from_pandas(pd.DataFrame({"day": days}), npartitions=2))
     assert pd.read_parquet(uri_of(literal)).day.tolist() == days
     assert fnb.from_literal(literal).day.tolist() == days
+
+
+@pytest.mark.parametrize("sdk", [Flyte, Flytekit])
+def test_pandas_in_both_sdks_reads_the_parts(frame, sdk):
+    back = sdk().read(fnb.to_literal(frame).SerializeToString(), pd.DataFrame)
+    assert back.to_dict() == frame.compute().to_dict()
 
 
 def test_partitions_of_different_types_are_told():
