@@ -85,10 +85,13 @@ def _gigabyte(folder: Path) -> None:
     with s3_server(folder / "s3") as endpoint:
         options = {"endpoint_url": endpoint, "key": KEY, "secret": SECRET}
         s3fs.S3FileSystem(**options).call_s3("create_bucket", Bucket="bench")
-        for verb, prefix in (("Copy", str(folder / "raw")), ("Upload to S3", "s3://bench")):
+        for verb, prefix in (
+            ("Copy a 1 GB file", str(folder / "raw")),
+            ("Upload it to S3", "s3://bench"),
+        ):
             cost = in_new_process(store_file, path, prefix, options)
             row(
-                f"{verb} a 1 GB file",
+                verb,
                 f"{cost.megabytes:.0f} MB",
                 "100 MB",
                 verdict(cost.megabytes < 100),

@@ -6,6 +6,7 @@ moment of the machine cannot favour one. Times are the best of the rounds.
 
 import contextlib
 import functools
+import os
 import shutil
 import subprocess
 import sys
@@ -51,8 +52,11 @@ def one_round(engine_name: str, name: str, folder: Path) -> tuple[Cost, Cost]:
 
 
 def _start_up(engine_name: str, folder: Path) -> float:
+    # With bytecode cached, as it is once a package is installed; the first round fills the cache.
+    cached = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+    command = [sys.executable, "-c", START, engine_name, str(folder)]
     start = time.perf_counter()
-    subprocess.run([sys.executable, "-c", START, engine_name, folder], check=True)
+    subprocess.run(command, env=os.environ | cached, check=True)
     return time.perf_counter() - start
 
 
