@@ -26,7 +26,7 @@ lint: $(VENV)/.dev labextension/node_modules
 	$(NPM) run lint
 
 bench: $(VENV)/.dev
-	$(BIN)/python -m benchmarks $(ONLY)
+	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY)
 
 notebooks: $(VENV)/.dev
 	$(BIN)/python scripts/run_notebooks.py

@@ -1,4 +1,4 @@
-"""``python -m benchmarks [speed] [scale] [explorer]`` prints Markdown tables."""
+"""``make bench``, or ``make bench ONLY="speed scale explorer"``, prints Markdown tables."""
 
 import os
 import platform
@@ -6,19 +6,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from support.offline import stay_on_this_machine
+
 from benchmarks import explorer, scale, speed
 
 PARTS = {"speed": speed.run, "scale": scale.run, "explorer": explorer.run}
 
-# Both SDKs would otherwise send telemetry, and progress bars would break up the tables.
-os.environ.update(
-    DO_NOT_TRACK="1",
-    FLYTE_DISABLE_TELEMETRY="true",
-    FLYTE_DISABLE_SENTRY="true",
-    FLYTE_STATSD_DISABLED="true",
-    AWS_EC2_METADATA_DISABLED="true",
-    TQDM_DISABLE="1",
-)
+stay_on_this_machine()
+os.environ["TQDM_DISABLE"] = "1"  # progress bars would break up the tables
 print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
 for name in sys.argv[1:] or PARTS:
     with tempfile.TemporaryDirectory() as folder:

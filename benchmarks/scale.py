@@ -1,7 +1,6 @@
 """Memory, and how cost grows with size. Each figure comes from a fresh process."""
 
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -74,7 +73,6 @@ def round_trip_seconds(what: str, count: int, folder: Path) -> float:
 
 
 def _gigabyte(folder: Path) -> None:
-    sys.path.append("tests")
     import s3fs
     from support.s3 import KEY, SECRET, s3_server
 

@@ -37,9 +37,10 @@ class TableChanges:
     samples: list[Sample] = field(default_factory=list)
     unmatched: tuple[int, int] = (0, 0)
     reordered: bool = False
+    details: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.schema or self.values or any(self.unmatched) or self.reordered)
+        return any([self.schema, self.values, *self.unmatched, self.reordered, self.details])
 
 
 class Side(NamedTuple):
@@ -77,7 +78,26 @@ def compare_tables(a: Side, b: Side, key: Sequence[str], tolerance: float) -> Ta
             matched += (count := len(next(iter(labels.values()))))
             advance(count)
     changes.unmatched = (changes.rows[0] - matched, changes.rows[1] - matched)
+    if not changes:
+        changes.details = list(_pandas_details(a.table, b.table, shared, by_position=not key))
     return changes
+
+
+def _pandas_details(
+    a: StoredTable, b: StoredTable, names: list[str], *, by_position: bool
+) -> Iterator[str]:
+    """What differs only in the hints. Each format keeps other things there."""
+    before, after = a.hints.get("pandas"), b.hints.get("pandas")
+    if not (before and after and a.format == b.format and len(a.members) == len(b.members)):
+        return
+    if before["attrs"] != after["attrs"]:
+        yield "attrs"
+    if by_position and before["index"] != after["index"]:
+        yield "the index"
+    for name in names if by_position else ():
+        recipes = [hints["recipes"].get(name, {}) for hints in (before, after)]
+        if (recipes[0].get("patches") or {}) != (recipes[1].get("patches") or {}):
+            yield f"column {name!r}: the Python form of some cells"
 
 
 def _is_nameless(column: str) -> bool:

@@ -115,6 +115,14 @@ def test_the_layout_of_a_table_does_not_matter():
     assert table_changes(frame, frame.assign(x=frame.x + 1e-9)).values == {"x": 200_000}
 
 
+def test_what_only_the_hints_hold_is_compared_too():
+    as_csv = Annotated[pd.DataFrame, "csv"]
+    a, b = (fnb.to_literal(pd.DataFrame({"n": [1]}, [shop]), as_csv) for shop in "ab")
+    assert fnb.diff(a, b).changes[0].table.details == ["the index"]
+    found = table_changes(pd.DataFrame({"c": [(1, 2)]}), pd.DataFrame({"c": [[1, 2]]}))
+    assert found.details == ["column 'c': the Python form of some cells"]
+
+
 def test_pickles_compare_as_bytes_and_the_report_says_so():
     report = fnb.diff(fnb.to_literal({1}, Any), fnb.to_literal({1}, Any))
     assert not report
