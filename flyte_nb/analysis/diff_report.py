@@ -62,7 +62,8 @@ def _rows(change: Change) -> Iterator[list[Cell]]:
         yield ["", f"column {name!r} {verb}", before or "", after or ""]
     if table.reordered:
         yield ["", "columns reordered", "", ""]
-    yield from (["", f"{detail} changed", "", ""] for detail in table.details)
+    for detail in table.details:
+        yield ["", f"{detail} changed", "", ""]
     if any(table.unmatched):
         yield ["", "rows on one side only", *(f"{count:,}" for count in table.unmatched)]
     for name, count in table.values.items():

@@ -1,15 +1,22 @@
-"""Bridges between the synchronous engine and ``async`` callers and plug-ins."""
+"""Bridges between the synchronous engine and ``async`` callers and plug-ins.
 
-import asyncio
-import concurrent.futures
+asyncio is imported late: it would be a sixth of the start-up of a program that never awaits.
+"""
+
+from __future__ import annotations
+
 import contextvars
 import functools
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
-from typing import Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from flyte_nb.work.threads import bound, start_thread, stoppable
+
+if TYPE_CHECKING:
+    import asyncio
+    from concurrent.futures import Future
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -20,9 +27,11 @@ _callers_loop: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = contex
 )
 
 
-def _in_thread(work: Callable[[], T]) -> concurrent.futures.Future[T]:
+def _in_thread(work: Callable[[], T]) -> Future[T]:
+    from concurrent.futures import Future
+
     # A thread of its own, not a pool's: plug-ins re-enter the engine to any depth.
-    future: concurrent.futures.Future[T] = concurrent.futures.Future()
+    future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
     def run() -> None:
@@ -36,6 +45,8 @@ def _in_thread(work: Callable[[], T]) -> concurrent.futures.Future[T]:
 
 
 async def off_loop(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    import asyncio
+
     with bound(_callers_loop, asyncio.get_running_loop()), stoppable():
         return await asyncio.wrap_future(_in_thread(lambda: function(*args, **kwargs)))
 
@@ -54,19 +65,27 @@ def asynchronous(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]
 @contextmanager
 def blocking() -> Iterator[None]:
     """Marks work that blocks this thread's loop, which therefore cannot run its plug-ins."""
-    with bound(_callers_loop, None if asyncio._get_running_loop() else _callers_loop.get()):
+    loop = _callers_loop.get()
+    with bound(_callers_loop, None if loop and _is_on_a_loop() else loop):
         yield
+
+
+def _is_on_a_loop() -> bool:
+    import asyncio
+
+    return asyncio._get_running_loop() is not None
 
 
 def wait_for(result: Any) -> Any:
     """The value of a plug-in's result, whether or not it was ``async``, from any thread."""
     if not inspect.isawaitable(result):
         return result
+    import asyncio
 
     async def awaited() -> Any:
         return await result
 
-    if asyncio._get_running_loop():
+    if _is_on_a_loop():
         with blocking(), stoppable():
             return _in_thread(lambda: asyncio.run(awaited())).result()
     if loop := _callers_loop.get():
@@ -82,6 +101,8 @@ async def iterate_off_loop(items: Iterator[T]) -> AsyncIterator[T]:
 
 def iterate_blocking(items: AsyncIterator[T]) -> Iterator[T]:
     """Drive an async iterator on one private loop, which it may hold resources of."""
+    import asyncio
+
     loop = asyncio.new_event_loop()
     done: Any = object()
 

@@ -154,7 +154,7 @@ FIELDS = [
 
 
 @records
-@pytest.mark.parametrize(("python_type", "value"), FIELDS, ids=str)
+@pytest.mark.parametrize(("python_type", "value"), FIELDS)
 def test_a_field_comes_back_as_it_went_in(record, python_type, value):
     instance = record(python_type, value)
     assert_exact(instance, type(instance))
