@@ -105,7 +105,7 @@ def test_the_tree_works_by_keyboard_and_searches(lab):
     item(viewer, "table").click()
     for key in ("ArrowDown", "ArrowRight"):
         lab.page.keyboard.press(key)
-    expect(item(viewer, "lr")).to_be_visible()
+    expect(viewer.get_by_role("treeitem", level=3, name="lr float")).to_be_visible()
     lab.page.keyboard.press("ArrowRight")
     expect(viewer.locator(".fnb-title")).to_contain_text("config.lr")
     item(viewer, "xs").click()
@@ -200,7 +200,7 @@ def test_the_resolver_map_is_live_and_editable(lab):
     widget.get_by_label("URI", exact=True).fill("flyte://data/c")
     widget.get_by_role("button", name="Save").click()
     widget.get_by_role("row", name="flyte://data/a").get_by_role("button", name="Remove").click()
-    expect(widget.get_by_role("row")).to_have_count(2)
+    expect(widget.get_by_role("table", name="Mappings").get_by_role("row")).to_have_count(2)
     with lab.page.expect_download() as download:
         widget.get_by_role("button", name="Export").click()
     assert list(json.loads(download.value.path().read_text())["exact"]) == ["flyte://data/c"]

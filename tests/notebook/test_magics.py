@@ -33,9 +33,9 @@ class Kernel:
         return self.shown(code)["text/plain"]
 
     def mistake(self, code):
-        (output,) = self.outputs(code)
+        said = "".join(output["text"] for output in self.outputs(code))  # a traceback has no text
         assert self.reply["status"] == "error"
-        return output["text"].removeprefix("UsageError: ").strip()
+        return said.removeprefix("UsageError: ").strip()
 
 
 @pytest.fixture(scope="module")

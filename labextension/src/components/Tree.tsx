@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { parentId, type Row } from "../outline";
 import { NodeLine } from "./parts";
 
@@ -29,7 +29,7 @@ export function Tree(props: Props) {
     rows.find((row) => props.isSelected?.(row)) ??
     rows[0];
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (wantsFocus.current) element.current?.querySelector<HTMLElement>('[tabindex="0"]')?.focus();
     wantsFocus.current = false;
   });
