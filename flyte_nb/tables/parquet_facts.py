@@ -59,7 +59,7 @@ def _column_facts(chunks: list[Any], arrow_type: pa.DataType) -> ColumnFacts:
     if pa.types.is_dictionary(arrow_type):
         arrow_type = arrow_type.value_type
     is_flat = not arrow_type.num_fields and not isinstance(arrow_type, pa.BaseExtensionType)
-    if not is_flat or None in statistics:
+    if not is_flat or any(s is None for s in statistics):  # `== None` crashes pyarrow 21
         return facts
     if all(s.has_null_count for s in statistics):
         facts.nulls = sum(s.null_count for s in statistics)

@@ -3,6 +3,7 @@ import enum
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Optional
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -80,7 +81,7 @@ def test_the_inferred_type(value, python_type):
         {"item_0": 1, "item_1": "not a tuple"},
         {"uri": "a", "format": None},
         dt.datetime(2030, 1, 1),
-        pd.Timestamp("2030-01-01", tz="Europe/Oslo"),
+        pd.Timestamp("2030-01-01", tz=ZoneInfo("Europe/Oslo")),
     ],
     ids=str,
 )

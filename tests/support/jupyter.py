@@ -34,7 +34,7 @@ KERNEL_IS_IDLE = (
     "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
 )
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=45_000)
 
 
 @dataclass
