@@ -39,8 +39,6 @@ _NUMPY_KINDS: dict[str, type] = {
     "M": dt.datetime,
     "m": dt.timedelta,
 }
-# pandas 2 keeps its class in a private module.
-_TAGS = {"pandas.core.frame.DataFrame": "pandas.DataFrame"}
 
 
 class DatasetCodec(ReferenceCodec):
@@ -57,8 +55,8 @@ class DatasetCodec(ReferenceCodec):
     def describe(self) -> LiteralType:
         described = LiteralType(structured_dataset_type=self._declared)
         if self.site.target.tagged_types and not self._is_wrapper:
-            path = f"{self.hint.origin.__module__}.{self.hint.origin.__qualname__}"
-            described.structure.tag = _TAGS.get(path, path)
+            cls = self.hint.origin
+            described.structure.tag = f"{cls.__module__}.{cls.__qualname__}"
         return described
 
     def schema(self) -> dict[str, Any]:

@@ -82,7 +82,7 @@ def test_a_double_click_opens_a_grid_over_all_rows_with_no_kernel(lab):
         str(2**62 + ROWS - 1)
     )
     for first in ("1", str(ROWS)):
-        viewer.get_by_role("button", name="down", exact=True).click()
+        viewer.get_by_title("down", exact=True).click()
         expect(cell(viewer, 0, 1)).to_have_text(first)
     viewer.get_by_label("Filter column").select_option("down")
     viewer.get_by_label("Filter operator").select_option("<=")

@@ -38,7 +38,7 @@ class Fit:
 WHEN = dt.datetime(2030, 6, 1, 12, tzinfo=ZoneInfo("Europe/Oslo"))
 FRAME = pd.DataFrame(
     {
-        "code": pd.array(["007", "NA", None], "string"),
+        "code": pd.array(["007", "NA", None], "string[pyarrow]"),
         2030: pd.Categorical([5, 3, 5], categories=[1, 3, 5], ordered=True),
         "price": [Decimal("1.5"), Decimal("20.05"), None],
         "cells": [{"cod": 2}, (1, 2), 2**70],
