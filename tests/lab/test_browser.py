@@ -227,7 +227,12 @@ def test_a_reopened_notebook_is_useful_with_no_kernel(lab, trusted):
         lab.page.request.post(lab.server.address(f"api/contents/{name}/trust"))
     saved = open_without_kernel(lab, name)
     expect(saved.get_by_role("cell", name=str(2**62), exact=True).first).to_be_visible()
-    assert lab.page.evaluate("jupyterapp.shell.currentWidget.model.cells.get(0).trusted") == trusted
+    assert (
+        lab.page.evaluate(
+            "[...jupyterapp.shell.widgets('main')].find((w) => w.model).model.cells.get(0).trusted"
+        )
+        == trusted
+    )
     expect(saved.locator("img")).to_have_count(0)
     saved.get_by_role("searchbox").fill("0.5")
     expect(saved.get_by_role("treeitem")).to_have_count(3)

@@ -90,6 +90,9 @@ def jupyter_server(root, home, *flags, python=sys.executable):
             yield Server(f"http://127.0.0.1:{port}/user/ada/", token, root)
         finally:
             process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(10)
+            process.kill()  # the server does not always finish shutting down
 
 
 @contextlib.contextmanager
