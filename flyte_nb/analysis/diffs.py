@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from flyte_nb import limits
 from flyte_nb.analysis.diff_report import Change, Diff
 from flyte_nb.api import convert
 from flyte_nb.codecs import unpickling
@@ -31,8 +32,6 @@ from flyte_nb.work.threads import concurrently
 
 if TYPE_CHECKING:
     from flyte_nb.tables.comparison import Side
-
-_DEPTH = 200  # an offloaded Literal may contain itself
 
 
 def diff(a: Any, b: Any, *, key: str | Sequence[str] | None = None, tolerance: float = 0.0) -> Diff:
@@ -105,7 +104,7 @@ class Comparison:
         return isinstance(a, float) and isinstance(b, float) and abs(a - b) <= self.tolerance
 
     def _members(self, a: Items | Fields, b: Items | Fields, steps: Steps) -> Iterator[Change]:
-        if len(steps) > _DEPTH:
+        if len(steps) > limits.WALK_DEPTH:
             raise FlyteNbError("offloaded Literals form a loop")
         before, after = dict(tree.members(a)), dict(tree.members(b))
         for step in before | after:

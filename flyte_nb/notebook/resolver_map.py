@@ -61,15 +61,16 @@ class ResolverMap(QueryWidget):
             )
             for row in rows[:50]
         ]
-        root = Node(
-            name="", path="", kind="map", type="ResolverMap", preview=counted(len(rows), "mapping")
+        return Node(
+            name="",
+            path="",
+            kind="map",
+            type="ResolverMap",
+            preview=counted(len(rows), "mapping"),
+            count=len(rows),
+            children=children,
+            notes=[] if rows else [_EMPTY],
         )
-        root["count"], root["children"], root["notes"] = (
-            len(rows),
-            children,
-            [] if rows else [_EMPTY],
-        )
-        return root
 
     def close(self) -> None:
         self._unsubscribe()

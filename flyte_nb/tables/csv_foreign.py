@@ -47,7 +47,6 @@ _OPTIONS = {
     *("ignore_errors", "null_padding", "strict_mode", "normalize_names"),
 }
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe"}
-_GLOB = re.compile(r"[*?\[]")  # DuckDB would expand these in a path
 _UNNAMED = re.compile(r"column\d+")
 _NUMBER_WITH_COMMAS = r"\s*[-+]?\d[\d.,\x{a0}\x{202f}]*([eE][-+]?\d+)?\s*"
 
@@ -242,9 +241,9 @@ def _number_options(example: str) -> list[dict[str, Any]]:
 
 def _local_copy(member: Entry) -> str:
     path = uris.absolute(member.uri)
-    if uris.is_local(path) and "/" not in member.name and not _GLOB.search(path):
+    if uris.is_local(path) and "/" not in member.name and not duck.GLOB.search(path):
         return path
-    *folders, name = _GLOB.sub("_", member.name).split("/")
+    *folders, name = duck.GLOB.sub("_", member.name).split("/")
     partitions = [folder for folder in folders if "=" in folder]
     copy = os.path.join(transfer.scratch_path("csv"), *partitions, name)
     transfer.copy_file(member.uri, copy)

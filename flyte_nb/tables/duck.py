@@ -1,6 +1,7 @@
 """DuckDB, set up to stay small and to touch nothing that it was not handed."""
 
 import contextvars
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias
@@ -12,6 +13,7 @@ from flyte_nb.storage import transfer
 
 Connection: TypeAlias = duckdb.DuckDBPyConnection
 Error = duckdb.Error
+GLOB = re.compile(r"[*?\[]")  # DuckDB would expand these in a path
 
 
 def connect(readable: Sequence[str] = (), memory: str = "200MB") -> Connection:

@@ -4,7 +4,6 @@ The positional names keep users' column names out of the SQL altogether.
 """
 
 import itertools
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -34,8 +33,7 @@ def _duckdb_reads_truly(table: ParquetTable, columns: list[str]) -> bool:
     """Its own reader is several times faster, but it expands globs and rounds times."""
     names = table.schema.names
     has_plain_paths = all(
-        uris.is_local(member.uri) and not re.search(r"[*?\[]", member.uri)
-        for member in table.members
+        uris.is_local(member.uri) and not duck.GLOB.search(member.uri) for member in table.members
     )
     folded = {name.lower() for name in names} - {"file_row_number", "file_index"}
     if not (has_plain_paths and len(folded) == len(names) and set(columns) <= set(names)):

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from flyte_nb import limits
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.storage import contents
 from flyte_nb.storage.contents import Failure, Fields, Items, open_node
@@ -15,7 +16,6 @@ from flyte_nb.wire.references import Reference
 
 _NODES_PER_SLICE = 50_000
 _MATCHES = 100
-_DEPTH = 200  # an offloaded Literal may contain itself
 
 
 class Search:
@@ -46,7 +46,7 @@ def _walk(source: contents.Node, steps: Steps) -> Iterator[tuple[Steps, contents
     except FlyteNbError:
         content = ""
     yield steps, source, content
-    if isinstance(content, Items | Fields) and len(steps) < _DEPTH:
+    if isinstance(content, Items | Fields) and len(steps) < limits.WALK_DEPTH:
         for step, member in tree.members(content):
             yield from _walk(member, (*steps, step))
 
