@@ -164,8 +164,10 @@ def test_the_explorer_and_python_follow_each_other(lab):
     item(explorer, "table").click()
     explorer.get_by_role("tab", name="Columns").click()
     explorer.get_by_role("checkbox", name=MARKUP).uncheck()
-    expect(explorer.get_by_role("columnheader", name="null")).to_have_count(2)
-    expect(explorer.get_by_role("grid")).to_have_attribute("aria-busy", "false")
+    grid = explorer.get_by_role("grid")
+    expect(grid.get_by_role("columnheader")).to_contain_text(["0% null", "0% null"])
+    expect(grid.get_by_role("columnheader")).to_have_count(2)
+    expect(grid).to_have_attribute("aria-busy", "false")
     assert lab.execute("print(explorer.selected, list(explorer.value()))") == "table ['id', 'down']"
     lab.execute("explorer.selected = 'config.name'")
     expect(explorer.locator('[role=treeitem][aria-selected="true"]')).to_contain_text("name")
