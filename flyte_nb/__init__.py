@@ -4,7 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from flyte_nb.api.convert import from_literal, to_literal, to_literal_type
-from flyte_nb.api.type_engine import DataFrameTransformerEngine, TypeEngine
+from flyte_nb.api.frame_engine import DataFrameTransformerEngine
+from flyte_nb.api.type_engine import TypeEngine
 from flyte_nb.codecs.pickles import FlytePickle
 from flyte_nb.engine.transformers import SimpleTransformer, TypeTransformer
 from flyte_nb.errors import (

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 Step = Hashable
+Steps = tuple[Step, ...]
 
 _STEP = re.compile(r"""\.?([^.\[\]]+)|\[("(?:[^"\\]|\\.)*"|b?'(?:[^'\\]|\\.)*'|[^\]]+)\]""")
 

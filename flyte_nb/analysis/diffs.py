@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from flyte_nb import limits
 from flyte_nb.analysis.diff_report import Change, Diff
+from flyte_nb.analysis.file_diffs import compare_files, compare_folders
 from flyte_nb.api import convert
-from flyte_nb.codecs import unpickling
+from flyte_nb.codecs import pickling
 from flyte_nb.errors import (
     FlyteNbError,
     InvalidArgumentError,
@@ -15,23 +16,19 @@ from flyte_nb.errors import (
     unknown_name,
 )
 from flyte_nb.exact.compare import identical
-from flyte_nb.paths import Key, format_path
-from flyte_nb.storage import access, contents, store, transfer
+from flyte_nb.paths import Steps, format_path
+from flyte_nb.storage import access, contents, resolver, store
 from flyte_nb.storage.contents import Fields, Items, open_node, settled
-from flyte_nb.storage.store import Entry
 from flyte_nb.view import tree
 from flyte_nb.view.sources import is_location, open_source
-from flyte_nb.view.stored_data import location
 from flyte_nb.view.subjects import root_of
-from flyte_nb.view.tree import Steps
 from flyte_nb.view.wording import counted, size_text
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.pickles import InlinePickle, pickled_class
 from flyte_nb.wire.references import Reference
-from flyte_nb.work.threads import concurrently
 
 if TYPE_CHECKING:
-    from flyte_nb.tables.comparison import Side
+    from flyte_nb.tables.alignment import Side
 
 
 def diff(a: Any, b: Any, *, key: str | Sequence[str] | None = None, tolerance: float = 0.0) -> Diff:
@@ -92,11 +89,12 @@ class Comparison:
             yield from self._pickles(left, right, path)
         elif kind == "dataset":
             yield from self._datasets(left, right, steps)
-        elif kind == "dir":
-            yield from _folders(location(left, steps), location(right, steps), steps)
-        elif kind in ("file", "array"):
-            entries = [store.info(location(side, steps)) for side in (left, right)]
-            yield from _files(entries[0], entries[1], path)
+        elif kind in ("dir", "file", "array"):
+            before, after = (resolver.locate(side.uri, steps) for side in (left, right))
+            if kind == "dir":
+                yield from compare_folders(before, after, steps)
+            else:
+                yield from compare_files(store.info(before), store.info(after), path)
         elif not (identical(left, right) or self._are_near(left, right)):
             yield Change(path, "changed", _line(a), _line(b))
 
@@ -106,7 +104,7 @@ class Comparison:
     def _members(self, a: Items | Fields, b: Items | Fields, steps: Steps) -> Iterator[Change]:
         if len(steps) > limits.WALK_DEPTH:
             raise FlyteNbError("offloaded Literals form a loop")
-        before, after = dict(tree.members(a)), dict(tree.members(b))
+        before, after = dict(a.members()), dict(b.members())
         for step in before | after:
             if step not in after:
                 yield Change(format_path((*steps, step)), "removed", _line(before[step]), "")
@@ -119,7 +117,7 @@ class Comparison:
         note = "Pickles are compared as bytes, never loaded: equal objects can pickle differently."
         if note not in self.notes:
             self.notes.append(note)
-        before, after = unpickling.pickle_bytes(a), unpickling.pickle_bytes(b)
+        before, after = pickling.pickle_bytes(a), pickling.pickle_bytes(b)
         if before != after:
             lines = [
                 f"pickle of {pickled_class(d, d)}, {size_text(len(d))}" for d in (before, after)
@@ -127,12 +125,11 @@ class Comparison:
             yield Change(path, "changed", lines[0], lines[1], "compared as bytes")
 
     def _datasets(self, a: Reference, b: Reference, steps: Steps) -> Iterator[Change]:
-        from flyte_nb.tables.comparison import Side, compare_tables
-        from flyte_nb.view.datasets import open_reference
+        from flyte_nb.tables.alignment import Side
+        from flyte_nb.tables.comparison import compare_tables
+        from flyte_nb.tables.layout import open_reference
 
-        sides = [
-            Side(open_reference(r, location(r, steps), glance=False), r.columns) for r in (a, b)
-        ]
+        sides = [Side(open_reference(r, resolver.locate(r.uri, steps)), r.columns) for r in (a, b)]
         found = compare_tables(sides[0], sides[1], self._key_for(sides, steps), self.tolerance)
         if found:
             lines = [
@@ -165,29 +162,3 @@ def _line(node: contents.Node) -> str:
         described = tree.describe(node, ())[0]
     is_plain = described["kind"] == "value"
     return described["preview"] if is_plain else f"{described['type']} {described['preview']}"
-
-
-def _files(a: Entry, b: Entry, path: str) -> Iterator[Change]:
-    sizes = [f"{entry.size:,} bytes" for entry in (a, b)]
-    if a.size != b.size:
-        yield Change(path, "changed", sizes[0], sizes[1])
-        return
-    digests = concurrently(transfer.digest, [a, b])
-    if digests[0] != digests[1]:
-        before, after = (f"{s}, sha256 {d[:12]}" for s, d in zip(sizes, digests, strict=True))
-        yield Change(path, "changed", before, after)
-
-
-def _folders(a: str, b: str, steps: Steps) -> Iterator[Change]:
-    before, after = ({entry.name: entry for entry in transfer.whole_tree(uri)} for uri in (a, b))
-
-    def compare(name: str) -> list[Change]:
-        path = format_path((*steps, Key(name)))
-        if name not in after:
-            return [Change(path, "removed", size_text(before[name].size), "")]
-        if name not in before:
-            return [Change(path, "added", "", size_text(after[name].size))]
-        return list(_files(before[name], after[name], path))
-
-    for changes in concurrently(compare, sorted(before | after)):
-        yield from changes

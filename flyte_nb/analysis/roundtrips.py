@@ -10,10 +10,9 @@ from flyte_nb.exact.compare import Difference, differences
 from flyte_nb.exact.values import children
 from flyte_nb.handles import sdk_handles
 from flyte_nb.handles.dataframe import DataFrame
-from flyte_nb.paths import Step, format_path
+from flyte_nb.paths import Step, Steps, format_path
 from flyte_nb.storage import contents, uris
 from flyte_nb.storage.contents import Fields, Items, open_node
-from flyte_nb.view import tree
 from flyte_nb.view.grids import Grid
 from flyte_nb.view.reports import Report, Sheet
 from flyte_nb.view.subjects import root_of
@@ -94,10 +93,10 @@ def _is_same_data(found: Difference, before: Any, after: Any) -> bool:
     return not Comparison().run(original, root_of(after))
 
 
-def _survey(node: contents.Node, steps: tuple[Step, ...], report: RoundTrip) -> None:
+def _survey(node: contents.Node, steps: Steps, report: RoundTrip) -> None:
     content = open_node(node)
     if isinstance(content, Items | Fields):
-        for step, member in tree.members(content):
+        for step, member in content.members():
             _survey(member, (*steps, step), report)
     if isinstance(content, Reference):
         report.stored[format_path(steps)] = content.uri

@@ -7,11 +7,12 @@ from typing import Any
 
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
+from flyte_nb.exact.values import packages_behind
 
 
 def function_of(task: Any) -> Callable[..., Any]:
     """Both SDKs' tasks keep the user's function; calling the task itself would go through them."""
-    sdks = {cls.__module__.partition(".")[0] for cls in type(task).__mro__}
+    sdks = packages_behind(task)
     names = {"flyte": ["func"], "flytekit": ["task_function", "_workflow_function"]}
     for name in (name for sdk in sdks for name in names.get(sdk, [])):
         task = getattr(task, name, task)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from flyte_nb.engine.annotations import Hint
-from flyte_nb.engine.codec import Codec, Site
+from flyte_nb.engine.codec import UNBOUNDED, Codec, Site
 from flyte_nb.engine.registry import transformer_for
 from flyte_nb.engine.transformers import SimpleTransformer
 from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError, mismatch
@@ -17,7 +17,7 @@ from flyte_nb.work.loops import wait_for
 
 
 class CustomCodec(Codec):
-    depth = 1000
+    depth = UNBOUNDED
 
     def __init__(self, hint: Hint, site: Site) -> None:
         super().__init__(hint, site)

@@ -10,9 +10,10 @@ from flyte_nb.codecs.stored_handles import dataset_handle
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.engine.codec import Site
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
-from flyte_nb.exact.values import is_instance
+from flyte_nb.exact.values import is_instance, package_of
 from flyte_nb.handles import frame_handlers, sdk_handles
-from flyte_nb.handles.dataframe import DataFrame, flat_columns
+from flyte_nb.handles.columns import flat_columns
+from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.storage import resolver
 from flyte_nb.wire import pb
 from flyte_nb.wire.hints import Hints, set_hints
@@ -68,9 +69,7 @@ class DatasetCodec(ReferenceCodec):
             if not frame_handlers.is_frame_class(type(value)):
                 raise mismatch(str(self.hint), value)
             if not (self._is_wrapper or isinstance(value, self.hint.origin)):
-                libraries = [
-                    c.__module__.partition(".")[0] for c in (type(value), self.hint.origin)
-                ]
+                libraries = map(package_of, (type(value), self.hint.origin))
                 note_loss(value, "a {} table will come back as {}'s".format(*libraries))
             wrapper = DataFrame(value)
         dataset = wrapper._store(self._declared)

@@ -6,7 +6,7 @@ from google.protobuf import json_format
 from google.protobuf.struct_pb2 import ListValue
 
 from flyte_nb.codecs import plain
-from flyte_nb.engine.codec import Codec
+from flyte_nb.engine.codec import UNBOUNDED, Codec
 from flyte_nb.engine.inference import infer_type
 from flyte_nb.engine.registry import codec_for
 from flyte_nb.errors import mismatch
@@ -17,7 +17,7 @@ from flyte_nb.work.notes import note_loss
 
 class MessageCodec(Codec):
     tag = "Protobuf-Transformer"
-    depth = 1000
+    depth = UNBOUNDED
 
     def describe(self) -> LiteralType:
         cls = self.hint.origin

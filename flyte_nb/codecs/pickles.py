@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from flyte_nb import limits
-from flyte_nb.codecs import plain, unpickling
+from flyte_nb.codecs import pickling, plain
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.engine.codec import Codec, Pickled, Site
 from flyte_nb.engine.matching import is_kind_of
@@ -32,15 +32,13 @@ class FlytePickle:
     @classmethod
     async def to_pickle(cls, python_val: Any) -> str:
         """Store a pickle under the raw-data prefix, named by its MD5. Returns its URI."""
-        return await off_loop(lambda: unpickling.store_pickle(unpickling.dumps(python_val)))
+        return await off_loop(lambda: pickling.store_pickle(pickling.dumps(python_val)))
 
     @classmethod
     async def from_pickle(cls, uri: str) -> Any:
         """Load a stored pickle, which runs whatever code it names."""
         stored = Reference("pickle", uri)
-        return await off_loop(
-            lambda: unpickling.loads(unpickling.pickle_bytes(stored), declared=True)
-        )
+        return await off_loop(lambda: pickling.loads(pickling.pickle_bytes(stored), declared=True))
 
 
 def is_asked_for(hint: Hint) -> bool:
@@ -76,11 +74,11 @@ class PickleCodec(Codec):
         # Inside dict[str, Any] there is no way to ask for Optional, and both SDKs read it.
         if value is None and not (self.site.nesting and (self.hint.is_any or self.hint.is_choice)):
             raise TypeTransformerFailedError(f"cannot pickle None; declare {self.hint} | None")
-        data = unpickling.dumps(self._checked(value))
+        data = pickling.dumps(self._checked(value))
         if self.site.target.inline_pickles and len(data) <= limits.INLINE_PICKLE_BYTES:
             out.scalar.binary.value = data
         else:
-            out.scalar.blob.uri = unpickling.store_pickle(data)
+            out.scalar.blob.uri = pickling.store_pickle(data)
             out.scalar.blob.metadata.type.format = PICKLE_FORMAT
         if not self._is_asked_for:
             note_pickle(value, f"pickled, because {self._place.cause}; {self._place.remedy}")
@@ -90,10 +88,10 @@ class PickleCodec(Codec):
         content = open_node(literal)
         is_stored = isinstance(content, Reference) and content.kind == "pickle"
         if is_stored or isinstance(content, InlinePickle):
-            data = unpickling.pickle_bytes(content)
+            data = pickling.pickle_bytes(content)
             if self._is_data:
-                return self._checked(unpickling.loads_data(data))
-            return self._checked(unpickling.loads(data, declared=True))
+                return self._checked(pickling.loads_data(data))
+            return self._checked(pickling.loads(data, declared=True))
         if isinstance(content, bytes) and content[:1] == b"\x80":
             raise self.wrong_shape(literal, "it is a pickle that was cut short")
         value = plain.read_plain(literal)

@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
-from flyte_nb.codecs import npy, unpickling
+from flyte_nb.codecs import npy, pickling
 from flyte_nb.codecs.stored_handles import blob_handle, dataset_handle
 from flyte_nb.engine.codec import convert_each
 from flyte_nb.errors import TypeTransformerFailedError
@@ -52,7 +52,7 @@ def read_plain(node: Node, *, pickles_declared: bool = False) -> Any:
                 return tuple(items)
             return _CONTAINERS.get(role, dict)(zip(keys, items, strict=True))
         case InlinePickle() | Reference(kind="pickle"):
-            return unpickling.loads(unpickling.pickle_bytes(content), declared=pickles_declared)
+            return pickling.loads(pickling.pickle_bytes(content), declared=pickles_declared)
         case Reference(kind="array"):
             return npy.load(content.uri, declared=pickles_declared)
         case Reference():

@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-from flyte_nb.codecs import plain, unpickling
+from flyte_nb.codecs import pickling, plain
 from flyte_nb.codecs.fields.compiler import compile_form
 from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.codecs.fields.schemas import hoisted
-from flyte_nb.codecs.fields.structures import WrappedTupleForm
+from flyte_nb.codecs.fields.tuples import WrappedTupleForm
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.engine.codec import Codec, Pickled, Site
 from flyte_nb.engine.registry import compile_codec
@@ -110,13 +110,13 @@ class DictCodec(_BodyCodec):
         except TypeTransformerFailedError:
             if not self.hint.allows_pickle:
                 raise
-            out.scalar.generic["pickle_file"] = unpickling.store_pickle(unpickling.dumps(value))
+            out.scalar.generic["pickle_file"] = pickling.store_pickle(pickling.dumps(value))
             out.metadata["format"] = "pickle"
 
     def read(self, literal: Literal) -> Any:
         if (stored := reference_in(literal)) and stored.kind == "pickle":
-            data = unpickling.pickle_bytes(stored)
-            return unpickling.loads(data, declared=self.hint.allows_pickle)
+            data = pickling.pickle_bytes(stored)
+            return pickling.loads(data, declared=self.hint.allows_pickle)
         if literal.HasField("map") and not self.hint.args:
             return plain.read_plain(literal)
         return super().read(literal)

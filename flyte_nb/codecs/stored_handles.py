@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from flyte_nb.engine import options
 from flyte_nb.handles.blob import Blob
-from flyte_nb.handles.dataframe import DataFrame, select_columns
+from flyte_nb.handles.columns import select_columns
+from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.storage import resolver, uris
 from flyte_nb.wire import hints, pb
 from flyte_nb.wire.references import Reference

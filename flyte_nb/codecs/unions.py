@@ -7,7 +7,7 @@ from typing import Any
 
 from flyte_nb.codecs.packed import AlsoPacked
 from flyte_nb.engine.annotations import Hint
-from flyte_nb.engine.codec import Codec, Pickled, Site
+from flyte_nb.engine.codec import UNBOUNDED, Codec, Pickled, Site
 from flyte_nb.engine.matching import Chooser
 from flyte_nb.engine.registry import compile_codec
 from flyte_nb.errors import TypeTransformerFailedError
@@ -17,9 +17,6 @@ from flyte_nb.wire.naming import type_name, type_of
 from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.wire.records import is_record, read_body
 from flyte_nb.wire.targets import TARGETS
-
-# A JSON schema in a variant's type nests without a bound that is cheap to know.
-_UNBOUNDED = 1000
 
 
 class UnionCodec(AlsoPacked):
@@ -32,7 +29,7 @@ class UnionCodec(AlsoPacked):
         self._choose = Chooser(hint)
         self.does_io = any(variant.does_io for variant in self._variants)
         is_simple = all(variant.depth <= Codec.depth for variant in self._variants)
-        self.depth = Codec.depth + 6 if is_simple else _UNBOUNDED
+        self.depth = Codec.depth + 6 if is_simple else UNBOUNDED  # a variant's JSON schema
         self._by_tag: dict[str, list[Codec]] = {}
         for variant in self._variants:
             for tag in _spellings(variant.tag):

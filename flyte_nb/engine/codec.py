@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from flyte_nb import limits
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError
-from flyte_nb.paths import Step
+from flyte_nb.paths import Step, Steps
 from flyte_nb.storage.contents import unwrap
 from flyte_nb.wire.naming import describe_literal
 from flyte_nb.wire.pb import Literal, LiteralType
@@ -19,6 +19,9 @@ from flyte_nb.work.threads import concurrently
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+# The `depth` of a codec whose Literals have no bound that is cheap to know.
+UNBOUNDED = 1000
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ def too_deep() -> TypeTransformerFailedError:
 class Pickled(NamedTuple):
     """A place in a type that travels as a pickle."""
 
-    path: tuple[Step, ...]
+    path: Steps
     cause: str
     remedy: str
 

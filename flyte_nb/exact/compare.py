@@ -9,13 +9,11 @@ from typing import Any, NamedTuple
 from flyte_nb.errors import brief
 from flyte_nb.exact.tagged import NoExactFormError, zone_name
 from flyte_nb.exact.values import children, is_instance, is_redefinition, record_fields
-from flyte_nb.paths import Key, Step
-
-Path = tuple[Step, ...]
+from flyte_nb.paths import Key, Step, Steps
 
 
 class Difference(NamedTuple):
-    path: Path
+    path: Steps
     before: str
     after: str
 
@@ -26,7 +24,7 @@ def identical(a: object, b: object) -> bool:
     return next(differences(a, b), None) is None
 
 
-def differences(a: Any, b: Any, path: Path = ()) -> Iterator[Difference]:
+def differences(a: Any, b: Any, path: Steps = ()) -> Iterator[Difference]:
     if a is b:
         return
     if not is_redefinition(type(a), type(b)):
@@ -61,7 +59,7 @@ def differences(a: Any, b: Any, path: Path = ()) -> Iterator[Difference]:
         yield Difference(path, brief(a), brief(b))
 
 
-def _members(a: dict[Step, Any], b: dict[Step, Any], path: Path) -> Iterator[Difference]:
+def _members(a: dict[Step, Any], b: dict[Step, Any], path: Steps) -> Iterator[Difference]:
     for step, item in a.items():
         if step in b:
             yield from differences(item, b[step], (*path, step))
@@ -105,19 +103,19 @@ def _clock(value: dt.datetime | dt.time) -> object:
         return value.utcoffset(), value.tzinfo
 
 
-def _arrays(a: Any, b: Any, path: Path) -> Iterator[Difference]:
+def _arrays(a: Any, b: Any, path: Steps) -> Iterator[Difference]:
     if (a.dtype, a.shape) != (b.dtype, b.shape):
         yield Difference(path, f"{a.dtype}{list(a.shape)}", f"{b.dtype}{list(b.shape)}")
     elif a.dtype.hasobject or a.tobytes() != b.tobytes():
         yield from _first_cell(a.ravel().tolist(), b.ravel().tolist(), path)
 
 
-def _first_cell(a: list[Any], b: list[Any], path: Path) -> Iterator[Difference]:
+def _first_cell(a: list[Any], b: list[Any], path: Steps) -> Iterator[Difference]:
     if first := next(differences(a, b, path), None):
         yield first
 
 
-def _columns(a: Any, b: Any, path: Path) -> Iterator[Difference]:
+def _columns(a: Any, b: Any, path: Steps) -> Iterator[Difference]:
     if a.dtype != b.dtype or str(a.dtype) != str(b.dtype):
         yield Difference((*path, "dtype"), repr(a.dtype), repr(b.dtype))
     elif str(a.dtype) == "object" or not a.array.equals(b.array):
@@ -126,7 +124,7 @@ def _columns(a: Any, b: Any, path: Path) -> Iterator[Difference]:
         yield from _indexes(a.dtype.categories, b.dtype.categories, (*path, "categories"))
 
 
-def _indexes(a: Any, b: Any, path: Path) -> Iterator[Difference]:
+def _indexes(a: Any, b: Any, path: Steps) -> Iterator[Difference]:
     yield from differences(list(a.names), list(b.names), (*path, "names"))
     for level in range(min(a.nlevels, b.nlevels)):
         yield from _columns(a.get_level_values(level), b.get_level_values(level), path)
@@ -135,7 +133,7 @@ def _indexes(a: Any, b: Any, path: Path) -> Iterator[Difference]:
         yield Difference((*path, "freq"), str(before), str(after))
 
 
-def _frames(a: Any, b: Any, path: Path) -> Iterator[Difference]:
+def _frames(a: Any, b: Any, path: Steps) -> Iterator[Difference]:
     if a.shape != b.shape:
         yield Difference((*path, "shape"), str(a.shape), str(b.shape))
         return
@@ -146,7 +144,7 @@ def _frames(a: Any, b: Any, path: Path) -> Iterator[Difference]:
     yield from differences(a.attrs, b.attrs, (*path, "attrs"))
 
 
-def _tables(a: Any, b: Any, path: Path) -> Iterator[Difference]:
+def _tables(a: Any, b: Any, path: Steps) -> Iterator[Difference]:
     if a.column_names != b.column_names:
         yield Difference((*path, "columns"), str(a.column_names), str(b.column_names))
         return

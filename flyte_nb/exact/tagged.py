@@ -17,7 +17,7 @@ from zoneinfo import ZoneInfo
 
 from flyte_nb import limits
 from flyte_nb.errors import TypeTransformerFailedError, UnreadableDataError, brief
-from flyte_nb.exact.values import is_instance
+from flyte_nb.exact.values import is_instance, package_of
 
 Json = Any
 Convert = Callable[[Any], Any]
@@ -87,7 +87,7 @@ def _name_of(value: object) -> str:
     if is_instance(value, "numpy.generic"):
         return "numpy"
     name = cls.__name__
-    if name in _KINDS and cls.__module__.partition(".")[0] == _KINDS[name].package:
+    if name in _KINDS and package_of(cls) == _KINDS[name].package:
         return name
     raise NoExactFormError(f"{brief(value)} has no exact form outside a pickle")
 

@@ -8,6 +8,16 @@ from typing import Any
 from flyte_nb.paths import Key, Step
 
 
+def package_of(cls: object) -> str:
+    """The top-level package that defines a class."""
+    return str(getattr(cls, "__module__", "")).partition(".")[0]
+
+
+def packages_behind(value: object) -> set[str]:
+    """The packages of a value's class and of all its bases."""
+    return set(map(package_of, type(value).__mro__))
+
+
 def loaded_class(dotted_name: str) -> type | None:
     """A library's class, if the user has imported that library."""
     module, _, name = dotted_name.rpartition(".")

@@ -140,11 +140,11 @@ class Blob(RecordField, os.PathLike[str]):
     def _store(self) -> str:
         """The URI for a Literal. Local data is copied, so that later edits cannot change it."""
         source = uris.absolute(self._readable())
-        is_alias = self.uri.startswith(resolver.RemoteFSPathResolver.protocol)
+        is_alias = resolver.is_abstract(self.uri)
         if not uris.is_local(source) or is_alias or self.remote_path is False:
             return source
         if self.remote_path:
-            destination = uris.absolute(resolver.resolve(os.fspath(self.remote_path)))
+            destination = resolver.locate(os.fspath(self.remote_path))
         elif self._is_stored and uris.is_under(source, settings.current().raw_data_prefix):
             destination = source
         else:

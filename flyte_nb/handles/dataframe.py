@@ -1,14 +1,14 @@
 """The lazy wrapper around a structured dataset."""
 
 import copy
-import dataclasses
 import os
-import typing
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import Any, Self
 
 from flyte_nb.errors import InvalidArgumentError, TypeTransformerFailedError, mismatch
+from flyte_nb.exact.values import package_of
 from flyte_nb.handles import frame_handlers
+from flyte_nb.handles.columns import flat_columns, select_columns
 from flyte_nb.handles.frame_handlers import DataFrameDecoder
 from flyte_nb.handles.record_field import RecordField, optional_text
 from flyte_nb.storage import resolver, settings, store, transfer, uris
@@ -106,7 +106,7 @@ class DataFrame(RecordField):
                 "No dataframe type set. Use open() to choose one, as in open(pd.DataFrame).all()"
             )
         dataset = self._described() if self.val is None else self._store(pb.StructuredDatasetType())
-        dataset.uri = uris.absolute(resolver.resolve(dataset.uri)) if dataset.uri else ""
+        dataset.uri = resolver.locate(dataset.uri) if dataset.uri else ""
         declared = dataset.metadata.structured_dataset_type
         if not declared.columns:
             select_columns(declared, list(flat_columns(self.columns())))
@@ -147,11 +147,11 @@ class DataFrame(RecordField):
         dataset = self._described()
         if self._literal_sd is not None:
             return dataset
-        source = uris.absolute(resolver.resolve(dataset.uri))
+        source = resolver.locate(dataset.uri)
         declared = dataset.metadata.structured_dataset_type
         is_local = uris.is_local(source)
         declared.format = declared.format or expected.format or _format_at(source, look=is_local)
-        if not is_local or dataset.uri.startswith(resolver.RemoteFSPathResolver.protocol):
+        if not is_local or resolver.is_abstract(dataset.uri):
             return dataset
         if declared.format == "csv" and (self.read_options or not _is_sdk_csv(source)):
             # The SDKs read only plain CSV under their own names, so it is stored again as that.
@@ -166,7 +166,7 @@ class DataFrame(RecordField):
         cls = type(self.val)
         if not frame_handlers.is_frame_class(cls):
             raise mismatch("a dataframe of a library that has an encoder", self.val)
-        named = uris.absolute(resolver.resolve(self.uri)) if self.uri else None
+        named = resolver.locate(self.uri) if self.uri else None
         store_protocol = uris.protocol_of(named or settings.current().raw_data_prefix)
         protocol = (not named and frame_handlers.default_protocols.get(cls)) or store_protocol
         wanted = _known_format(expected.format or self.file_format)
@@ -224,33 +224,12 @@ class DataFrame(RecordField):
         return f"{type(self).__name__}(uri={uris.redacted(self.uri or '')!r})"
 
 
-def flat_columns(columns: Any, parent: str = "") -> dict[str, Any]:
-    """Nested mappings and dataclasses as dotted names."""
-    if isinstance(columns, type) and dataclasses.is_dataclass(columns):
-        columns = typing.get_type_hints(columns)
-    if not isinstance(columns, Mapping):
-        return {parent.removesuffix("."): columns}
-    return {
-        name: column_type
-        for key, nested in columns.items()
-        for name, column_type in flat_columns(nested, f"{parent}{key}.").items()
-    }
-
-
-def select_columns(declared: pb.StructuredDatasetType, names: Sequence[str]) -> None:
-    """Make these the wanted columns, keeping the types of those that have one."""
-    known = {column.name: copy.copy(column) for column in declared.columns}
-    declared.ClearField("columns")
-    for name in names:
-        declared.columns.add(name=name).MergeFrom(known.get(name, declared.DatasetColumn()))
-
-
 def _known_format(name: str) -> str:
     return name.lower() if name.lower() in _BUILT_IN_FORMATS else name
 
 
 def _is_built_in(cls: type) -> bool:
-    return getattr(cls, "__module__", "").partition(".")[0] in ("pandas", "pyarrow", "polars")
+    return package_of(cls) in ("pandas", "pyarrow", "polars")
 
 
 def _format_at(uri: str, *, look: bool = True) -> str:

@@ -106,16 +106,10 @@ class _Table(Generic[H]):
         load_built_in()
         base = next((base for base in getattr(cls, "__mro__", ()) if base in self.handlers), cls)
         handlers = self.handlers.get(base, {})
-        default = _default_formats.get(base)
-        formats = [file_format, ANY_FORMAT] if file_format else [default, ANY_FORMAT]
-        order = [
-            (protocol, file_format or default),
-            (ANY_PROTOCOL, file_format or default),
-            *((where, what) for where in (protocol, ANY_PROTOCOL) for what in formats),
-        ]
-        for where, what in order:
-            if what is not None and (where, what) in handlers:
-                return handlers[where, what]
+        for what in (file_format or _default_formats.get(base, ANY_FORMAT), ANY_FORMAT):
+            for where in (protocol, ANY_PROTOCOL):
+                if (where, what) in handlers:
+                    return handlers[where, what]
         for where in () if file_format else (protocol, ANY_PROTOCOL):
             if len(candidates := [h for key, h in handlers.items() if key[0] == where]) == 1:
                 return candidates[0]

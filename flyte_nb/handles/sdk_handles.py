@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from flyte_nb.exact.values import package_of
 from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.dir import Dir
@@ -28,7 +29,7 @@ BLOB_CLASSES: dict[str, type[Blob]] = {"File": File, "Dir": Dir}
 def _ancestry(cls: object) -> tuple[str, str]:
     """The package that a handle class comes from, and the name it has there."""
     for base in getattr(cls, "__mro__", ()):
-        key = (base.__module__.partition(".")[0], base.__name__)
+        key = (package_of(base), base.__name__)
         if key in _KINDS and ".models." not in base.__module__:
             return key
     return "", ""

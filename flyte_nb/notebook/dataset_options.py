@@ -7,9 +7,9 @@ from IPython.core.error import UsageError
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.engine.inference import infer_type
 from flyte_nb.handles import frame_handlers, sdk_handles
+from flyte_nb.storage import resolver
 from flyte_nb.storage.contents import open_node
 from flyte_nb.storage.resolver import RemoteFSPathResolver
-from flyte_nb.view.stored_data import location
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.references import Reference
 
@@ -27,9 +27,11 @@ def declare_columns(literal: Literal, names: list[str]) -> None:
     reference = open_node(literal)
     if not (isinstance(reference, Reference) and reference.kind == "dataset"):
         raise UsageError("--columns is for a table")
-    from flyte_nb.view.datasets import declarable_type, open_reference
+    from flyte_nb.tables.column_types import declarable_type
+    from flyte_nb.tables.layout import open_reference
 
-    schema = open_reference(reference, location(reference, ())).empty(names).table.schema
+    table = open_reference(reference, resolver.locate(reference.uri), glance=True)
+    schema = table.empty(names).table.schema
     reference.declared.ClearField("columns")
     for field in schema:
         reference.declared.columns.add(name=field.name, literal_type=declarable_type(field.type))

@@ -9,7 +9,6 @@ import traitlets
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError
 from flyte_nb.notebook.widget import QueryWidget
 from flyte_nb.storage import mapping_file, resolver, store, uris
-from flyte_nb.storage.resolver import RemoteFSPathResolver
 from flyte_nb.view.model import Node
 from flyte_nb.view.wording import clipped, counted
 
@@ -103,12 +102,7 @@ def _perform(request: Any) -> dict[str, Any]:
             resolver.check_mapping(source, target)
             if old := request.get("replaces"):
                 resolver.remove(old["source"], is_prefix=old["prefix"])
-            add = (
-                RemoteFSPathResolver.add_prefix_mapping
-                if is_prefix
-                else RemoteFSPathResolver.add_mapping
-            )
-            add(source, uris.absolute(target))
+            resolver.add(source, uris.absolute(target), is_prefix=is_prefix)
         case {"op": "remove", "source": source, "prefix": is_prefix}:
             resolver.remove(source, is_prefix=is_prefix)
         case {"op": "export"}:
@@ -128,6 +122,6 @@ def _explain(uri: str) -> dict[str, Any]:
     if match := resolver.find_match(uri):
         how = f"the prefix {match.source}" if match.is_prefix else "an exact mapping"
         return {"resolved": match.resolved, "why": f"Matched by {how}."}
-    if uri.startswith(RemoteFSPathResolver.protocol):
+    if resolver.is_abstract(uri):
         return {"why": f"No mapping: {resolver.explain_miss(uri)}."}
     return {"why": "No mapping matches, so this URI is read as it is."}

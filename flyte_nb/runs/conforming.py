@@ -10,9 +10,9 @@ from types import GenericAlias
 from typing import Annotated, Any, TypeVar
 
 from flyte_nb.api import convert
-from flyte_nb.codecs import unpickling
+from flyte_nb.codecs import pickling
 from flyte_nb.codecs.fields import iso_durations
-from flyte_nb.codecs.fields.leaves import spelled_base
+from flyte_nb.codecs.fields.spellings import spelled_base
 from flyte_nb.codecs.packed import field_form
 from flyte_nb.codecs.pickles import FlytePickle
 from flyte_nb.codecs.scalars import as_base
@@ -26,8 +26,9 @@ from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
 from flyte_nb.storage import settings
 from flyte_nb.storage.contents import fetch_offloaded, open_key, settled, unwrap
-from flyte_nb.wire.naming import is_inline_pickle, type_name, type_of
+from flyte_nb.wire.naming import type_name, type_of
 from flyte_nb.wire.pb import Literal, shape_of
+from flyte_nb.wire.pickles import is_inline_pickle
 from flyte_nb.wire.records import (
     Body,
     Hinted,
@@ -165,7 +166,7 @@ def _like_reference(old: Literal, reference: Reference, value: Any) -> Literal:
     if reference.kind == "pickle":  # a blob again, since flytekit reads no other
         new = copy.copy(old)
         new.ClearField("hash")
-        uri = unpickling.store_pickle(unpickling.dumps(value))
+        uri = pickling.store_pickle(pickling.dumps(value))
         if new.scalar.HasField("blob"):
             new.scalar.blob.uri = uri
         else:

@@ -34,7 +34,9 @@ def load(source: Any) -> Literals:
 
 def name_location(location: uris.Location) -> str:
     """The real URI of a location that the user has typed, whose host views may then read."""
-    uri = uris.absolute(resolver.resolve(getattr(location, "uri", None) or os.fspath(location)))
+    if location == "":
+        raise InvalidArgumentError("the path is empty")
+    uri = resolver.locate(getattr(location, "uri", None) or os.fspath(location))
     access.note_named(uri)
     return uri
 

@@ -15,7 +15,7 @@ from flyte_nb.errors import (
     placed,
     warn_caller,
 )
-from flyte_nb.paths import Step, format_path
+from flyte_nb.paths import Steps, format_path
 from flyte_nb.runs.literals import Literals
 from flyte_nb.runs.loading import as_literals, name_location
 from flyte_nb.storage import resolver, settings, store, transfer, uris
@@ -23,7 +23,8 @@ from flyte_nb.storage.contents import fetch_offloaded
 from flyte_nb.wire.documents import Document
 from flyte_nb.wire.files import dump_document
 from flyte_nb.wire.pb import Literal
-from flyte_nb.wire.references import Reference, references_in, relocate
+from flyte_nb.wire.references import Reference
+from flyte_nb.wire.relocation import references_in, relocate
 from flyte_nb.wire.sdk_objects import as_literal
 from flyte_nb.work.threads import concurrently
 
@@ -90,7 +91,7 @@ def _copy_data(literals: Mapping[str, Literal], depth: int) -> None:
         relocate(literal, lambda reference, _: new_uris[reference.uri])
 
 
-def _copy(reference: Reference, path: tuple[Step, ...], depth: int) -> str:
+def _copy(reference: Reference, path: Steps, depth: int) -> str:
     with placed(*path):
         source = resolver.resolve(reference.uri, path)
         destination = uris.join(store.new_folder(), uris.name_of(source) or "data")

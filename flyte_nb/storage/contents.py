@@ -3,21 +3,26 @@
 Reading, viewing, comparing and editing all walk Literals through `open_node`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from flyte_nb import limits
-from flyte_nb.errors import FlyteNbError, UnreadableDataError, placed, unknown_name
+from flyte_nb.errors import (
+    FlyteNbError,
+    UnknownNameError,
+    UnreadableDataError,
+    placed,
+    unknown_name,
+)
 from flyte_nb.exact.tagged import untag
 from flyte_nb.paths import Step
 from flyte_nb.storage import access, resolver, store, uris
 from flyte_nb.wire import pb
-from flyte_nb.wire.naming import is_inline_pickle
 from flyte_nb.wire.pb import Literal, shape_of
-from flyte_nb.wire.pickles import InlinePickle
+from flyte_nb.wire.pickles import InlinePickle, is_inline_pickle
 from flyte_nb.wire.primitives import PRIMITIVE_SHAPES, read_primitive
 from flyte_nb.wire.records import Body, Hinted, is_record, read_body, without_hints
 from flyte_nb.wire.references import Reference, reference_in
@@ -54,6 +59,9 @@ class Items:
     nodes: Sequence[Node]
     role: str = "list"
 
+    def members(self, start: int = 0) -> Iterator[tuple[Step, Node]]:
+        return ((index, self.nodes[index]) for index in range(start, len(self.nodes)))
+
 
 @dataclass(frozen=True)
 class Fields:
@@ -65,6 +73,9 @@ class Fields:
     def keys(self) -> list[Any]:
         """In a record's own order; sorted for a map, which has none."""
         return list(self.nodes) if isinstance(self.nodes, dict) else sorted(self.nodes)
+
+    def members(self, start: int = 0) -> Iterator[tuple[Step, Node]]:
+        return ((key, self.nodes[key]) for key in self.keys()[start:])
 
 
 def fetch_offloaded(literal: Literal) -> Literal:
@@ -149,7 +160,7 @@ def find_step(content: object, step: Step) -> Any:
     if isinstance(content, Items):
         count = len(content.nodes)
         if type(step) is not int or not -count <= step < count:
-            raise unknown_name("index", step, [f"0 to {count - 1}"] if count else [])
+            raise UnknownNameError(f"no index {step!r}; the list's length is {count:,}")
         return step % count
     if not isinstance(content, Fields):
         raise unknown_name("field", step, [])

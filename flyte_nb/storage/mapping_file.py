@@ -4,7 +4,6 @@ import json
 
 from flyte_nb.errors import InvalidArgumentError
 from flyte_nb.storage import resolver
-from flyte_nb.storage.resolver import RemoteFSPathResolver
 
 VERSION = 1
 
@@ -30,7 +29,7 @@ def import_mappings(text: str) -> int:
     for source, target in (*exact.items(), *prefixes.items()):
         resolver.check_mapping(source, target)
     for source, target in exact.items():
-        RemoteFSPathResolver.add_mapping(source, target)
+        resolver.add(source, target, is_prefix=False)
     for source, target in prefixes.items():
-        RemoteFSPathResolver.add_prefix_mapping(source, target)
+        resolver.add(source, target, is_prefix=True)
     return len(exact) + len(prefixes)

@@ -1,19 +1,27 @@
 """The process-wide table from abstract or outdated URIs to where the data is."""
 
 import difflib
+import os
 import re
 import threading
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
-from flyte_nb.errors import InvalidArgumentError, UnresolvedUriError
-from flyte_nb.paths import Step, format_path
+from flyte_nb.errors import InvalidArgumentError, StorageError, UnresolvedUriError
+from flyte_nb.paths import Steps, format_path
 from flyte_nb.storage import uris
 from flyte_nb.wire.pb import Literal
-from flyte_nb.wire.references import Reference, relocate
+from flyte_nb.wire.references import Reference
+from flyte_nb.wire.relocation import relocate
 
 _MISSES_KEPT = 20
 _FLYTE_1_ADDRESS = re.compile(r"flyte://v1/[^/]+/[^/]+/[^/]+")
+
+_exact: dict[str, str] = {}
+_prefixes: dict[str, str] = {}
+_misses: dict[str, str] = {}
+_listeners: set[Callable[[], None]] = set()
+_lock = threading.RLock()
 
 
 class Match(NamedTuple):
@@ -30,21 +38,15 @@ class RemoteFSPathResolver:
 
     protocol = "flyte://"
 
-    _exact: ClassVar[dict[str, str]] = {}
-    _prefixes: ClassVar[dict[str, str]] = {}
-    _misses: ClassVar[dict[str, str]] = {}
-    _listeners: ClassVar[set[Callable[[], None]]] = set()
-    _lock = threading.RLock()
-
     @classmethod
     def add_mapping(cls, flyte_uri: str, remote_path: uris.Location) -> None:
         """Map exactly this URI, replacing any earlier mapping of it."""
-        cls._add(cls._exact, flyte_uri, remote_path)
+        add(flyte_uri, remote_path, is_prefix=False)
 
     @classmethod
     def add_prefix_mapping(cls, old: str, new: uris.Location) -> None:
         """Look under `new` for everything that a Literal places under `old`."""
-        cls._add(cls._prefixes, old, new)
+        add(old, new, is_prefix=True)
 
     @classmethod
     def remove_mapping(cls, uri: str) -> None:
@@ -54,31 +56,28 @@ class RemoteFSPathResolver:
 
     @classmethod
     def clear(cls) -> None:
-        with cls._lock:
-            for table in (cls._exact, cls._prefixes, cls._misses):
+        with _lock:
+            for table in (_exact, _prefixes, _misses):
                 table.clear()
         _notify()
 
     @classmethod
     def mappings(cls) -> dict[str, str]:
         """A copy of all mappings, exact and prefix."""
-        with cls._lock:
-            return {**cls._prefixes, **cls._exact}
+        with _lock:
+            return {**_prefixes, **_exact}
 
     @classmethod
     def resolve_remote_path(cls, flyte_uri: str) -> str | None:
         match = find_match(flyte_uri)
         return match.resolved if match else None
 
-    @classmethod
-    def _add(cls, table: dict[str, str], source: str, target: uris.Location) -> None:
-        check_mapping(source, target)
-        with cls._lock:
-            table[source] = str(target)
-        _notify()
 
-
-_Resolver = RemoteFSPathResolver
+def add(source: str, target: uris.Location, *, is_prefix: bool) -> None:
+    check_mapping(source, target)
+    with _lock:
+        (_prefixes if is_prefix else _exact)[source] = os.fspath(target)
+    _notify()
 
 
 def check_mapping(source: object, target: object) -> None:
@@ -88,45 +87,45 @@ def check_mapping(source: object, target: object) -> None:
 
 
 def remove(source: str, *, is_prefix: bool) -> None:
-    with _Resolver._lock:
-        (_Resolver._prefixes if is_prefix else _Resolver._exact).pop(source, None)
+    with _lock:
+        (_prefixes if is_prefix else _exact).pop(source, None)
     _notify()
 
 
 def tables() -> tuple[dict[str, str], dict[str, str]]:
     """Copies of the exact and the prefix mappings."""
-    with _Resolver._lock:
-        return dict(_Resolver._exact), dict(_Resolver._prefixes)
+    with _lock:
+        return dict(_exact), dict(_prefixes)
 
 
 def recent_misses() -> dict[str, str]:
     """URIs that failed to resolve and still would, each with where it occurred. Newest first."""
-    with _Resolver._lock:
-        misses = reversed(_Resolver._misses.items())
+    with _lock:
+        misses = reversed(_misses.items())
         return {uri: place for uri, place in misses if not find_match(uri)}
 
 
 def subscribe(listener: Callable[[], None]) -> Callable[[], None]:
     """Calls `listener` after each change or miss. Returns the function that ends this."""
-    _Resolver._listeners.add(listener)
-    return lambda: _Resolver._listeners.discard(listener)
+    _listeners.add(listener)
+    return lambda: _listeners.discard(listener)
 
 
 def _notify() -> None:
-    for listener in list(_Resolver._listeners):
+    for listener in list(_listeners):
         listener()
 
 
 def find_match(uri: str) -> Match | None:
-    with _Resolver._lock:
-        if uri in _Resolver._exact:
-            return Match(uri, False, _Resolver._exact[uri])
-        matching = [old for old in _Resolver._prefixes if uris.is_under(uri, old)]
+    with _lock:
+        if uri in _exact:
+            return Match(uri, False, _exact[uri])
+        matching = [old for old in _prefixes if uris.is_under(uri, old)]
         if not matching:
             return None
         old = max(matching, key=len)
         rest = uri[len(old.removesuffix("/")) :]
-        return Match(old, True, _Resolver._prefixes[old].removesuffix("/") + rest)
+        return Match(old, True, _prefixes[old].removesuffix("/") + rest)
 
 
 def explain_miss(uri: str) -> str:
@@ -146,30 +145,40 @@ def explain_miss(uri: str) -> str:
     return "add one with %flyte_resolver add URI PATH or RemoteFSPathResolver.add_mapping"
 
 
-def resolve(uri: str, path: tuple[Step, ...] = ()) -> str:
+def resolve(uri: str, path: Steps = ()) -> str:
     """Where a URI's data is. An unmapped ``flyte://`` is an error, and is remembered."""
     if match := find_match(uri):
         return uris.absolute(match.resolved)
-    if not uri.startswith(_Resolver.protocol):
+    if not is_abstract(uri):
         return uri
     note_miss(uri, path)
     raise UnresolvedUriError(f"{uri} has no mapping; {explain_miss(uri)}", uri)
 
 
-def note_miss(uri: str, path: tuple[Step, ...]) -> None:
-    with _Resolver._lock:
-        misses = _Resolver._misses
-        earlier_place = misses.pop(uri, "")
-        misses[uri] = format_path(path) or earlier_place
-        if len(misses) > _MISSES_KEPT:
-            del misses[next(iter(misses))]
+def locate(uri: str, path: Steps = ()) -> str:
+    """`resolve`, with a local path made absolute."""
+    if not uri:
+        raise StorageError("the Literal has no URI")
+    return uris.absolute(resolve(uri, path))
+
+
+def is_abstract(uri: str) -> bool:
+    return uri.startswith(RemoteFSPathResolver.protocol)
+
+
+def note_miss(uri: str, path: Steps) -> None:
+    with _lock:
+        earlier_place = _misses.pop(uri, "")
+        _misses[uri] = format_path(path) or earlier_place
+        if len(_misses) > _MISSES_KEPT:
+            del _misses[next(iter(_misses))]
     _notify()
 
 
 def modify_literal_uris(lit: Literal) -> None:
     """Replace the mapped URIs in a Literal, inside records too. In place, and all or nothing."""
 
-    def resolved(reference: Reference, path: tuple[Step, ...]) -> str:
+    def resolved(reference: Reference, path: Steps) -> str:
         return resolve(reference.uri, path)
 
     draft = Literal()

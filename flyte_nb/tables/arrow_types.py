@@ -1,8 +1,12 @@
 """Arrow schemas as text, and Arrow arrays in the forms that other tools keep whole."""
 
 import base64
+import re
 
 import pyarrow as pa
+
+# A struct's field names, which end in a colon, are the user's.
+_HABITS = re.compile(r"\blarge_(?!\w*:)|_view\b(?!:)|(?:(?<=list<)|(?<=view<))(?:element|item): ")
 
 
 def schema_to_text(schema: pa.Schema) -> str:
@@ -31,6 +35,17 @@ def plain_type(arrow_type: pa.DataType) -> pa.DataType:
     if isinstance(arrow_type, pa.BaseExtensionType):
         return plain_type(arrow_type.storage_type)
     return plain_type(arrow_type.value_type) if pa.types.is_dictionary(arrow_type) else arrow_type
+
+
+def type_text(arrow_type: pa.DataType) -> str:
+    """Without what is only a writer's habit: offset widths, views, the names of list items."""
+    if pa.types.is_dictionary(arrow_type):
+        return f"dictionary<{type_text(arrow_type.value_type)}>"
+    return _HABITS.sub("", str(arrow_type))
+
+
+def value_type_text(arrow_type: pa.DataType) -> str:
+    return type_text(plain_type(arrow_type))
 
 
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:

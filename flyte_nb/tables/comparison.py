@@ -1,4 +1,4 @@
-"""How two stored tables differ, by position or by key, without holding either in memory."""
+"""How two stored tables differ."""
 
 import itertools
 import math
@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flyte_nb.errors import InvalidArgumentError
-from flyte_nb.tables import arrow_types, duck
+from flyte_nb.tables import arrow_types
+from flyte_nb.tables.alignment import Side, by_key, by_position
+from flyte_nb.tables.arrow_types import value_type_text
 from flyte_nb.tables.cell_text import cell_texts
-from flyte_nb.tables.scans import offer_rows
-from flyte_nb.tables.stored import BATCH_ROWS, Columns, StoredTable
+from flyte_nb.tables.stored import StoredTable
 from flyte_nb.work.progress import progress
 
 _SAMPLES_PER_COLUMN = 3
@@ -43,23 +43,10 @@ class TableChanges:
         return any([self.schema, self.values, *self.unmatched, self.reordered, self.details])
 
 
-class Side(NamedTuple):
-    table: StoredTable
-    columns: Columns
-
-    @property
-    def schema(self) -> pa.Schema:
-        return self.table.empty(self.columns).table.schema
-
-
-# The same rows from both sides, and the key columns (or nameless numbers) that name them.
-Aligned = tuple[Sequence[Any], Sequence[Any], dict[str, Any]]
-
-
 def compare_tables(a: Side, b: Side, key: Sequence[str], tolerance: float) -> TableChanges:
     before, after = (
         # With a key the rows may move, and a nameless index only says where they were.
-        {f.name: _type_text(f.type) for f in side.schema if not (key and _is_nameless(f.name))}
+        {f.name: value_type_text(f.type) for f in side.schema if not (key and _is_nameless(f.name))}
         for side in (a, b)
     )
     changes = TableChanges((a.table.row_count(), b.table.row_count()))
@@ -69,7 +56,7 @@ def compare_tables(a: Side, b: Side, key: Sequence[str], tolerance: float) -> Ta
     shared = [name for name in before if name in after]
     changes.reordered = shared != [name for name in after if name in before]
     shared = [name for name in shared if name not in key]
-    aligned = _by_key(a, b, list(key), shared) if key else _by_position(a, b, shared)
+    aligned = by_key(a, b, list(key), shared) if key else by_position(a, b, shared)
     matched = 0 if key or shared else min(changes.rows)
     with progress("Comparing", min(changes.rows), "row") as advance:
         for lefts, rights, labels in aligned:
@@ -102,12 +89,6 @@ def _pandas_details(
 
 def _is_nameless(column: str) -> bool:
     return column.startswith("__index_level_")
-
-
-def _type_text(arrow_type: pa.DataType) -> str:
-    """Without the differences that are only a writer's habits."""
-    text = str(arrow_types.plain_type(arrow_type)).replace("large_", "").replace("_view", "")
-    return text.replace("element: ", "").replace("item: ", "")
 
 
 def _count(
@@ -168,47 +149,3 @@ def is_close(a: Any, b: Any, tolerance: float) -> bool:
     if isinstance(a, list | tuple) and isinstance(b, list | tuple):
         return len(a) == len(b) and all(map(is_close, a, b, itertools.repeat(tolerance)))
     return bool(a == b)
-
-
-def _by_position(a: Side, b: Side, names: list[str]) -> Iterator[Aligned]:
-    streams = [(p.table for p in side.table.stream(names) if len(p.table)) for side in (a, b)]
-    left, right = (next(stream, None) if names else None for stream in streams)
-    start = 0
-    while left is not None and right is not None:
-        count = min(len(left), len(right))
-        rows = pa.array(np.arange(start, start + count))
-        yield left[:count].columns, right[:count].columns, {"": rows}
-        start += count
-        left = left[count:] if len(left) > count else next(streams[0], None)
-        right = right[count:] if len(right) > count else next(streams[1], None)
-
-
-def _by_key(a: Side, b: Side, key: list[str], names: list[str]) -> Iterator[Aligned]:
-    columns = [*key, *names]
-    types = [side.table.empty(columns).table.schema.types for side in (a, b)]
-    keys = [f"c{index}" for index in range(len(key))]
-    for name, *pair in zip(key, *types, strict=False):
-        texts = set(map(_type_text, pair))
-        if len(texts) > 1 and not all(map(arrow_types.is_number, pair)):
-            raise InvalidArgumentError(f"the key {name!r} has two types: {' and '.join(texts)}")
-    with duck.connect(memory="1GB") as connection:
-        connection.execute("SET preserve_insertion_order = false")
-        for alias, side in (("a", a), ("b", b)):
-            with offer_rows(connection, "source", side.table, columns):
-                connection.execute(f"CREATE TABLE {alias} AS FROM source")
-            repeated = f"SELECT 1 FROM {alias} GROUP BY {', '.join(keys)} HAVING count(*) > 1"
-            if connection.execute(f"{repeated} LIMIT 1").fetchall():
-                raise InvalidArgumentError(f"the key {key} is not unique; add a column to it")
-        on = " AND ".join(f"a.{name} IS NOT DISTINCT FROM b.{name}" for name in keys)
-        joined = connection.sql(
-            f"SELECT a.* EXCLUDE number, b.* EXCLUDE number FROM a JOIN b ON {on}"
-        )
-        for batch in joined.to_arrow_reader(BATCH_ROWS):
-            arrays = list(map(_as_stored, batch.columns, [*types[0], *types[1]]))
-            left, right = arrays[: len(columns)], arrays[len(columns) :]
-            yield left[len(key) :], right[len(key) :], dict(zip(key, left, strict=False))
-
-
-def _as_stored(array: pa.Array, stored: pa.DataType) -> pa.Array:
-    stored = arrow_types.plain_type(stored)
-    return array.cast(stored) if pa.types.is_temporal(stored) else array

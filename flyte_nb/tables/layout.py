@@ -4,12 +4,18 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from flyte_nb.errors import InvalidArgumentError, MissingDataError, UnreadableDataError
+from flyte_nb.errors import (
+    InvalidArgumentError,
+    MissingDataError,
+    UnreadableDataError,
+)
 from flyte_nb.storage import store, transfer, uris
 from flyte_nb.storage.store import Entry
-from flyte_nb.tables import csv_own
+from flyte_nb.tables.csv_format import ORIGIN, SIDECAR
+from flyte_nb.tables.csv_own import OwnCsv
 from flyte_nb.tables.parquet_read import ParquetTable
 from flyte_nb.tables.stored import StoredTable
+from flyte_nb.wire.references import Reference
 
 SDK_CSV_MEMBERS = ("data.csv", ".csv")
 _CSV_NAME = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
@@ -31,9 +37,9 @@ def open_table(
         return ParquetTable(uri, members)
     if file_format != "csv":
         raise UnreadableDataError(f"the {file_format!r} format needs its own DataFrameDecoder")
-    sidecar = next((entry for entry in entries if entry.name == csv_own.SIDECAR), None)
+    sidecar = next((entry for entry in entries if entry.name == SIDECAR), None)
     if sidecar:
-        return csv_own.OwnCsv(uri, members, sidecar)
+        return OwnCsv(uri, members, sidecar)
     from flyte_nb.tables.csv_foreign import ForeignCsv
 
     from_sdk = root.is_dir and members[0].name in SDK_CSV_MEMBERS
@@ -44,7 +50,7 @@ def read_noting_dialect(uri: str, read_options: Mapping[str, Any]) -> Any:
     """A CSV file as an Arrow table that remembers how it was read."""
     table = open_table(uri, "csv", read_options)
     dialect = f"Converted from {uris.name_of(uri)}. {table.facts([]).notes[0]}"
-    return table.read().replace_schema_metadata({csv_own.ORIGIN: dialect})
+    return table.read().replace_schema_metadata({ORIGIN: dialect})
 
 
 def format_at(uri: str) -> str:
@@ -99,3 +105,7 @@ def check_replaceable(uri: str, member: str) -> None:
                 f"{uris.redacted(uri)} already holds {entry.name}, which would be read as part "
                 "of the new dataset; name an empty folder"
             )
+
+
+def open_reference(reference: Reference, uri: str, *, glance: bool = False) -> StoredTable:
+    return open_table(uri, reference.format, reference.read_options, glance=glance)

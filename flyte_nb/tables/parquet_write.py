@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.storage import store
 from flyte_nb.storage.backends import reaching
-from flyte_nb.tables.stored import BATCH_ROWS
+from flyte_nb.tables.stored import BATCH_ROWS, check_names
 from flyte_nb.wire import hints as hint_format
 from flyte_nb.wire.hints import Hints
 from flyte_nb.work.progress import progress
@@ -25,13 +25,6 @@ def write_parquet(table: pa.Table, uri: str, hints: Hints) -> None:
         culprit = next((f for f in table.schema if not _is_storable(table.select([f.name]))), None)
         what = f"column {culprit.name!r}: {culprit.type}" if culprit else "the table"
         raise TypeTransformerFailedError(f"{what} cannot be stored as Parquet ({error})") from None
-
-
-def check_names(table: pa.Table) -> None:
-    names = table.column_names
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise TypeTransformerFailedError(f"column {twice!r} appears twice; rename one of them")
 
 
 def _write(table: pa.Table, path: str, uri: str, hints: Hints) -> None:

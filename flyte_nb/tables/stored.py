@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flyte_nb.errors import unknown_name
+from flyte_nb.errors import TypeTransformerFailedError, unknown_name
 from flyte_nb.storage.store import Entry
 from flyte_nb.wire.hints import Hints
 
@@ -168,3 +168,10 @@ def in_order(table: pa.Table, rows: Sequence[int]) -> pa.Table:
     """Rearranges rows that were gathered in ascending order into the order asked for."""
     rank = {row: position for position, row in enumerate(sorted(rows))}
     return table.take(pa.array([rank[row] for row in rows], pa.int64()))
+
+
+def check_names(table: pa.Table) -> None:
+    names = table.column_names
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise TypeTransformerFailedError(f"column {twice!r} appears twice; rename one of them")

@@ -6,22 +6,18 @@ from typing import Any
 import pyarrow as pa
 
 from flyte_nb.errors import unknown_name
-from flyte_nb.tables import arrow_types, layout
+from flyte_nb.tables import arrow_types
 from flyte_nb.tables.cell_text import cell_texts
+from flyte_nb.tables.column_types import declarable_type
 from flyte_nb.tables.stored import ColumnFacts, StoredTable, column_paths
 from flyte_nb.view.model import Column, Node, Table
 from flyte_nb.view.stored_data import noting_failure
 from flyte_nb.view.wording import clipped, counted, size_text
 from flyte_nb.wire.naming import type_name
-from flyte_nb.wire.pb import LiteralType
 from flyte_nb.wire.references import Reference
 
 _COLUMNS = 40
 _ROWS = 5
-
-
-def open_reference(reference: Reference, uri: str, *, glance: bool = True) -> StoredTable:
-    return layout.open_table(uri, reference.format, reference.read_options, glance=glance)
 
 
 def describe_dataset(
@@ -110,7 +106,10 @@ def _listed(names: Sequence[str]) -> str:
 def _column(field: pa.Field, facts: ColumnFacts | None, declared: str | None, kept: bool) -> Column:
     kind = arrow_types.plain_type(field.type)
     column = Column(
-        name=field.name, type=clipped(_type_text(field.type), 80), kind=_kind(kind), kept=kept
+        name=field.name,
+        type=clipped(arrow_types.type_text(field.type), 80),
+        kind=_kind(kind),
+        kept=kept,
     )
     if declared and declared != "?":
         fitting = [type_name(declarable_type(kind)), *["binary"] * ("binary" in str(kind))]
@@ -125,12 +124,6 @@ def _column(field: pa.Field, facts: ColumnFacts | None, declared: str | None, ke
     return column
 
 
-def _type_text(arrow_type: pa.DataType) -> str:
-    if pa.types.is_dictionary(arrow_type):
-        return f"dictionary<{_type_text(arrow_type.value_type)}>"
-    return str(arrow_type).replace("large_", "").replace("element: ", "").replace("item: ", "")
-
-
 def _kind(kind: pa.DataType) -> str:
     checks = {
         "number": arrow_types.is_number,
@@ -139,20 +132,3 @@ def _kind(kind: pa.DataType) -> str:
         "bool": pa.types.is_boolean,
     }
     return next((name for name, check in checks.items() if check(kind)), "other")
-
-
-def declarable_type(arrow_type: pa.DataType) -> LiteralType:
-    """The nearest type for a column, among those that both SDKs let one declare."""
-    kind = arrow_types.plain_type(arrow_type)
-    if arrow_types.is_list(kind):
-        return LiteralType(collection_type=declarable_type(kind.value_type))
-    if pa.types.is_map(kind):
-        return LiteralType(map_value_type=declarable_type(kind.item_type))
-    checks = {
-        "INTEGER": pa.types.is_integer,
-        "FLOAT": arrow_types.is_number,
-        "BOOLEAN": pa.types.is_boolean,
-        "DURATION": pa.types.is_duration,
-        "DATETIME": lambda t: pa.types.is_timestamp(t) or pa.types.is_date(t),
-    }
-    return LiteralType(simple=next((n for n, check in checks.items() if check(kind)), "STRING"))

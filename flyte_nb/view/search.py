@@ -6,11 +6,11 @@ from typing import Any
 
 from flyte_nb import limits
 from flyte_nb.errors import FlyteNbError
+from flyte_nb.paths import Steps
 from flyte_nb.storage import contents
 from flyte_nb.storage.contents import Failure, Fields, Items, open_node
 from flyte_nb.view import tree
 from flyte_nb.view.model import Node
-from flyte_nb.view.tree import Steps
 from flyte_nb.wire.pickles import InlinePickle
 from flyte_nb.wire.references import Reference
 
@@ -47,7 +47,7 @@ def _walk(source: contents.Node, steps: Steps) -> Iterator[tuple[Steps, contents
         content = ""
     yield steps, source, content
     if isinstance(content, Items | Fields) and len(steps) < limits.WALK_DEPTH:
-        for step, member in tree.members(content):
+        for step, member in content.members():
             yield from _walk(member, (*steps, step))
 
 

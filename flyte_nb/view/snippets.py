@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from google.protobuf import text_format
 
-from flyte_nb.paths import Step, format_path
+from flyte_nb.paths import Steps, format_path
 from flyte_nb.storage import contents
 from flyte_nb.view.details import as_literal
 from flyte_nb.wire.documents import BARE_NAME
@@ -17,7 +17,7 @@ class Origin(NamedTuple):
     """Code that gives the `Literals` which a node is in, and the steps from there."""
 
     code: str | None
-    steps: tuple[Step, ...]
+    steps: Steps
 
 
 def snippet(origin: Origin, source: contents.Node, columns: Mapping[str, str] | None) -> str:

@@ -11,13 +11,13 @@ from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
+from flyte_nb.paths import Steps
 from flyte_nb.runs import loading
 from flyte_nb.runs.literals import Literals
 from flyte_nb.storage import contents, store, uris
 from flyte_nb.storage.contents import Fields
 from flyte_nb.view.snippets import Origin
 from flyte_nb.view.subjects import root_of
-from flyte_nb.view.tree import Steps
 from flyte_nb.wire.documents import BARE_NAME
 from flyte_nb.wire.files import LITERAL_SUFFIXES
 from flyte_nb.wire.pb import Literal

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from flyte_nb.errors import FlyteNbError, NotFetchedError, StorageError
-from flyte_nb.paths import Step
+from flyte_nb.errors import FlyteNbError, NotFetchedError
+from flyte_nb.paths import Steps
 from flyte_nb.storage import resolver, store, transfer, uris
 from flyte_nb.storage.contents import settled
 from flyte_nb.view.model import Node
@@ -44,21 +44,14 @@ def noting_failure(node: Node) -> Iterator[None]:
             node["needsFetch"] = True
 
 
-def location(reference: Reference, steps: tuple[Step, ...]) -> str:
-    if not reference.uri:
-        raise StorageError("the Literal has no URI")
-    return uris.absolute(resolver.resolve(reference.uri, steps))
-
-
-def look_at(
-    node: Node, reference: Reference, steps: tuple[Step, ...], entries: int = _ENTRIES
-) -> None:
+def look_at(node: Node, reference: Reference, steps: Steps, entries: int = _ENTRIES) -> None:
     with noting_failure(node):
-        uri, kind = location(reference, steps), settled(reference).kind
+        uri, kind = resolver.locate(reference.uri, steps), settled(reference).kind
         if kind == "dataset":
-            from flyte_nb.view import datasets
+            from flyte_nb.tables.layout import open_reference
+            from flyte_nb.view.datasets import describe_dataset
 
-            datasets.describe_dataset(node, reference, datasets.open_reference(reference, uri))
+            describe_dataset(node, reference, open_reference(reference, uri, glance=True))
         elif kind == "dir":
             _look_in_folder(node, uri, entries)
         else:

@@ -3,11 +3,10 @@
 import itertools
 import re
 from collections import deque
-from collections.abc import Iterator
 from typing import Any
 
 from flyte_nb.errors import FlyteNbError, NotFetchedError
-from flyte_nb.paths import Step, format_path
+from flyte_nb.paths import Steps, format_path
 from flyte_nb.storage import contents, resolver, store
 from flyte_nb.storage.contents import Failure, Fields, Items, open_node
 from flyte_nb.view import stored_data
@@ -18,8 +17,6 @@ from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.pickles import InlinePickle, pickled_class
 from flyte_nb.wire.records import without_hints
 from flyte_nb.wire.references import Reference
-
-Steps = tuple[Step, ...]
 
 _NODES = 150
 _CHILDREN = 20
@@ -48,17 +45,12 @@ def outline(root: contents.Node) -> Node:
             room = min(nodes, _CHILDREN if steps else _TOP_CHILDREN)
             if isinstance(content, Items):
                 room = min(room, _CHILDREN)
-            for step, member in itertools.islice(members(content), room):
+            for step, member in itertools.islice(content.members(), room):
                 child, opened = describe(member, (*steps, step), thrifty=True)
                 node["children"].append(child)
                 pending.append((child, opened, (*steps, step)))
                 nodes -= 1
     return top
-
-
-def members(content: Items | Fields, start: int = 0) -> Iterator[tuple[Step, contents.Node]]:
-    keys = range(len(content.nodes)) if isinstance(content, Items) else content.keys()
-    return ((key, content.nodes[key]) for key in keys[start:])
 
 
 def describe(source: contents.Node, steps: Steps, *, thrifty: bool = False) -> tuple[Node, Any]:
@@ -115,7 +107,7 @@ def _glimpse(content: Items | Fields) -> str:
     if not 0 < len(content.nodes) <= _GLIMPSED or content.role == "Literals":
         return ""
     texts = []
-    for step, member in members(content):
+    for step, member in content.members():
         is_literal = isinstance(member, Literal)
         if not (member.scalar.HasField("primitive") if is_literal else _is_scalar(member)):
             return ""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from flyte_nb.wire import pb
 from flyte_nb.wire.pb import Literal, LiteralType, shape_of
-from flyte_nb.wire.pickles import looks_pickled
+from flyte_nb.wire.pickles import is_inline_pickle
 from flyte_nb.wire.records import is_record
 from flyte_nb.wire.references import NUMPY_FORMAT, PICKLE_FORMAT, reference_in
 
@@ -112,11 +112,6 @@ def type_of(literal: Literal) -> LiteralType:
             inferred: LiteralType = literal.offloaded_metadata.inferred_type
             return inferred
     return LiteralType(simple=_SIMPLE_OF_SHAPE.get(shape))
-
-
-def is_inline_pickle(literal: Literal) -> bool:
-    binary = literal.scalar.binary
-    return not is_record(literal) and looks_pickled(binary.value)
 
 
 def _common_type(items: Iterable[Literal]) -> LiteralType:

@@ -5,6 +5,9 @@ import pickletools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from flyte_nb.wire.pb import Literal
+from flyte_nb.wire.records import is_record
+
 _OPCODES_TO_READ = 400
 _RECONSTRUCTORS = {
     "_reconstruct": "numpy.ndarray",
@@ -86,3 +89,8 @@ def _globals(opcodes: list[tuple[str, object]]) -> Iterator[tuple[int, str, str]
                 str(module_text) if "UNICODE" in source else "cloudpickle",
                 str(name_text),
             )
+
+
+def is_inline_pickle(literal: Literal) -> bool:
+    binary = literal.scalar.binary
+    return not is_record(literal) and looks_pickled(binary.value)

@@ -1,15 +1,12 @@
 """References to stored data, as Literals and as maps inside records."""
 
 import typing
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from flyte_nb.errors import placed
-from flyte_nb.paths import Step
 from flyte_nb.wire import pb
 from flyte_nb.wire.hints import hints_of
 from flyte_nb.wire.pb import Literal, shape_of
-from flyte_nb.wire.records import Body, Hinted, is_record, read_body, rewrite_body, without_hints
+from flyte_nb.wire.records import Body, Hinted, without_hints
 
 PICKLE_FORMAT = "PythonPickle"
 NUMPY_FORMAT = "NumpyArray"
@@ -86,64 +83,3 @@ def _declared(schema: pb.SchemaType) -> pb.StructuredDatasetType:
         name = pb.SchemaType.SchemaColumn.SchemaColumnType.Name(column.type)
         declared.columns.add(name=column.name, literal_type=pb.LiteralType(simple=name))
     return declared
-
-
-Relocate = Callable[[Reference, tuple[Step, ...]], str]
-
-
-def relocate(literal: Literal, new_uri: Relocate, path: tuple[Step, ...] = ()) -> None:
-    """Give every reference, inside records too, the URI that `new_uri` answers. In place."""
-    shape = shape_of(literal)
-    if reference := _literal_reference(literal):
-        uri = _ask(new_uri, reference, path)
-        if shape == "generic":
-            literal.scalar.generic["pickle_file"] = uri
-        else:
-            getattr(literal if shape == "offloaded_metadata" else literal.scalar, shape).uri = uri
-    elif shape == "collection":
-        for index, item in enumerate(literal.collection.literals):
-            if not item.scalar.HasField("primitive"):
-                relocate(item, new_uri, (*path, index))
-    elif shape == "map":
-        for key, item in literal.map.literals.items():
-            relocate(item, new_uri, (*path, key))
-    elif shape == "union":
-        relocate(literal.scalar.union.value, new_uri, path)
-    elif is_record(literal) and _relocate_body(body := read_body(literal), new_uri, path):
-        rewrite_body(body, literal)
-
-
-def _relocate_body(node: Body, new_uri: Relocate, path: tuple[Step, ...]) -> bool:
-    """Edits a body in place and says whether anything changed."""
-    plain = without_hints(node)
-    if isinstance(plain, Literal):
-        before = plain.SerializeToString(deterministic=True)
-        relocate(plain, new_uri, path)
-        return bool(plain.SerializeToString(deterministic=True) != before)
-    if not isinstance(plain, dict | list):
-        return False
-    if reference := reference_in(node):
-        assert isinstance(plain, dict)
-        uri = plain["uri" if "uri" in plain else "path"] = _ask(new_uri, reference, path)
-        return uri != reference.uri
-    members = plain.items() if isinstance(plain, dict) else enumerate(plain)
-    changes = [_relocate_body(v, new_uri, (*path, without_hints(k))) for k, v in members]
-    return any(changes)
-
-
-def _ask(new_uri: Relocate, reference: Reference, path: tuple[Step, ...]) -> str:
-    with placed(*path):
-        return new_uri(reference, path)
-
-
-def references_in(
-    literal: Literal, path: tuple[Step, ...] = ()
-) -> list[tuple[Reference, tuple[Step, ...]]]:
-    found = []
-
-    def collect(reference: Reference, place: tuple[Step, ...]) -> str:
-        found.append((reference, place))
-        return reference.uri
-
-    relocate(literal, collect, path)
-    return found

@@ -4,6 +4,7 @@ from typing import Any
 
 from google.protobuf.message import Message
 
+from flyte_nb.exact.values import packages_behind
 from flyte_nb.wire import pb
 from flyte_nb.wire.documents import Document, bare, bare_binary
 
@@ -29,7 +30,7 @@ def as_message(thing: Any) -> Message | None:
             return None
         # The generations share their field numbers.
         return thing if isinstance(thing, ours) else ours.FromString(thing.SerializeToString())
-    sdks = {cls.__module__.partition(".")[0] for cls in type(thing).__mro__}
+    sdks = packages_behind(thing)
     if "flyte" in sdks:
         return as_message(getattr(thing, "pb2", None))
     if "flytekit" not in sdks:

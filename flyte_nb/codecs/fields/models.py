@@ -12,6 +12,7 @@ from flyte_nb.codecs.plain import read_plain
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.exact.compare import differences
+from flyte_nb.exact.values import package_of
 from flyte_nb.paths import format_path
 from flyte_nb.wire.records import Body, without_hints
 from flyte_nb.work.notes import note_loss
@@ -182,7 +183,7 @@ def _is_pydantics(annotation: Any, metadata: Any = ()) -> bool:
         return True
     if hint.is_choice or hasattr(hint.origin, "model_fields"):
         return False
-    package = getattr(hint.origin, "__module__", "").partition(".")[0]
+    package = package_of(hint.origin)
     has_own_schema = hasattr(hint.origin, "__get_pydantic_core_schema__") and package != "flyte_nb"
     is_foreign = package.startswith("pydantic") or has_own_schema or hint.origin is complex
     return is_foreign or package == "re" or any(map(_is_pydantics, hint.args))

@@ -11,25 +11,18 @@ from flyte_nb.codecs.fields.containers import (
     SEQUENCES,
     MappingForm,
     SequenceForm,
-    UnionForm,
     Untyped,
 )
-from flyte_nb.codecs.fields.delegates import (
-    EmbeddedForm,
-    ReferenceForm,
-    SelfSerializingForm,
-    UntypedForm,
-)
-from flyte_nb.codecs.fields.leaves import (
-    ChoiceForm,
-    EnumForm,
-    NoneForm,
-    ScalarForm,
-    SpelledForm,
-    spelled_base,
-)
+from flyte_nb.codecs.fields.dataclass_form import DataclassForm
+from flyte_nb.codecs.fields.delegates import EmbeddedForm, ReferenceForm
+from flyte_nb.codecs.fields.enums import ChoiceForm, EnumForm
+from flyte_nb.codecs.fields.leaves import NoneForm, ScalarForm, SpelledForm
 from flyte_nb.codecs.fields.models import ModelForm
-from flyte_nb.codecs.fields.structures import DataclassForm, TupleForm, TypedDictForm
+from flyte_nb.codecs.fields.spellings import spelled_base
+from flyte_nb.codecs.fields.tuples import TupleForm
+from flyte_nb.codecs.fields.typed_dicts import TypedDictForm
+from flyte_nb.codecs.fields.unions import UnionForm
+from flyte_nb.codecs.fields.untyped import SelfSerializingForm, UntypedForm
 from flyte_nb.codecs.scalars import scalar_base
 from flyte_nb.engine.registry import transformer_for
 from flyte_nb.exact.values import derives

@@ -39,3 +39,6 @@ def is_reference(schema: Schema) -> bool:
 
 def enum_by_name(cls: type[enum.Enum]) -> Schema:
     return {"enum": [member.name for member in cls], "type": "string"}
+
+
+JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}

@@ -10,7 +10,7 @@ from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.frame_handlers import DataFrameDecoder, DataFrameEncoder
 from flyte_nb.storage import settings, store, uris
 from flyte_nb.tables import layout
-from flyte_nb.tables.csv_own import write_csv
+from flyte_nb.tables.csv_write import write_csv
 from flyte_nb.tables.parquet_write import write_parquet
 from flyte_nb.tables.stored import Columns, StoredTable, check_columns
 from flyte_nb.wire import pb

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.exact.tagged import NoExactFormError, can_tag, tag
-from flyte_nb.tables.csv_own import fits_csv
+from flyte_nb.tables.csv_format import fits_csv
 from flyte_nb.tables.frames.cells import Fits, Recipe
 from flyte_nb.tables.frames.columns import store_column
 from flyte_nb.tables.frames.dtypes import describe_index, describe_outline, levels_of, revive_dtype
