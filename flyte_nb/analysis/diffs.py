@@ -16,13 +16,14 @@ from flyte_nb.errors import (
     unknown_name,
 )
 from flyte_nb.exact.compare import identical
-from flyte_nb.paths import Steps, format_path
+from flyte_nb.paths import Step, Steps, format_path
 from flyte_nb.storage import access, contents, resolver, store
 from flyte_nb.storage.contents import Fields, Items, open_node, settled
 from flyte_nb.view import tree
 from flyte_nb.view.sources import is_location, open_source
 from flyte_nb.view.subjects import root_of
 from flyte_nb.view.wording import counted, size_text
+from flyte_nb.wire.flattening import read_members
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.pickles import InlinePickle, pickled_class
 from flyte_nb.wire.references import Reference
@@ -84,7 +85,7 @@ class Comparison:
         if kind != _kind(right):
             yield Change(path, "changed", _line(a), _line(b))
         elif isinstance(left, Items | Fields) and isinstance(right, Items | Fields):
-            yield from self._members(left, right, steps)
+            yield from self._members(left, right, steps, _unequal_primitives(a, b))
         elif kind == "pickle":
             yield from self._pickles(left, right, path)
         elif kind == "dataset":
@@ -101,10 +102,14 @@ class Comparison:
     def _are_near(self, a: object, b: object) -> bool:
         return isinstance(a, float) and isinstance(b, float) and abs(a - b) <= self.tolerance
 
-    def _members(self, a: Items | Fields, b: Items | Fields, steps: Steps) -> Iterator[Change]:
+    def _members(
+        self, a: Items | Fields, b: Items | Fields, steps: Steps, only: list[Step] | None
+    ) -> Iterator[Change]:
         if len(steps) > limits.WALK_DEPTH:
             raise FlyteNbError("offloaded Literals form a loop")
-        before, after = dict(a.members()), dict(b.members())
+        before, after = (
+            dict(side.members()) if only is None else _some_members(side, only) for side in (a, b)
+        )
         for step in before | after:
             if step not in after:
                 yield Change(format_path((*steps, step)), "removed", _line(before[step]), "")
@@ -149,6 +154,24 @@ class Comparison:
             f"{format_path(steps) or 'The table'} lacks the key; compared by position."
         )
         return []
+
+
+def _unequal_primitives(a: contents.Node, b: contents.Node) -> list[Step] | None:
+    """The steps worth a look in two long containers of one primitive; None for any others."""
+    sides: list[Any] = [
+        read_members(node) if isinstance(node, Literal) else None for node in (a, b)
+    ]
+    if not all(sides):
+        return None
+    before, after = (dict(enumerate(s)) if isinstance(s, list) else s for s in sides)
+    if type(next(iter(before.values()))) is not type(next(iter(after.values()))):
+        return None
+    return [step for step in before | after if before.get(step) != after.get(step)]
+
+
+def _some_members(content: Items | Fields, steps: list[Any]) -> dict[Step, contents.Node]:
+    known = range(len(content.nodes)) if isinstance(content, Items) else content.nodes
+    return {step: content.nodes[step] for step in steps if step in known}
 
 
 def _kind(content: object) -> str:

@@ -83,13 +83,12 @@ def _snapshot() -> dict[str, Any]:
         for table in (exact, prefixes)
         for source, target in table.items()
     ]
-    but_for_a_slash = {source.rstrip("/"): target for source, target in exact.items()}
     misses = [
         {
             "uri": uri,
             "place": place,
             "why": resolver.explain_miss(uri),
-            "likely": but_for_a_slash.get(uri.rstrip("/")),
+            "likely": resolver.likely_target(uri),
         }
         for uri, place in resolver.recent_misses().items()
     ]

@@ -26,8 +26,9 @@ from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
 from flyte_nb.storage import settings
 from flyte_nb.storage.contents import fetch_offloaded, open_key, settled, unwrap
+from flyte_nb.wire.hints import set_hints
 from flyte_nb.wire.naming import type_name, type_of
-from flyte_nb.wire.pb import Literal, shape_of
+from flyte_nb.wire.pb import Literal, LiteralType, shape_of
 from flyte_nb.wire.pickles import is_inline_pickle
 from flyte_nb.wire.records import (
     Body,
@@ -104,12 +105,26 @@ def _given_literal(old: Literal, given: Literal) -> Literal:
 
 def _like_union(old: Literal, value: Any) -> Literal:
     """A union's Literal shows one variant. None, to or from, is taken to be another."""
-    if value is None or shape_of(old.scalar.union.value) == "none_type":
+    union = old.scalar.union
+    if value is None or shape_of(union.value) == "none_type":
         return convert.write(value, int | None if value is None else infer_type(value) | None, [])
+    member = like_literal(union.value, value)
+    choices, text = union.type.enum_type.values, member.scalar.primitive.string_value
+    if choices and text not in choices:
+        raise unknown_name("choice", text, choices)
     new = copy.copy(old)
     new.ClearField("hash")
-    new.scalar.union.value.CopyFrom(like_literal(old.scalar.union.value, value))
+    new.scalar.union.value.CopyFrom(member)
+    if _is_other_record(value, union.type):
+        (variant, _) = convert.to_literal_type(type(value) | None).union_type.variants
+        new.scalar.union.type.CopyFrom(variant)
+        set_hints(new, {})
     return new
+
+
+def _is_other_record(value: Any, stated: LiteralType) -> bool:
+    is_titled = "title" in stated.metadata and record_fields(value) is not None
+    return is_titled and type_name(stated) != type(value).__name__
 
 
 def _like_container(old: Literal, value: Any) -> Literal:

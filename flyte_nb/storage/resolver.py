@@ -145,6 +145,15 @@ def explain_miss(uri: str) -> str:
     return "add one with %flyte_resolver add URI PATH or RemoteFSPathResolver.add_mapping"
 
 
+def likely_target(uri: str) -> str | None:
+    """For a miss, where the data would be if an exact mapping were a prefix."""
+    for source, target in tables()[0].items():
+        if uris.is_under(uri, source):
+            rest = uri[len(source.removesuffix("/")) :].strip("/")
+            return uris.join(target, rest) if rest else target
+    return None
+
+
 def resolve(uri: str, path: Steps = ()) -> str:
     """Where a URI's data is. An unmapped ``flyte://`` is an error, and is remembered."""
     if match := find_match(uri):

@@ -65,26 +65,42 @@ def compare_tables(a: Side, b: Side, key: Sequence[str], tolerance: float) -> Ta
             matched += (count := len(next(iter(labels.values()))))
             advance(count)
     changes.unmatched = (changes.rows[0] - matched, changes.rows[1] - matched)
-    if not changes:
-        changes.details = list(_pandas_details(a.table, b.table, shared, by_position=not key))
+    alike = [name for name in shared if name not in changes.schema and name not in changes.values]
+    changes.details = list(
+        _pandas_details(a.table, b.table, alike, rows_agree=not (key or changes))
+    )
     return changes
 
 
 def _pandas_details(
-    a: StoredTable, b: StoredTable, names: list[str], *, by_position: bool
+    a: StoredTable, b: StoredTable, names: list[str], *, rows_agree: bool
 ) -> Iterator[str]:
-    """What differs only in the hints. Each format keeps other things there."""
+    """What differs only in the hints. Hints about rows are compared only if `rows_agree`."""
     before, after = a.hints.get("pandas"), b.hints.get("pandas")
+    # Each format keeps other things there.
     if not (before and after and a.format == b.format and len(a.members) == len(b.members)):
         return
     if before["attrs"] != after["attrs"]:
         yield "attrs"
-    if by_position and before["index"] != after["index"]:
+    if rows_agree and before["index"] != after["index"]:
         yield "the index"
-    for name in names if by_position else ():
-        recipes = [hints["recipes"].get(name, {}) for hints in (before, after)]
-        if (recipes[0].get("patches") or {}) != (recipes[1].get("patches") or {}):
+    for name in names:
+        old, new = (hints["recipes"].get(name, {}) for hints in (before, after))
+        if _dtype_family(old) != _dtype_family(new):
+            yield f"column {name!r}: the pandas dtype"
+        elif rows_agree and (old.get("patches") or {}) != (new.get("patches") or {}):
             yield f"column {name!r}: the Python form of some cells"
+
+
+def _dtype_family(recipe: dict[str, Any]) -> object:
+    """Text is ``object`` in pandas 2 and ``str`` in pandas 3, which is no change in the data."""
+    match recipe.get("dtype"):
+        case "object" | {"string": _, "nan": True}:
+            return "object"
+        case {"string": _}:
+            return "string"
+        case dtype:
+            return dtype
 
 
 def _is_nameless(column: str) -> bool:

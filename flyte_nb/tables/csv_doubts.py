@@ -25,9 +25,7 @@ class Reading(NamedTuple):
     skipped: int
 
 
-def check_shape(path: str, reading: Reading, given: Options) -> None:
-    with open(path, encoding="latin-1", newline="") as stream:  # only separators matter here
-        lines = stream.readlines(64 * 1024)[:100]
+def check_shape(lines: list[str], reading: Reading, given: Options) -> None:
     if len(reading.names) == 1 and "delim" not in given:
         _check_lone_column(reading.names[0], lines)
     if "skip" not in given and given.get("header", True):
@@ -93,15 +91,15 @@ def about_failure(error: Exception, given: Options) -> DoubtError:
     """For a file that the reader gave up on."""
     cause = re.split(r"\n  file =|\nThe search space", str(error))[0]
     if re.search(r"unicode|utf-?8|encoding", cause, re.IGNORECASE):
-        wrong = first_lines(error) if "encoding" in given else "it is not UTF-8"
+        wrong = gist(error) if "encoding" in given else "it is not UTF-8"
         return DoubtError(wrong, {"encoding": "latin-1"}, {"encoding": "utf-16"})
     if "sniffing" in cause:
         return DoubtError(
             "its rows, quotes or line endings are uneven, as when it was cut short",
             {"strict_mode": False},
         )
-    return DoubtError(first_lines(error))
+    return DoubtError(gist(error))
 
 
-def first_lines(error: Exception) -> str:
+def gist(error: Exception) -> str:
     return " ".join(str(error).splitlines()[:3])[:300]

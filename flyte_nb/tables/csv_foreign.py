@@ -1,8 +1,9 @@
 """Other people's CSV, which DuckDB reads into a table of its own."""
 
+import csv
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import duckdb
@@ -14,10 +15,13 @@ from flyte_nb.storage.store import Entry
 from flyte_nb.tables import csv_doubts, csv_options, duck
 from flyte_nb.tables.csv_doubts import DELIMITERS, UNNAMED, DoubtError, Reading
 from flyte_nb.tables.csv_format import first_rows
+from flyte_nb.tables.csv_options import Options
 from flyte_nb.tables.duck import quoted
 from flyte_nb.tables.stored import Facts, Piece, StoredTable
+from flyte_nb.work.progress import watching
 
 _GLANCE_BYTES = 2**20
+_SAMPLE_BYTES = 64 * 1024
 _NUMBER_WITH_COMMAS = r"\s*[-+]?\d[\d.,\x{a0}\x{202f}]*([eE][-+]?\d+)?\s*"
 
 
@@ -41,39 +45,58 @@ class ForeignCsv(StoredTable):
         paths = [_beginning(members[0])] if self._is_partial else list(map(_local_copy, members))
         self._connection = duck.connect(paths)
         try:
-            self._load(paths)
+            with watching(f"Reading {uris.name_of(uri)}", None, "B", self._loaded_bytes()):
+                self._load(paths)
         except duckdb.BinderException as error:
-            raise InvalidArgumentError(f"read_options: {csv_doubts.first_lines(error)}") from None
+            raise InvalidArgumentError(f"read_options: {csv_doubts.gist(error)}") from None
         except duckdb.Error as error:
             raise self._refusal(csv_doubts.about_failure(error, self._given)) from None
         except DoubtError as doubt:
             raise self._refusal(doubt) from None
 
+    def _loaded_bytes(self) -> Callable[[], int]:
+        cursor = self._cursor()
+        sql = "SELECT sum(memory_usage_bytes + temporary_storage_bytes) FROM duckdb_memory()"
+        return lambda: int(cursor.execute(sql).fetchall()[0][0])
+
     def _load(self, paths: list[str]) -> None:
         options = csv_options.with_defaults(self._given, from_sdk=self._from_sdk)
         # Left to guess, the reader also makes columns of the folders above the dataset.
         options["hive_partitioning"] = any("=" in os.path.dirname(m.name) for m in self.members)
-        arguments = "".join(f", {quoted(option)} = ?" for option in options)
-        run = self._connection.execute
-        run(f"CREATE TABLE t AS FROM read_csv(?{arguments})", [paths, *options.values()])
-        self._delimiter, self._skipped = run(
-            f"SELECT Delimiter, SkipRows FROM sniff_csv(?{arguments})",
-            [paths[0], *options.values()],
-        ).fetchall()[0]
+        self._delimiter, self._skipped = self._run(
+            "SELECT Delimiter, SkipRows FROM sniff_csv", paths[0], options
+        )[0]
+        lines = _first_lines(paths[0])
+        self._is_spaced = not (self._from_sdk or "delim" in self._given) and _has_spaced_header(
+            lines[self._skipped :], self._delimiter
+        )
+        gaps = {"nullstr": ["", " "]} if self._is_spaced else {}
+        self._run("CREATE TABLE t AS FROM read_csv", paths, gaps | options)
         if not self._from_sdk:
             reading = Reading(list(self._types()), self.row_count(), self._delimiter, self._skipped)
-            csv_doubts.check_shape(paths[0], reading, self._given)
+            csv_doubts.check_shape(lines, reading, self._given)
             self._drop_padding()
         if not csv_options.chooses_types(self._given):
             self._settle_text_columns()
         self._schema = self._connection.sql("FROM t LIMIT 0").to_arrow_table().schema
 
+    def _run(self, statement: str, source: str | list[str], options: Options) -> list[Any]:
+        """`statement` ends in the name of one of DuckDB's CSV functions."""
+        arguments = "".join(f", {quoted(option)} = ?" for option in options)
+        sql = f"{statement}(?{arguments})"
+        return list(self._connection.execute(sql, [source, *options.values()]).fetchall())
+
+    def _text_columns(self) -> list[str]:
+        return [name for name, kind in self._types().items() if kind == "VARCHAR"]
+
     def _types(self) -> dict[str, str]:
         return {row[0]: row[1] for row in self._connection.execute("DESCRIBE t").fetchall()}
 
     def _drop_padding(self) -> None:
-        """Spreadsheets save their empty rows and columns as bare separators."""
+        """People type spaces around cells; spreadsheets save empty rows and columns."""
         run, names = self._connection.execute, list(self._types())
+        for cell in map(quoted, self._text_columns() if self._is_spaced else ()):
+            run(f"UPDATE t SET {cell} = nullif(trim({cell}), '')")
         is_blank = [f"coalesce(trim({quoted(name)}::VARCHAR), '') = ''" for name in names]
         run(f"DELETE FROM t WHERE {' AND '.join(is_blank)}")
         for name in filter(UNNAMED.fullmatch, names[1:]):
@@ -82,7 +105,7 @@ class ForeignCsv(StoredTable):
 
     def _settle_text_columns(self) -> None:
         run = self._connection.execute
-        for name in (name for name, kind in self._types().items() if kind == "VARCHAR"):
+        for name in self._text_columns():
             cell = quoted(name)
             is_bool, is_numeric, example = run(
                 f"SELECT bool_and(lower({cell}) IN ('true', 'false')), "
@@ -116,6 +139,7 @@ class ForeignCsv(StoredTable):
             str(self._given.get("encoding", "UTF-8")),
             f"decimal mark {self._given.get('decimal_separator', '.')!r}",
             *([f"{self._skipped} line(s) skipped above the header"] if self._skipped else []),
+            *(["spaces around cells dropped"] if self._is_spaced else []),
         ]
         notes = [f"Dialect: {', '.join(dialect)}."]
         if self._is_partial:
@@ -137,6 +161,19 @@ class ForeignCsv(StoredTable):
         for batch in relation.to_arrow_reader(rows):
             yield Piece(pa.table(batch).select(names), {}, start)
             start += len(batch)
+
+
+def _first_lines(path: str) -> list[str]:
+    with open(path, encoding="latin-1", newline="") as stream:  # only separators matter here
+        lines = stream.readlines(_SAMPLE_BYTES)[:100]
+    # Python's csv module refuses a field of 128 KiB.
+    return lines if sum(map(len, lines)) < 2 * _SAMPLE_BYTES else lines[:-1]
+
+
+def _has_spaced_header(lines: list[str], delimiter: str) -> bool:
+    """As in ``name, city``, whose author did not mean the space to be part of any cell."""
+    header = next(filter(None, csv.reader(lines, delimiter=delimiter[0])), [])
+    return len(header) > 1 and all(name.startswith(" ") for name in header[1:])
 
 
 def _local_copy(member: Entry) -> str:

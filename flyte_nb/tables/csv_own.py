@@ -18,6 +18,7 @@ from flyte_nb.tables.csv_format import ORIGIN, SIDECAR, first_rows, parsed_type
 from flyte_nb.tables.sources import open_for_arrow
 from flyte_nb.tables.stored import ColumnFacts, Facts, Piece, StoredTable
 from flyte_nb.wire.hints import Hints, parse_hints
+from flyte_nb.work.progress import watching
 from flyte_nb.work.threads import checkpoint
 
 _REQUIRED_HINTS = {"rows", "schema", "nulls", "widest", "multiline", "bytes"}
@@ -56,7 +57,8 @@ class OwnCsv(StoredTable):
     def _whole(self, names: list[str]) -> list[Piece]:
         if not names or not self.row_count():
             return [self.empty(names)]
-        with self._source() as source:
+        size = self.members[0].size
+        with self._source() as source, watching("Reading CSV", size, "B", source.tell):
             table = pyarrow.csv.read_csv(source, **self._options(names))
         self._check_rows(len(table))
         return [Piece(self._typed(table), self.hints)]

@@ -18,6 +18,7 @@ _VALUES_PER_STEP = 4096
 
 def write_parquet(table: pa.Table, uri: str, hints: Hints) -> None:
     check_names(table)
+    _check_fixed_lists(table)
     try:
         with store.drafting(uri) as draft:
             _write(table, draft, uri, hints)
@@ -25,6 +26,21 @@ def write_parquet(table: pa.Table, uri: str, hints: Hints) -> None:
         culprit = next((f for f in table.schema if not _is_storable(table.select([f.name]))), None)
         what = f"column {culprit.name!r}: {culprit.type}" if culprit else "the table"
         raise TypeTransformerFailedError(f"{what} cannot be stored as Parquet ({error})") from None
+
+
+def _check_fixed_lists(table: pa.Table) -> None:
+    """Before release 26, Arrow writes a null in a fixed-size list and then cannot read it."""
+    if int(pa.__version__.partition(".")[0]) >= 26:
+        return
+    for name in (field.name for field in table.schema if "fixed_size_list" in str(field.type)):
+        try:
+            pq.write_table(table.select([name]), trial := pa.BufferOutputStream())
+            pq.ParquetFile(trial.getvalue()).read()
+        except pa.ArrowException:
+            raise TypeTransformerFailedError(
+                f"column {name!r}: this pyarrow cannot store a null in a fixed-size list; "
+                "cast it to a list, or install pyarrow 26 or later"
+            ) from None
 
 
 def _write(table: pa.Table, path: str, uri: str, hints: Hints) -> None:

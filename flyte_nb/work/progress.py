@@ -4,12 +4,13 @@ import contextvars
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from flyte_nb.work.threads import bound, checkpoint
+from flyte_nb.work.threads import Stopped, bound, checkpoint, start_thread
 
 _PATIENCE_SECONDS = 1.0
+_POLL_SECONDS = 0.5
 _taken: contextvars.ContextVar[bool] = contextvars.ContextVar("progress_taken", default=False)
 
 
@@ -42,6 +43,29 @@ def progress(label: str, total: int | None, unit: str) -> Iterator[Callable[[int
     finally:
         if bar is not None:
             bar.close()
+
+
+@contextmanager
+def watching(
+    label: str, total: int | None, unit: str, measure: Callable[[], int]
+) -> Iterator[None]:
+    """For one long call that cannot report: another thread asks `measure` how far it has come."""
+    is_over = threading.Event()
+
+    def watch() -> None:
+        seen = 0
+        while not is_over.wait(_POLL_SECONDS):
+            with suppress(OSError, ValueError, Stopped):  # not begun, or just ended
+                advance((now := measure()) - seen)
+                seen = now
+
+    with progress(label, total, unit) as advance:
+        watcher = start_thread(watch)
+        try:
+            yield
+        finally:
+            is_over.set()
+            watcher.join()
 
 
 @contextmanager

@@ -1,22 +1,18 @@
 import asyncio
 import dataclasses
-import enum
 import traceback
 from pathlib import Path
 from typing import Any, NamedTuple, Optional
 
 import pandas as pd
 import pytest
+from support.samples import Tide
 
 import flyte_nb as fnb
 
 
 class Model:
     pass
-
-
-class Tide(enum.Enum):
-    EBB = "falling"
 
 
 @dataclasses.dataclass
@@ -73,7 +69,7 @@ def test_an_audit_says_what_differs_between_the_targets():
     def task(tide: list[Tide], file: fnb.File | None, pair: tuple[int, int], n: int): ...
 
     assert fnb.audit(task).differences == {
-        "tide": ["enum[EBB] in flyte, enum[falling] in flytekit"],
+        "tide": ["enum[EBB, FLOOD] in flyte, enum[falling, rising] in flytekit"],
         "file": ["union tag 'File' in flyte, 'FlyteFilePath' in flytekit"],
         "pair": ["flytekit has no type for a tuple; use a dataclass"],
     }

@@ -143,3 +143,27 @@ def test_the_display_is_side_by_side_and_keeps_text_as_text():
     html = fnb.diff({"k": MARKUP}, {"k": "b"})._repr_html_()
     assert "<th>before</th><th>after</th>" in html
     assert "<img" not in html
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "category"])
+def test_a_changed_pandas_dtype_is_a_difference(dtype):
+    before = pd.DataFrame({"n": [1, 2], "x": [0.5, 1.5]})
+    found = table_changes(before, before.astype({"n": dtype}).assign(x=0.5))
+    assert (found.values, found.details) == ({"x": 1}, ["column 'n': the pandas dtype"])
+
+
+def test_text_is_alike_in_the_default_dtypes_of_pandas_2_and_3():
+    frame = pd.DataFrame({"s": ["a", "b"]})
+    assert not fnb.diff(frame, frame.astype(object))
+
+
+def test_long_containers_of_one_primitive():
+    floats = [float("nan"), *map(float, range(20))]
+    assert paths(floats, floats) == []
+    assert paths(floats, [*floats[:-1], 19.5, 7.0]) == ["[20]", "[21]"]
+    assert paths(floats, [*floats[:-1], 19.5], tolerance=0.5) == []
+    assert len(paths(list(range(20)), floats[1:])) == 20
+    scores = dict.fromkeys("abcdefghij", 1)
+    changes = fnb.diff(scores | {"gone": 1}, scores | {"c": 2, "new": 1}).changes
+    kinds = {change.path: change.kind for change in changes}
+    assert kinds == {"c": "changed", "gone": "removed", "new": "added"}

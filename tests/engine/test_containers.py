@@ -1,7 +1,7 @@
 import collections
 import datetime as dt
 import math
-from dataclasses import dataclass, make_dataclass
+from dataclasses import make_dataclass
 from pathlib import Path
 from typing import Dict, List, NamedTuple, NotRequired, Optional, TypedDict, Union
 
@@ -10,20 +10,11 @@ import pandas as pd
 import pytest
 from flyteidl2.core.execution_pb2 import ContainerError
 from google.protobuf.struct_pb2 import ListValue, Struct
+from support.samples import Adam, Sgd
 from support.sdks import assert_exact, body_of, literal, packed, through_bytes
 
 import flyte_nb as fnb
 from flyte_nb import LossyConversionWarning, TypeTransformerFailedError
-
-
-@dataclass
-class Adam:
-    rate: float
-
-
-@dataclass
-class Sgd:
-    rate: float
 
 
 class Pair(NamedTuple):

@@ -1,5 +1,4 @@
 import datetime as dt
-import enum
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Optional
@@ -10,14 +9,11 @@ import pandas as pd
 import pydantic
 import pytest
 from flyteidl2.core.types_pb2 import LiteralType
+from support.samples import Tide
 from support.sdks import assert_exact, literal, packed, shown, through_bytes
 
 import flyte_nb as fnb
 from flyte_nb import TypeEngine
-
-
-class Tide(enum.Enum):
-    EBB = "falling"
 
 
 @dataclass

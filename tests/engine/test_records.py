@@ -1,10 +1,11 @@
 import collections
+import dataclasses
 import datetime as dt
-import enum
 import functools
 import ipaddress
 import math
 import re
+import typing
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import InitVar, dataclass, field, make_dataclass
@@ -19,6 +20,7 @@ import pandas as pd
 import pydantic
 import pytest
 from pydantic import BaseModel, ConfigDict, Field
+from support.samples import Adam, Gear, Sgd, Swapped, Tide
 from support.sdks import assert_exact, body_of, packed, through_bytes
 from support.sdks import literal as parsed
 from typing_extensions import TypedDict
@@ -30,29 +32,7 @@ T = TypeVar("T")
 Json = Union[int, str, None, list["Json"], dict[str, "Json"]]
 
 
-class Tide(enum.Enum):
-    EBB = "falling"
-
-
-class Swapped(enum.Enum):
-    LEFT = "RIGHT"
-    RIGHT = "LEFT"
-
-
-class Gear(enum.IntEnum):
-    NEUTRAL = 0
-
-
 @dataclass(frozen=True)
-class Adam:
-    rate: float
-
-
-@dataclass
-class Sgd:
-    rate: float
-
-
 @dataclass
 class Net:
     widths: list[int]
@@ -421,3 +401,10 @@ def test_hints_are_ignored_once_another_tool_has_changed_the_record():
 def test_an_annotation_that_cannot_be_resolved_is_named():
     with pytest.raises(TypeTransformerFailedError, match="Nowhere"):
         fnb.to_literal(in_dataclass("Nowhere", 1))
+
+
+@pytest.mark.parametrize("choice", [Tide.EBB, "falling", Gear.HIGH, 2])
+def test_a_choice_is_told_from_one_that_is_spelled_alike(choice):
+    choices = typing.Literal[Tide.EBB, "falling", 2, Gear.HIGH]
+    cls = dataclasses.make_dataclass("Pick", [("one", choices), ("other", float | choices)])
+    assert_exact(cls(choice, choice), cls)

@@ -10,6 +10,7 @@ from support.sdks import body_of, literal, packed
 import flyte_nb as fnb
 from flyte_nb import RemoteFSPathResolver as Resolver
 from flyte_nb import UnresolvedUriError, modify_literal_uris
+from flyte_nb.storage.resolver import likely_target
 
 
 @dataclass
@@ -146,3 +147,18 @@ def test_reading_follows_data_that_has_moved():
     assert Path(fnb.from_literal(job, Job).source).read_text() == "a"
     assert Path(fnb.from_literal(job)["source"]).read_text() == "a"
     assert fnb.from_literal(table).equals(frame)
+
+
+@pytest.mark.parametrize(
+    ("miss", "target"),
+    [
+        ("flyte://data/a/", "/data/a"),
+        ("flyte://data/a/part/0", "/data/a/part/0"),
+        ("flyte://data/b", "/data/b"),
+        ("flyte://data/ab", None),
+    ],
+)
+def test_a_miss_near_an_exact_mapping_has_a_likely_target(miss, target):
+    fnb.RemoteFSPathResolver.add_mapping("flyte://data/a", "/data/a")
+    fnb.RemoteFSPathResolver.add_mapping("flyte://data/b/", "/data/b")
+    assert likely_target(miss) == target

@@ -8,6 +8,7 @@ import dateutil.tz
 import numpy as np
 import pandas as pd
 import pytest
+from support.samples import Gear, Swapped, Tide
 from support.sdks import assert_exact, literal, packed, through_bytes
 
 import flyte_nb as fnb
@@ -15,21 +16,6 @@ from flyte_nb import LossyConversionWarning, TypeTransformerFailedError
 
 OSLO = ZoneInfo("Europe/Oslo")
 NOON = dt.datetime(2030, 6, 1, 12)
-
-
-class Tide(enum.Enum):
-    EBB = "falling"
-    FLOOD = "rising"
-
-
-class Swapped(enum.Enum):
-    LEFT = "RIGHT"
-    RIGHT = "LEFT"
-
-
-class Gear(enum.IntEnum):
-    NEUTRAL = 0
-    HIGH = 2
 
 
 class Access(enum.IntFlag):

@@ -1,5 +1,4 @@
 import datetime as dt
-import enum
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Optional
@@ -9,25 +8,11 @@ import numpy as np
 import pandas as pd
 import pydantic
 import pytest
+from support.samples import Adam, Sgd, Tide
 from support.sdks import body_of, literal, packed, shown
 
 import flyte_nb as fnb
 from flyte_nb import TypeTransformerFailedError
-
-
-class Tide(enum.Enum):
-    EBB = "falling"
-    FLOOD = "rising"
-
-
-@dataclass
-class Adam:
-    rate: float
-
-
-@dataclass
-class Sgd:
-    rate: float
 
 
 @dataclass
@@ -229,3 +214,15 @@ def test_stored_data_is_replaced_in_its_old_format():
     pair = holding((fnb.File("a"), old)).replace("x[0]", Path("b")).replace("x[1]", new)
     file, frame = pair.value("x", tuple[fnb.File, pd.DataFrame])
     assert (Path(file).read_text(), frame.n[0]) == ("b", 2)
+
+
+@pytest.mark.parametrize(("old", "new"), [(Adam(0.5), Sgd(0.25)), (Sgd(0.5), Adam(0.25))])
+def test_one_class_of_a_union_replaces_another_of_the_same_shape(old, new):
+    assert holding(old, Adam | Sgd).replace("x", new).value("x", Adam | Sgd) == new
+
+
+def test_an_optional_enum_states_its_choices():
+    inputs = holding(Tide.EBB, Tide | None)
+    assert inputs.replace("x", "FLOOD").value("x", Tide | None) is Tide.FLOOD
+    with pytest.raises(fnb.UnknownNameError, match="x: no choice 'FLOD'; did you mean 'FLOOD'"):
+        inputs.replace("x", "FLOD")

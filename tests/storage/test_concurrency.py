@@ -111,3 +111,12 @@ def test_only_slow_work_shows_a_bar(patience, shown, monkeypatch, capsys):
     Path("big.bin").write_bytes(b"x")
     fnb.to_literal(Path("big.bin"))
     assert ("Copying big.bin" in capsys.readouterr().err) == shown
+
+
+def test_one_long_call_gets_a_bar_from_what_can_be_measured(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", -1)
+    monkeypatch.setattr(progress, "_POLL_SECONDS", 0.001)
+    was_measured = threading.Event()
+    with progress.watching("Sinking", 10, "part", lambda: was_measured.set() or 7):
+        assert was_measured.wait(GIVE_UP_SECONDS)
+    assert "Sinking:  70%" in capsys.readouterr().err

@@ -98,3 +98,12 @@ def test_pandas_does_not_round_big_ints_that_have_gaps():
 
 def test_a_pandas_frame_reads_as_arrow(scores):
     assert fnb.from_literal(fnb.to_literal(scores), pa.Table).to_pydict() == scores.to_dict("list")
+
+
+def test_a_null_in_a_fixed_size_list_returns_or_is_refused_at_the_write():
+    table = pa.table({"c": pa.array([[1, 2], None], pa.list_(pa.int64(), 2))})
+    if int(pa.__version__.partition(".")[0]) >= 26:
+        assert fnb.from_literal(fnb.to_literal(table), pa.Table).equals(table)
+    else:
+        with pytest.raises(fnb.TypeTransformerFailedError, match=r"column 'c'.*pyarrow 26"):
+            fnb.to_literal(table)

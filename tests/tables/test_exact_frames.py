@@ -395,3 +395,8 @@ def test_any_frame_returns_exactly(frame, file_format):
     literal = store(frame, file_format)
     assert_same(fnb.from_literal(literal), frame)
     assert len(read_like_an_sdk(literal)) == len(frame)
+
+
+def test_columns_of_the_other_byte_order():
+    frame = pd.DataFrame({"a": np.array([1, 2], ">i4"), "n": [3, 4], "b": np.array([5, 6], ">f8")})
+    assert fnb.roundtrip(frame).exact

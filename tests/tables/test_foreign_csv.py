@@ -33,6 +33,8 @@ READ_AS_THEY_ARE = {
     "empty last column": CLEAN.replace("\n", ",\n"),
     "title": "Sales in March\n" + CLEAN,
     "title and a blank row": "Sales in March\n\n" + SEMICOLONS,
+    "a space after each comma": CLEAN.replace(",", ", "),
+    "spaces around semicolons": CLEAN.replace(",", " ; "),
     "all quoted": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
 }
 NEED_AN_OPTION = {
@@ -183,3 +185,13 @@ def test_an_sdk_folder_with_both_members_is_read_once(scores):
     for member in ("data.csv", ".csv"):
         scores.to_csv(f"out/{member}", index=False)
     pd.testing.assert_frame_equal(fnb.DataFrame(uri="out").open(pd.DataFrame).all_sync(), scores)
+
+
+def test_spaces_are_dropped_only_if_the_header_has_them_too():
+    assert read('n, town\n1, "Oslo, NO"\n, \n 3,\n') == {"n": [1, 3], "town": ["Oslo, NO", None]}
+    assert read("n,town\n1, Oslo\n")["town"] == [" Oslo"]
+    assert read("n, town\n1, Oslo\n", delim=",")["town"] == [" Oslo"]
+
+
+def test_a_very_long_cell():
+    assert read(f"n,text\n1,{'x' * 300_000}\n2,y\n")["text"] == ["x" * 300_000, "y"]

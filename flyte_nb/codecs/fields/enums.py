@@ -62,7 +62,10 @@ class ChoiceForm(Form):
     def pack(self, value: Any) -> Body:
         if not fit(self.hint, value):
             raise self.refusal(value)
-        return self._spelled(value)
+        plain = self._spelled(value)
+        if type(self._matching(plain)[0]) is type(value):
+            return plain
+        return Hinted(plain, {"choice": type(value).__name__})  # an enum's member, and its value
 
     def _matching(self, plain: Body) -> list[Any]:
         equal = [choice for choice in self.hint.args if self._spelled(choice) == plain]
@@ -71,7 +74,8 @@ class ChoiceForm(Form):
     def unpack(self, node: Body) -> Any:
         if not (choices := self._matching(without_hints(node))):
             raise self.refusal(node)
-        return choices[0]
+        named = node.hints.get("choice") if isinstance(node, Hinted) else None
+        return next((choice for choice in choices if type(choice).__name__ == named), choices[0])
 
     def resembles(self, plain: Body) -> bool:
         return bool(self._matching(plain))

@@ -22,7 +22,7 @@ from flyte_nb.tables.parquet_read import ParquetTable
 from flyte_nb.tables.parquet_write import write_parquet
 from flyte_nb.tables.stored import Columns, StoredTable, check_columns
 from flyte_nb.work.notes import note_loss
-from flyte_nb.work.progress import without_progress
+from flyte_nb.work.progress import watching, without_progress
 
 
 def _worker_settings(uri: str) -> Settings:
@@ -47,7 +47,8 @@ class DaskEncoder(Encoder):
         marker = uris.join(folder, transfer.UNFINISHED)
         store.write_bytes(marker, b"")
         try:
-            results = dask.compute(*writes)
+            with watching("Writing parts", count, "part", lambda: _parts_in(folder)):
+                results = dask.compute(*writes)
             schemas = [schema for schema, _ in results]
             common = _common_schema(schemas)
             odd = [uri for uri, schema in zip(parts, schemas, strict=True) if schema != common]
@@ -65,6 +66,11 @@ class DaskEncoder(Encoder):
             if len(found - {pa.null()}) > 1:
                 widened = f"differs between partitions, and will come back as {column.type}"
                 note_loss(frame, f"column {column.name!r} {widened}")
+
+
+def _parts_in(folder: str) -> int:
+    """Storage knows how far a job has come, whichever scheduler runs it."""
+    return sum(map(layout.is_data, store.list_folder(folder)))
 
 
 def _write_part(

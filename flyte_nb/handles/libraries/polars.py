@@ -1,5 +1,6 @@
 """polars' ``DataFrame`` and ``LazyFrame``."""
 
+import os
 from collections.abc import Iterator
 
 import polars as pl
@@ -10,7 +11,8 @@ from flyte_nb.handles.libraries.base import FORMATS, Decoder, Encoder
 from flyte_nb.storage import store, uris
 from flyte_nb.tables import layout
 from flyte_nb.tables.parquet_read import ParquetTable
-from flyte_nb.tables.stored import Columns, StoredTable, check_columns
+from flyte_nb.tables.stored import BATCH_ROWS, Columns, StoredTable, check_columns
+from flyte_nb.work.progress import watching
 
 # The one name under which flyte's plugin looks for a LazyFrame.
 _LAZY_MEMBER = "00000.parquet"
@@ -36,8 +38,11 @@ class LazyEncoder(Encoder):
         _check_storable(schema)
         check_columns(pl.DataFrame(schema=schema).to_arrow().schema, declared)
         layout.check_replaceable(folder, _LAZY_MEMBER)
-        with store.drafting(uris.join(folder, _LAZY_MEMBER)) as draft:
-            frame.sink_parquet(draft, row_group_size=128 * 1024)
+        with (
+            store.drafting(uris.join(folder, _LAZY_MEMBER)) as draft,
+            watching("Writing Parquet", None, "B", lambda: os.path.getsize(draft)),
+        ):
+            frame.sink_parquet(draft, row_group_size=BATCH_ROWS)
 
 
 class LazyDecoder(Decoder):

@@ -3,7 +3,9 @@
 import json
 import sys
 from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -78,14 +80,26 @@ def _from_hints(piece: Piece, hints: Hints) -> pd.DataFrame:
     # Arrow converts the ordinary columns together, in parallel and into few blocks.
     frame = _without_hints(table.select([n for n in names if n not in special]), metadata=False)
     if special:
-        series = {name: pd.Series(v, dtype=v.dtype, copy=False) for name, v in special.items()}
-        frame = pd.concat([frame, pd.DataFrame(series, copy=False)], axis=1)[names]
+        frame = _joined(frame, special, names)
     index = _index(piece, hints)
     frame = frame.set_axis(index) if names else pd.DataFrame(index=index)
     frame.columns = _labels(names, hints)
     frame.attrs = untag(hints["attrs"])
     frame.flags.allows_duplicate_labels = not hints["unique_labels"]
     return frame
+
+
+def _joined(frame: pd.DataFrame, arrays: dict[str, Any], order: list[str]) -> pd.DataFrame:
+    series = {name: pd.Series(v, dtype=v.dtype, copy=False) for name, v in arrays.items()}
+    # pandas 2 cannot reorder columns of the other byte order.
+    swapped = {n: v.dtype for n, v in arrays.items() if _is_swapped(v.dtype)}
+    series |= {name: series[name].astype(dtype.newbyteorder()) for name, dtype in swapped.items()}
+    frame = pd.concat([frame, pd.DataFrame(series, copy=False)], axis=1)[order]
+    return frame.astype(swapped) if swapped else frame
+
+
+def _is_swapped(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and not dtype.isnative
 
 
 def _index(piece: Piece, hints: Hints) -> pd.Index:
