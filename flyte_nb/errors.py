@@ -1,15 +1,19 @@
 """Errors and warnings. An error gathers its path into the value on the way out."""
 
 import difflib
+import functools
 import reprlib
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import ParamSpec, Self, TypeVar
 
 from flyte_nb.paths import Step, format_path
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class FlyteNbError(Exception):
@@ -93,7 +97,8 @@ def brief(value: object) -> str:
         return f"an int of {value.bit_length()} bits"
     if shape := getattr(value, "shape", None):
         return f"{type(value).__name__} of shape {shape}"
-    return f"{type(value).__name__} {' '.join(_brief.repr(value).split())}"
+    name, text = type(value).__name__, " ".join(_brief.repr(value).split())
+    return text if text.startswith(f"{name}(") else f"{name} {text}"
 
 
 def mismatch(expected: str, value: object, advice: str = "") -> TypeTransformerFailedError:
@@ -118,6 +123,20 @@ def placed(*steps: Step) -> Iterator[None]:
     except FlyteNbError as error:
         error.within(*steps)
         raise
+
+
+def entry_point(function: Callable[P, T]) -> Callable[P, T]:
+    """Drops our frames from our errors' tracebacks. A cause is the user's code, and stays."""
+
+    @functools.wraps(function)
+    def entered(*args: P.args, **kwargs: P.kwargs) -> T:
+        __tracebackhide__ = True
+        try:
+            return function(*args, **kwargs)
+        except FlyteNbError as error:
+            raise error.with_traceback(None) from error.__cause__
+
+    return entered
 
 
 def warn_caller(message: str, category: type[Warning]) -> None:

@@ -1,7 +1,7 @@
 // Builds both front ends into flyte_nb/static: the anywidget bundle and the prebuilt extension.
 import { execFileSync } from "node:child_process";
-import { copyFileSync, readFileSync, rmSync } from "node:fs";
-import { build, transform } from "esbuild";
+import { copyFileSync, rmSync } from "node:fs";
+import { build } from "esbuild";
 
 const STATIC = "../flyte_nb/static";
 
@@ -9,8 +9,8 @@ const styleAsText = {
   name: "style-as-text",
   setup(builder) {
     builder.onLoad({ filter: /\.css$/ }, async ({ path }) => {
-      const { code } = await transform(readFileSync(path), { loader: "css", minify: true });
-      return { contents: code, loader: "text" };
+      const sheet = await build({ entryPoints: [path], bundle: true, minify: true, write: false });
+      return { contents: sheet.outputFiles[0].text, loader: "text" };
     });
   },
 };

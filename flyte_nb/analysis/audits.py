@@ -8,7 +8,7 @@ from flyte_nb.analysis import signatures
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.engine.codec import Pickled
 from flyte_nb.engine.registry import codec_for
-from flyte_nb.errors import TypeTransformerFailedError
+from flyte_nb.errors import TypeTransformerFailedError, entry_point
 from flyte_nb.paths import format_path
 from flyte_nb.view.grids import Grid
 from flyte_nb.view.reports import Report, Sheet
@@ -59,6 +59,7 @@ class Audit(Report):
         return Sheet(f"{self.subject}: {verdict}", grids, [])
 
 
+@entry_point
 def audit(function_or_type: Any) -> Audit:
     """The Flyte types of a type hint, a function or a task, and every place that is pickled."""
     subject = function_or_type

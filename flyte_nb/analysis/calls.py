@@ -4,7 +4,8 @@ import inspect
 from typing import Any
 
 from flyte_nb.analysis import signatures
-from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError, unknown_name
+from flyte_nb.api import convert
+from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError, entry_point, unknown_name
 from flyte_nb.runs.literals import Literals
 from flyte_nb.runs.loading import load
 from flyte_nb.work.loops import wait_for
@@ -22,6 +23,7 @@ def call(function: Any, literals: Any, *, allow_pickle: bool = False) -> Any:
     return prepare(function, literals, allow_pickle=allow_pickle)()
 
 
+@entry_point
 def prepare(task: Any, source: Any, *, allow_pickle: bool) -> Any:
     """The call, ready to make. Every fault in the inputs is reported here, at once."""
     function = signatures.function_of(task)
@@ -43,6 +45,13 @@ def _bind(
     """The arguments, or the problems."""
     if inputs.error is not None:
         return ["this is a task's error; load its inputs.pb"]
+
+    def read(name: str, declared: Any) -> Any:
+        # On a cluster a task gets downloads, and may treat them as its own.
+        return convert.read(
+            inputs[name], declared, [name], None, allow_pickle, copies_local_files=True
+        )
+
     parameters = {parameter.name: parameter for parameter in signatures.named_parameters(signature)}
     rest = next((p.name for p in signature.parameters.values() if p.kind is p.VAR_KEYWORD), None)
     arguments, problems = signature.bind_partial(), []
@@ -53,10 +62,9 @@ def _bind(
         try:
             if name in parameters:
                 declared = signatures.declared_type(parameters[name])
-                arguments.arguments[name] = inputs.value(name, declared, allow_pickle=allow_pickle)
+                arguments.arguments[name] = read(name, declared)
             elif rest:
-                value = inputs.value(name, allow_pickle=allow_pickle)
-                arguments.arguments.setdefault(rest, {})[name] = value
+                arguments.arguments.setdefault(rest, {})[name] = read(name, None)
             else:
                 problems.append(
                     f"{name}: extra input; {unknown_name('parameter', name, parameters)}"

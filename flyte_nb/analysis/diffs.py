@@ -13,6 +13,7 @@ from flyte_nb.errors import (
     FlyteNbError,
     InvalidArgumentError,
     UnknownNameError,
+    entry_point,
     unknown_name,
 )
 from flyte_nb.exact.compare import identical
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from flyte_nb.tables.alignment import Side
 
 
+@entry_point
 def diff(a: Any, b: Any, *, key: str | Sequence[str] | None = None, tolerance: float = 0.0) -> Diff:
     """What differs between two Literals, `Literals` or literal files. Falsy if nothing does.
 
@@ -138,7 +140,7 @@ class Comparison:
         found = compare_tables(sides[0], sides[1], self._key_for(sides, steps), self.tolerance)
         if found:
             lines = [
-                f"{counted(n, 'row')} × {counted(len(s.schema), 'column')}"
+                f"{counted(n, 'row')} × {counted(s.width, 'column')}"
                 for n, s in zip(found.rows, sides, strict=True)
             ]
             yield Change(format_path(steps), "changed", lines[0], lines[1], table=found)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from flyte_nb.analysis.diffs import Comparison
 from flyte_nb.api import convert
 from flyte_nb.engine.inference import infer_type
+from flyte_nb.errors import entry_point
 from flyte_nb.exact.compare import Difference, differences
 from flyte_nb.exact.values import children
 from flyte_nb.handles import sdk_handles
@@ -55,6 +56,7 @@ class RoundTrip(Report):
         return Sheet(f"{verdict}, as {type_name(type_of(self.literal))}", grids, self.warnings)
 
 
+@entry_point
 def roundtrip(value: Any, python_type: Any = None) -> RoundTrip:
     """Convert a value, read it back from the Literal's bytes, and compare the two strictly.
 

@@ -1,7 +1,7 @@
 """Values to Literals and back."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,7 +15,13 @@ from flyte_nb.engine.codec import too_deep
 from flyte_nb.engine.inference import infer_type
 from flyte_nb.engine.options import Options
 from flyte_nb.engine.registry import codec_for
-from flyte_nb.errors import FlyteNbError, InvalidArgumentError, UnresolvedUriError, mismatch
+from flyte_nb.errors import (
+    FlyteNbError,
+    InvalidArgumentError,
+    UnresolvedUriError,
+    entry_point,
+    mismatch,
+)
 from flyte_nb.paths import Step
 from flyte_nb.storage import resolver
 from flyte_nb.storage.contents import Node
@@ -29,6 +35,7 @@ from flyte_nb.work.threads import bound
 _LONGEST_PATH = 32  # a cyclic value fails a hundred steps down
 
 
+@entry_point
 def to_literal(value: Any, python_type: Any = None) -> Literal:
     """Convert a value to a Literal, storing the files and tables in it.
 
@@ -38,6 +45,7 @@ def to_literal(value: Any, python_type: Any = None) -> Literal:
     return write(value, python_type, ["value"])
 
 
+@entry_point
 def from_literal(
     literal: Any,
     python_type: Any = None,
@@ -56,6 +64,7 @@ def from_literal(
     return read(checked_literal(literal), python_type, ["value"], columns, allow_pickle)
 
 
+@entry_point
 def to_literal_type(python_type: Any) -> LiteralType:
     """The Flyte type of a type hint, for the configured target."""
     with _placing([]):
@@ -65,7 +74,9 @@ def to_literal_type(python_type: Any) -> LiteralType:
 def checked_literal(thing: object) -> Literal:
     literal = thing if isinstance(thing, Literal) else as_literal(thing)
     if literal is None:
-        raise mismatch("a Literal", thing, "to open files or maps of Literals, use load")
+        is_named = isinstance(thing, Mapping)
+        advice = "pick one by name" if is_named else "to open a file or a map of Literals, use load"
+        raise mismatch("a Literal", thing, advice)
     return literal
 
 
@@ -87,9 +98,16 @@ def read(
     place: Sequence[Step],
     columns: Sequence[str] | None = None,
     allow_pickle: bool = False,
+    *,
+    copies_local_files: bool = False,
 ) -> Any:
     """Read a Literal, or a node from inside a record."""
-    asked = Options(allow_pickle or options.current().allow_pickle, _column_names(columns))
+    outer = options.current()
+    asked = Options(
+        allow_pickle or outer.allow_pickle,
+        _column_names(columns),
+        copies_local_files=copies_local_files or outer.copies_local_files,
+    )
     with _converting(asked, place):
         if python_type is None:
             value = read_plain(node)
@@ -137,5 +155,4 @@ def _placing(place: Sequence[Step]) -> Iterator[None]:
         del error.path[_LONGEST_PATH:]
         if isinstance(error, UnresolvedUriError):
             resolver.note_miss(error.uri, tuple(error.path))
-        # The cause is the user's code, if anything; the frames in between are only ours.
-        raise error.with_traceback(None) from error.__cause__
+        raise

@@ -3,15 +3,18 @@
 import collections.abc
 import enum
 from collections.abc import Iterator
+from pathlib import PurePath
 from typing import Any
 
 from flyte_nb import limits
 from flyte_nb.codecs import pickling, plain
+from flyte_nb.codecs.fields.spellings import spelled_base
 from flyte_nb.engine.annotations import Hint
 from flyte_nb.engine.codec import Codec, Pickled, Site
 from flyte_nb.engine.matching import is_kind_of
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
 from flyte_nb.exact.values import derives
+from flyte_nb.handles.blob import Blob
 from flyte_nb.storage.contents import open_node, unwrap
 from flyte_nb.wire import pb
 from flyte_nb.wire.pb import Literal, LiteralType
@@ -95,6 +98,8 @@ class PickleCodec(Codec):
         if isinstance(content, bytes) and content[:1] == b"\x80":
             raise self.wrong_shape(literal, "it is a pickle that was cut short")
         value = plain.read_plain(literal)
+        if isinstance(value, Blob) and self.hint.derives(PurePath):  # a Path, saved without a type
+            value = self.hint.origin(value)
         if not self._accepts(value):
             raise self.wrong_shape(literal)
         return value
@@ -121,6 +126,10 @@ def _diagnosis(hint: Hint) -> tuple[str, str]:
     cause = f"Flyte has no type for {hint}"
     if cls in (bytes, bytearray):
         return cause, "use a File, or a dataclass field"
+    if hint.derives(PurePath):
+        return cause, "use File or Dir for the data, or str for the name"
+    if spelled_base(cls):
+        return cause, "make it a field of a dataclass, or register a TypeTransformer"
     if derives(cls, "numpy.ndarray"):
         return cause, "use a list, a DataFrame or a File"
     if derives(cls, "pandas.Series"):
@@ -131,4 +140,4 @@ def _diagnosis(hint: Hint) -> tuple[str, str]:
     is_standard = getattr(cls, "__module__", "").startswith(("builtins", "collections"))
     if is_standard and hint.derives(collections.abc.Iterable):
         return cause, f"use list[{arguments or 'int'}]"
-    return cause, "make it a dataclass or a field of one, or register a TypeTransformer"
+    return cause, "make it a dataclass, or register a TypeTransformer"

@@ -20,7 +20,7 @@ def blob_handle(
     cls: type[B], reference: Reference, hash: Any, metadata: Mapping[str, str] | None
 ) -> B:
     uri = resolver.resolve(reference.uri)
-    return cls._deserialize(
+    handle = cls._deserialize(
         {
             "path": uris.absolute(uri) if uri.startswith("file:") else uri,
             "format": reference.format,
@@ -28,6 +28,9 @@ def blob_handle(
             "metadata": {k: v for k, v in (metadata or {}).items() if k != hints.KEY},
         }
     )
+    if options.current().copies_local_files:
+        handle._work_on_copy()
+    return handle
 
 
 def dataset_handle(

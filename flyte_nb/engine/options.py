@@ -11,6 +11,7 @@ class Options:
     columns: Sequence[str] | None = None
     columns_were_used: bool = False
     type_was_inferred: bool = False
+    copies_local_files: bool = False
 
 
 active: contextvars.ContextVar[Options | None] = contextvars.ContextVar("options", default=None)

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Literal, Self, cast
 
-from flyte_nb.errors import mismatch
+from flyte_nb.errors import entry_point, mismatch
 from flyte_nb.handles.record_field import RecordField, optional_text
 from flyte_nb.storage import resolver, settings, store, transfer, uris
 from flyte_nb.storage.uris import Location
@@ -93,6 +93,12 @@ class Blob(RecordField, os.PathLike[str]):
         handle._source, handle._local_path = None, path
         return handle
 
+    def _work_on_copy(self) -> None:
+        """Treat local data as remote, so that what is done at the path cannot change it."""
+        if self._source is None:
+            self._source = self.path
+            self.path = self._local_path = transfer.scratch_path(self._source)
+
     @property
     def remote_source(self) -> str | None:
         """The URI that the data is downloaded from, if it is remote."""
@@ -111,6 +117,7 @@ class Blob(RecordField, os.PathLike[str]):
     def downloaded(self) -> bool:
         return self._is_downloaded
 
+    @entry_point
     def __fspath__(self) -> str:
         if self._downloader or self._source:
             with _download_lock(self._local_path):

@@ -5,7 +5,7 @@ import os
 from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import Any, Self
 
-from flyte_nb.errors import InvalidArgumentError, TypeTransformerFailedError, mismatch
+from flyte_nb.errors import InvalidArgumentError, TypeTransformerFailedError, entry_point, mismatch
 from flyte_nb.exact.values import package_of
 from flyte_nb.handles import frame_handlers
 from flyte_nb.handles.columns import flat_columns, select_columns
@@ -80,6 +80,7 @@ class DataFrame(RecordField):
         self._dataframe_type = dataframe_type
         return self
 
+    @entry_point
     def all_sync(self) -> Any:
         """The whole table."""
         decoder, dataset = self._decoder()
@@ -87,6 +88,7 @@ class DataFrame(RecordField):
 
     all = asynchronous(all_sync)
 
+    @entry_point
     def iter_sync(self) -> Iterator[Any]:
         """The table in chunks, of which one at a time is in memory."""
         return frame_handlers.as_iterator(self._chunks())

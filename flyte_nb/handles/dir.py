@@ -1,5 +1,6 @@
 """A tree of files in any store."""
 
+from flyte_nb.errors import entry_point
 from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.file import File
 from flyte_nb.storage import settings, transfer, uris
@@ -12,6 +13,7 @@ class Dir(Blob):
 
     _kind = "Dir"
 
+    @entry_point
     def download(self, destination: Location | None = None) -> str:
         """The path of a local copy: at `destination` if given, else the folder itself if local."""
         if destination is not None:
@@ -20,6 +22,7 @@ class Dir(Blob):
             transfer.whole_tree(self._readable())
         return self.__fspath__()
 
+    @entry_point
     def list_files_sync(self) -> list[File]:
         """Every file in the tree, sorted by path. Nothing is downloaded."""
         return [File.from_source(entry.uri) for entry in transfer.whole_tree(self._readable())]

@@ -1,14 +1,16 @@
 """A single file in any store."""
 
 import io
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import IO, Any, Self
 
-from flyte_nb.errors import InvalidArgumentError
+from flyte_nb.errors import InvalidArgumentError, entry_point
 from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.streams import Opening
 from flyte_nb.storage import store, transfer, uris
+from flyte_nb.storage.backends import reaching
 from flyte_nb.storage.uris import Location
 
 
@@ -34,9 +36,13 @@ class File(Blob):
             if not rest:
                 raise InvalidArgumentError(f"alt={alt!r} names a bucket, but the prefix is local")
             folder = f"{scheme}://{alt}/{rest.partition('/')[2]}"
+        if uris.is_local(folder):  # so that its path can be written to as well
+            with reaching(folder, "write"):
+                os.makedirs(uris.absolute(folder))
         default_name = ".".join(filter(None, ["data", cls._declared_format]))
         return cls._stored_at(uris.join(folder, name or default_name))
 
+    @entry_point
     def download(self, destination: Location | None = None) -> str:
         """Fetch a remote file, or copy any file to `destination`. Returns the local path."""
         if destination is not None:

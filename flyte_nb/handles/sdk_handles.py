@@ -90,12 +90,14 @@ def as_declared(handle: Any, cls: Any) -> Any:
         return handle
     if isinstance(handle, DataFrame):
         return _sdk_dataframe(handle, cls, sdk, name)
+    is_local = uris.is_local(handle.uri)
+    address = os.fspath(handle) if is_local else handle.uri
     if sdk == "flyte":
-        return cls(path=handle.uri, format=handle.format, hash=handle.hash)
+        return cls(path=address, format=handle.format, hash=handle.hash)
     if name == "FlyteFile":
-        return cls(handle.uri, metadata=handle.metadata or None)
-    if uris.is_local(handle.uri):
-        return cls(handle.uri)
+        return cls(address, metadata=handle.metadata or None)
+    if is_local:
+        return cls(address)
     directory = cls(handle.path, handle.download)
     directory._remote_source = handle.uri
     return directory

@@ -5,7 +5,7 @@ from typing import Any
 import traitlets
 
 from flyte_nb.api import convert
-from flyte_nb.errors import InvalidArgumentError
+from flyte_nb.errors import InvalidArgumentError, entry_point
 from flyte_nb.notebook.widget import QueryWidget
 from flyte_nb.paths import parse_path
 from flyte_nb.storage import access
@@ -35,6 +35,7 @@ class LiteralExplorer(QueryWidget):
         selected = opening.get("detail", {}).get("node", {}).get("path", "")
         super().__init__(_component="explorer", _opening=opening, selected=selected)
 
+    @entry_point
     def value(self, python_type: Any = None, *, allow_pickle: bool = False) -> Any:
         """The chosen node's value; for a dataset, a frame of the ticked columns."""
         steps = parse_path(self.selected)
@@ -84,6 +85,7 @@ class LiteralExplorer(QueryWidget):
         super().close()
 
 
+@entry_point
 def explore(thing: Any, *, fetch: bool = False) -> LiteralExplorer:
     """Open the explorer.
 

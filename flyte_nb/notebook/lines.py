@@ -11,7 +11,7 @@ from flyte_nb.errors import unknown_name
 _TOKEN = re.compile(
     r"""'''.*?'''|\"\"\".*?\"\"\"|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\s+|.""", re.DOTALL
 )
-_OPTION = re.compile(r"--([a-z][a-z-]*)(?:=(.*))?", re.DOTALL)
+_OPTION = re.compile(r"--([a-z][a-z_-]*)(?:=(.*))?", re.DOTALL)
 
 
 class Word(NamedTuple):
@@ -34,6 +34,8 @@ def parse_line(line: str, valued: Sequence[str] = (), flags: Sequence[str] = ())
         option = _OPTION.fullmatch(word.text)
         if option is None:
             rest.append(word)
+        elif option[1] in options:
+            raise UsageError(f"--{option[1]} is given twice")
         elif option[1] in flags and option[2] is None:
             options[option[1]] = ""
         elif option[1] in valued:

@@ -18,7 +18,7 @@ from flyte_nb.notebook.settings_view import SettingsReport
 from flyte_nb.paths import Expression
 from flyte_nb.runs import loading, saving
 from flyte_nb.runs.literals import Literals
-from flyte_nb.storage import settings, uris
+from flyte_nb.storage import resolver, settings, uris
 from flyte_nb.storage.resolver import RemoteFSPathResolver
 
 Body = Callable[[Any, Line, Scope], Any]
@@ -147,15 +147,18 @@ class FlyteMagics(Magics):
         thing = scope.value_or_path(line.text)
         return LiteralExplorer(thing, fetch="fetch" in line.options, _expression=line.text)
 
-    @_magic()
+    @_magic(flags=["prefix"])
     def flyte_resolver(self, line: Line, scope: Scope) -> Any:
         """Show the resolver map, or change it.
 
-        Usage: %flyte_resolver [add URI PATH | remove URI | clear]
+        Usage: %flyte_resolver [add URI PATH [--prefix] | remove URI | clear]
+
+          --prefix  Map everything under URI too, as for a folder or bucket that has moved.
 
         Examples:
           %flyte_resolver
           %flyte_resolver add flyte://data/sales s3://bucket/sales
+          %flyte_resolver add s3://old-bucket/runs /mnt/runs --prefix
         """
         match line.words:
             case []:
@@ -163,7 +166,8 @@ class FlyteMagics(Magics):
 
                 return ResolverMap()
             case ["add", uri, path]:
-                RemoteFSPathResolver.add_mapping(scope.path(uri), uris.absolute(scope.path(path)))
+                target = uris.absolute(scope.path(path))
+                resolver.add(scope.path(uri), target, is_prefix="prefix" in line.options)
             case ["remove", uri]:
                 if (source := scope.path(uri)) not in (known := RemoteFSPathResolver.mappings()):
                     raise unknown_name("mapping of", source, known)
@@ -171,7 +175,9 @@ class FlyteMagics(Magics):
             case ["clear"]:
                 RemoteFSPathResolver.clear()
             case _:
-                raise UsageError("usage: %flyte_resolver [add URI PATH | remove URI | clear]")
+                raise UsageError(
+                    "usage: %flyte_resolver [add URI PATH [--prefix] | remove URI | clear]"
+                )
         return None
 
     @_magic()
@@ -212,7 +218,9 @@ class FlyteMagics(Magics):
                 values = value if len(items) == 1 else {**values, **value}
             else:
                 values[name] = value
-        return saving.save(scope.path(destination), values, copy_data="copy-data" in line.options)
+        return saving.save(
+            scope.destination(destination), values, copy_data="copy-data" in line.options
+        )
 
     @_magic()
     def flyte_type(self, line: Line, scope: Scope) -> Any:

@@ -7,10 +7,13 @@ from typing import Any
 
 from IPython.core.error import UsageError
 
+from flyte_nb.errors import mismatch
 from flyte_nb.notebook.lines import unquoted
+from flyte_nb.paths import Expression
 from flyte_nb.view.sources import is_location
 
 _PLAIN_PATH = re.compile(r"[^\s'\"()\[\]{}]+")
+_SUBSTITUTION = re.compile(r"(?:\$\{?|\{)(\w+)")
 
 
 class Scope:
@@ -34,10 +37,28 @@ class Scope:
 
     def path(self, text: str) -> Any:
         """A path as typed, in quotes, or given by a variable or an expression in parentheses."""
+        self._check_not_a_substitution(text)
         is_variable = isinstance(self._names.get(text), str | os.PathLike)
         if text and _PLAIN_PATH.fullmatch(text) and not is_variable:
             return text
-        return self.evaluate(text, "a path")
+        path = self.evaluate(text, "a path")
+        if not isinstance(path, str | os.PathLike):
+            raise mismatch("a path", path).within(Expression(text))
+        return path
+
+    def destination(self, text: str) -> Any:
+        """A `path` to write. A variable's name in its place means that the path was forgotten."""
+        path = self.path(text)
+        if path == text and text in self._names:
+            raise UsageError(f"the path comes first, and {text} is a variable; or put it in quotes")
+        return path
+
+    def _check_not_a_substitution(self, text: str) -> None:
+        name = match[1] if (match := _SUBSTITUTION.match(text)) else ""
+        if name in self._names or name in os.environ:
+            raise UsageError(
+                f"{text} is not expanded; name a variable as it is, or write an f-string"
+            )
 
     def value_or_path(self, text: str) -> Any:
         """``outputs.pb`` is a file even if `outputs` is a variable, unless it has no such file."""

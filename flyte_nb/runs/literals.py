@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from flyte_nb.api import convert
-from flyte_nb.errors import InvalidArgumentError, UnknownNameError, unknown_name
+from flyte_nb.errors import InvalidArgumentError, UnknownNameError, entry_point, unknown_name
 from flyte_nb.paths import Step, parse_path
 from flyte_nb.runs.editing import replace_at
 from flyte_nb.storage.contents import Failure, Fields, Node, descend
@@ -27,6 +27,7 @@ class Literals(Mapping[str, Literal]):
         """The task's error, if this came from an ``error.pb``."""
         return self._document.error
 
+    @entry_point
     def value(
         self,
         name: str,
@@ -38,6 +39,7 @@ class Literals(Mapping[str, Literal]):
         steps = self._steps(name)
         return convert.read(descend(self._root, steps), python_type, steps, columns, allow_pickle)
 
+    @entry_point
     def replace(self, path: str, value: Any, python_type: Any = None) -> "Literals":
         """A copy in which the value at `path`, such as ``config.lr`` or ``folds[2]``, is changed.
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from flyte_nb import limits
-from flyte_nb.errors import InvalidArgumentError, mismatch
+from flyte_nb.errors import InvalidArgumentError, entry_point, mismatch
 from flyte_nb.runs.literals import Literals
 from flyte_nb.storage import access, resolver, store, uris
 from flyte_nb.wire.documents import Document
@@ -15,6 +15,7 @@ from flyte_nb.wire.sdk_objects import as_document, as_literal
 RUN_FILES = ("inputs.pb", "outputs.pb", "error.pb")
 
 
+@entry_point
 def load(source: Any) -> Literals:
     """Open named Literals or a task's error, without the classes that produced them.
 
@@ -34,8 +35,8 @@ def load(source: Any) -> Literals:
 
 def name_location(location: uris.Location) -> str:
     """The real URI of a location that the user has typed, whose host views may then read."""
-    if location == "":
-        raise InvalidArgumentError("the path is empty")
+    if not isinstance(location, str | os.PathLike) or location == "":
+        raise mismatch("a path or a URI", location)
     uri = resolver.locate(getattr(location, "uri", None) or os.fspath(location))
     access.note_named(uri)
     return uri

@@ -9,8 +9,10 @@ from typing import Any
 from flyte_nb import limits
 from flyte_nb.api import convert
 from flyte_nb.errors import (
+    InvalidArgumentError,
     LossyConversionWarning,
     UnreadableDataError,
+    entry_point,
     mismatch,
     placed,
     warn_caller,
@@ -21,7 +23,7 @@ from flyte_nb.runs.loading import as_literals, name_location
 from flyte_nb.storage import resolver, settings, store, transfer, uris
 from flyte_nb.storage.contents import fetch_offloaded
 from flyte_nb.wire.documents import Document
-from flyte_nb.wire.files import dump_document
+from flyte_nb.wire.files import TABLE_SUFFIXES, dump_document
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.references import Reference
 from flyte_nb.wire.relocation import references_in, relocate
@@ -29,6 +31,7 @@ from flyte_nb.wire.sdk_objects import as_literal
 from flyte_nb.work.threads import concurrently
 
 
+@entry_point
 def save(destination: uris.Location, values: Any, *, copy_data: bool = False) -> Literals:
     """Write named values or Literals as a literal file, such as a task's ``inputs.pb``.
 
@@ -39,6 +42,10 @@ def save(destination: uris.Location, values: Any, *, copy_data: bool = False) ->
         copy_data: Copy all referenced data to a folder beside the destination, and refer to that.
     """
     uri = name_location(destination)
+    if (suffix := uris.suffix_of(uri)) in TABLE_SUFFIXES:
+        raise InvalidArgumentError(
+            f"a literal file is no {suffix} table; end its name in .pb, .json, .yaml or .txtpb"
+        )
     chosen = settings.current()
     if copy_data:
         beside = uris.join(uris.parent_of(uri), f"{PurePosixPath(uris.name_of(uri)).stem}_data")

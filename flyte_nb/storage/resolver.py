@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
-from flyte_nb.errors import InvalidArgumentError, StorageError, UnresolvedUriError
+from flyte_nb.errors import InvalidArgumentError, StorageError, UnresolvedUriError, entry_point
 from flyte_nb.paths import Steps, format_path
 from flyte_nb.storage import uris
 from flyte_nb.wire.pb import Literal
@@ -44,7 +44,7 @@ class RemoteFSPathResolver:
         add(flyte_uri, remote_path, is_prefix=False)
 
     @classmethod
-    def add_prefix_mapping(cls, old: str, new: uris.Location) -> None:
+    def add_prefix_mapping(cls, old: uris.Location, new: uris.Location) -> None:
         """Look under `new` for everything that a Literal places under `old`."""
         add(old, new, is_prefix=True)
 
@@ -73,16 +73,18 @@ class RemoteFSPathResolver:
         return match.resolved if match else None
 
 
-def add(source: str, target: uris.Location, *, is_prefix: bool) -> None:
+def add(source: uris.Location, target: uris.Location, *, is_prefix: bool) -> None:
     check_mapping(source, target)
+    source = os.fspath(source)
+    if is_prefix and uris.is_local(source) and not source.startswith(("/", "file:")):
+        source = uris.absolute(source)  # as local paths stand in Literals
     with _lock:
         (_prefixes if is_prefix else _exact)[source] = os.fspath(target)
     _notify()
 
 
 def check_mapping(source: object, target: object) -> None:
-    is_location = isinstance(target, str) or hasattr(target, "__fspath__")
-    if not (isinstance(source, str) and source and is_location and target):
+    if not all(isinstance(side, str | os.PathLike) and side for side in (source, target)):
         raise InvalidArgumentError(f"a mapping needs a URI and a path, not {source!r}, {target!r}")
 
 
@@ -184,6 +186,7 @@ def note_miss(uri: str, path: Steps) -> None:
     _notify()
 
 
+@entry_point
 def modify_literal_uris(lit: Literal) -> None:
     """Replace the mapped URIs in a Literal, inside records too. In place, and all or nothing."""
 

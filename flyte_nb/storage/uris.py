@@ -40,6 +40,10 @@ def name_of(uri: str) -> str:
     return path.rstrip("/").replace(os.sep, "/").rpartition("/")[2]
 
 
+def suffix_of(uri: str) -> str:
+    return os.path.splitext(name_of(uri))[1].lower()
+
+
 def parent_of(uri: str) -> str:
     return os.path.dirname(uri) if is_local(uri) else uri.rstrip("/").rpartition("/")[0]
 

@@ -21,6 +21,10 @@ class Side(NamedTuple):
     def schema(self) -> pa.Schema:
         return self.table.empty(self.columns).table.schema
 
+    @property
+    def width(self) -> int:
+        return sum(not is_nameless(name) for name in self.schema.names)
+
 
 # The same rows from both sides, and the key columns (or nameless numbers) that name them.
 Aligned = tuple[Sequence[Any], Sequence[Any], dict[str, Any]]
@@ -68,3 +72,7 @@ def by_key(a: Side, b: Side, key: list[str], names: list[str]) -> Iterator[Align
 def _as_stored(array: pa.Array, stored: pa.DataType) -> pa.Array:
     stored = arrow_types.plain_type(stored)
     return array.cast(stored) if pa.types.is_temporal(stored) else array
+
+
+def is_nameless(column: str) -> bool:
+    return column.startswith("__index_level_")

@@ -21,7 +21,7 @@ Text = str | None
 
 def cell_texts(column: pa.Array | pa.ChunkedArray, field: pa.Field | None = None) -> list[Text]:
     """None for null. Long values are cut, and end in an ellipsis."""
-    if frequency := _period_frequency(column.type, field):
+    if frequency := period_frequency(column.type, field):
         import pandas as pd
 
         ordinals = arrow_types.plain(column).to_pylist()
@@ -30,7 +30,7 @@ def cell_texts(column: pa.Array | pa.ChunkedArray, field: pa.Field | None = None
     return [t if t is None or len(t) <= _LONGEST else t[: _LONGEST - 1] + "…" for t in texts]
 
 
-def _period_frequency(arrow_type: pa.DataType, field: pa.Field | None) -> str | None:
+def period_frequency(arrow_type: pa.DataType, field: pa.Field | None) -> str | None:
     """Unless pandas has registered its types, Arrow leaves them in the field's metadata."""
     metadata = (field is not None and field.metadata) or {}
     if metadata.get(b"ARROW:extension:name") == b"pandas.period":

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flyte_nb.tables import arrow_types
-from flyte_nb.tables.alignment import Side, by_key, by_position
+from flyte_nb.tables.alignment import Side, by_key, by_position, is_nameless
 from flyte_nb.tables.arrow_types import value_type_text
 from flyte_nb.tables.cell_text import cell_texts
 from flyte_nb.tables.stored import StoredTable
@@ -44,9 +44,14 @@ class TableChanges:
 
 
 def compare_tables(a: Side, b: Side, key: Sequence[str], tolerance: float) -> TableChanges:
+    # With a key the rows may move, and a nameless index only says where they were.
+    has_index = [not key and any(map(is_nameless, side.schema.names)) for side in (a, b)]
     before, after = (
-        # With a key the rows may move, and a nameless index only says where they were.
-        {f.name: value_type_text(f.type) for f in side.schema if not (key and _is_nameless(f.name))}
+        {
+            f.name: value_type_text(f.type)
+            for f in side.schema
+            if all(has_index) or not is_nameless(f.name)
+        }
         for side in (a, b)
     )
     changes = TableChanges((a.table.row_count(), b.table.row_count()))
@@ -69,6 +74,8 @@ def compare_tables(a: Side, b: Side, key: Sequence[str], tolerance: float) -> Ta
     changes.details = list(
         _pandas_details(a.table, b.table, alike, rows_agree=not (key or changes))
     )
+    if has_index[0] != has_index[1] and "the index" not in changes.details:
+        changes.details.append("the index")
     return changes
 
 
@@ -101,10 +108,6 @@ def _dtype_family(recipe: dict[str, Any]) -> object:
             return "string"
         case dtype:
             return dtype
-
-
-def _is_nameless(column: str) -> bool:
-    return column.startswith("__index_level_")
 
 
 def _count(

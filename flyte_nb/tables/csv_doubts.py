@@ -29,7 +29,7 @@ def check_shape(lines: list[str], reading: Reading, given: Options) -> None:
     if len(reading.names) == 1 and "delim" not in given:
         _check_lone_column(reading.names[0], lines)
     if "skip" not in given and given.get("header", True):
-        _check_header(reading, lines)
+        _check_header(reading, lines, may_pick_delimiter="delim" not in given)
 
 
 def _check_lone_column(name: str, lines: list[str]) -> None:
@@ -45,7 +45,7 @@ def _check_lone_column(name: str, lines: list[str]) -> None:
             )
 
 
-def _check_header(reading: Reading, lines: list[str]) -> None:
+def _check_header(reading: Reading, lines: list[str], *, may_pick_delimiter: bool) -> None:
     names, rows, delimiter, skipped = reading
     widths = [sum(map(bool, row)) for row in csv.reader(lines, delimiter=delimiter[0])]
     header = next((i for i, width in enumerate(widths) if width * 2 > max(widths)), 0)
@@ -57,13 +57,32 @@ def _check_header(reading: Reading, lines: list[str]) -> None:
             "fields. Mend the file, or say how many lines stand above the header",
             {"skip": skipped},
         )
-    above = sum(map(bool, widths[:skipped]))
-    if above > rows or (above and all(map(str.isdecimal, names))):
+    if not (above := sum(map(bool, widths[:skipped]))):
+        return
+    if may_pick_delimiter and (mark := _splits_evenly(lines)):
         raise DoubtError(
-            f"the first {skipped} line(s) may be a title, or the rows of a lone column",
+            f"it may be {DELIMITERS[mark]}-separated, or have a title above line {skipped + 1}",
+            {"delim": mark, "skip": 0},
+            {"skip": skipped},
+        )
+    # Only a blank line above it, or figures below, show a line to be the header.
+    has_figures = any(character.isdigit() for character in "".join(lines[skipped + 1 :]))
+    stands_out = has_figures or not any(widths[skipped - 1 : skipped])
+    if above > rows or all(map(str.isdecimal, names)) or not stands_out:
+        raise DoubtError(
+            f"what stands above line {skipped + 1} may be a title, or the rows of a lone column",
             {"skip": skipped},
             {"skip": 0, "delim": "\t"},
         )
+
+
+def _splits_evenly(lines: list[str]) -> str | None:
+    """A delimiter under which every line, the first too, has the same number of fields."""
+    for mark in DELIMITERS:
+        widths = {len(row) for row in csv.reader(lines, delimiter=mark) if row}
+        if len(widths) == 1 and widths != {1}:
+            return mark
+    return None
 
 
 def about_commas(column: str, example: str) -> DoubtError:
@@ -87,12 +106,16 @@ def _number_options(example: str) -> list[Options]:
     return [{"decimal_separator": ","}, {"thousands": ","}]
 
 
-def about_failure(error: Exception, given: Options) -> DoubtError:
+def about_encoding(tried: str) -> DoubtError:
+    others = [{"encoding": name} for name in ("cp1252", "utf-16") if name != tried]
+    return DoubtError(f"it is not {tried}", *others)
+
+
+def about_failure(error: Exception) -> DoubtError:
     """For a file that the reader gave up on."""
     cause = re.split(r"\n  file =|\nThe search space", str(error))[0]
     if re.search(r"unicode|utf-?8|encoding", cause, re.IGNORECASE):
-        wrong = gist(error) if "encoding" in given else "it is not UTF-8"
-        return DoubtError(wrong, {"encoding": "latin-1"}, {"encoding": "utf-16"})
+        return about_encoding("UTF-8")
     if "sniffing" in cause:
         return DoubtError(
             "its rows, quotes or line endings are uneven, as when it was cut short",

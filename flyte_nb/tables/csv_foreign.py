@@ -1,8 +1,10 @@
 """Other people's CSV, which DuckDB reads into a table of its own."""
 
 import csv
+import gzip
 import os
 import threading
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,18 +12,16 @@ import duckdb
 import pyarrow as pa
 
 from flyte_nb.errors import InvalidArgumentError, UnreadableDataError
-from flyte_nb.storage import store, transfer, uris
+from flyte_nb.storage import uris
 from flyte_nb.storage.store import Entry
-from flyte_nb.tables import csv_doubts, csv_options, duck
+from flyte_nb.tables import csv_doubts, csv_files, csv_options, duck
 from flyte_nb.tables.csv_doubts import DELIMITERS, UNNAMED, DoubtError, Reading
-from flyte_nb.tables.csv_format import first_rows
 from flyte_nb.tables.csv_options import Options
 from flyte_nb.tables.duck import quoted
 from flyte_nb.tables.stored import Facts, Piece, StoredTable
 from flyte_nb.work.progress import watching
 
-_GLANCE_BYTES = 2**20
-_SAMPLE_BYTES = 64 * 1024
+_UTF_16_MARKS = ("\xff\xfe", "\xfe\xff")
 _NUMBER_WITH_COMMAS = r"\s*[-+]?\d[\d.,\x{a0}\x{202f}]*([eE][-+]?\d+)?\s*"
 
 
@@ -39,20 +39,32 @@ class ForeignCsv(StoredTable):
     ) -> None:
         super().__init__(uri, members)
         self._given = csv_options.checked(read_options)
+        self._encoding = str(self._given.get("encoding", "UTF-8"))
         self._from_sdk = from_sdk
-        self._is_partial = glance and sum(member.size for member in members) > _GLANCE_BYTES
+        self._is_partial = (
+            glance and sum(member.size for member in members) > csv_files.GLANCE_BYTES
+        )
         self._lock = threading.Lock()
-        paths = [_beginning(members[0])] if self._is_partial else list(map(_local_copy, members))
-        self._connection = duck.connect(paths)
         try:
+            paths = self._paths()
+            self._connection = duck.connect(paths)
             with watching(f"Reading {uris.name_of(uri)}", None, "B", self._loaded_bytes()):
                 self._load(paths)
         except duckdb.BinderException as error:
             raise InvalidArgumentError(f"read_options: {csv_doubts.gist(error)}") from None
+        except UnicodeError:
+            raise self._refusal(csv_doubts.about_encoding(self._encoding)) from None
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            raise self._refusal(DoubtError("it is not a whole gzip file")) from None
         except duckdb.Error as error:
-            raise self._refusal(csv_doubts.about_failure(error, self._given)) from None
+            raise self._refusal(csv_doubts.about_failure(error)) from None
         except DoubtError as doubt:
             raise self._refusal(doubt) from None
+
+    def _paths(self) -> list[str]:
+        if self._is_partial:
+            return [csv_files.beginning(self.members[0], self._encoding)]
+        return [csv_files.whole(member, self._encoding) for member in self.members]
 
     def _loaded_bytes(self) -> Callable[[], int]:
         cursor = self._cursor()
@@ -63,10 +75,12 @@ class ForeignCsv(StoredTable):
         options = csv_options.with_defaults(self._given, from_sdk=self._from_sdk)
         # Left to guess, the reader also makes columns of the folders above the dataset.
         options["hive_partitioning"] = any("=" in os.path.dirname(m.name) for m in self.members)
+        lines = csv_files.first_lines(paths[0])
+        if "".join(lines).startswith(_UTF_16_MARKS):  # the reader would blame uneven rows
+            raise csv_doubts.about_encoding(self._encoding)
         self._delimiter, self._skipped = self._run(
             "SELECT Delimiter, SkipRows FROM sniff_csv", paths[0], options
         )[0]
-        lines = _first_lines(paths[0])
         self._is_spaced = not (self._from_sdk or "delim" in self._given) and _has_spaced_header(
             lines[self._skipped :], self._delimiter
         )
@@ -123,7 +137,8 @@ class ForeignCsv(StoredTable):
         if not sum(member.size for member in self.members):
             return UnreadableDataError(f"{shown} is empty")
         options = " or ".join(f"read_options={self._given | remedy}" for remedy in doubt.remedies)
-        return UnreadableDataError(f"cannot read {shown}: {doubt}{options and '; pass '}{options}")
+        advice = f"; give fnb.DataFrame {options}" if options else ""
+        return UnreadableDataError(f"cannot read {shown}: {doubt}{advice}")
 
     @property
     def schema(self) -> pa.Schema:
@@ -134,11 +149,10 @@ class ForeignCsv(StoredTable):
 
     def facts(self, names: Sequence[str]) -> Facts:
         dialect = [
-            f"{DELIMITERS.get(self._delimiter, repr(self._delimiter))}-separated",
-            f"delimiter {self._delimiter!r}",
-            str(self._given.get("encoding", "UTF-8")),
+            f"{DELIMITERS.get(self._delimiter, 'otherwise')}-separated ({self._delimiter!r})",
+            self._encoding,
             f"decimal mark {self._given.get('decimal_separator', '.')!r}",
-            *([f"{self._skipped} line(s) skipped above the header"] if self._skipped else []),
+            *([f"header on line {self._skipped + 1}"] if self._skipped else []),
             *(["spaces around cells dropped"] if self._is_spaced else []),
         ]
         notes = [f"Dialect: {', '.join(dialect)}."]
@@ -163,33 +177,7 @@ class ForeignCsv(StoredTable):
             start += len(batch)
 
 
-def _first_lines(path: str) -> list[str]:
-    with open(path, encoding="latin-1", newline="") as stream:  # only separators matter here
-        lines = stream.readlines(_SAMPLE_BYTES)[:100]
-    # Python's csv module refuses a field of 128 KiB.
-    return lines if sum(map(len, lines)) < 2 * _SAMPLE_BYTES else lines[:-1]
-
-
 def _has_spaced_header(lines: list[str], delimiter: str) -> bool:
     """As in ``name, city``, whose author did not mean the space to be part of any cell."""
     header = next(filter(None, csv.reader(lines, delimiter=delimiter[0])), [])
     return len(header) > 1 and all(name.startswith(" ") for name in header[1:])
-
-
-def _local_copy(member: Entry) -> str:
-    path = uris.absolute(member.uri)
-    if uris.is_local(path) and "/" not in member.name and not duck.GLOB.search(path):
-        return path
-    *folders, name = duck.GLOB.sub("_", member.name).split("/")
-    partitions = [folder for folder in folders if "=" in folder]
-    copy = os.path.join(transfer.scratch_path("csv"), *partitions, name)
-    transfer.copy_file(member.uri, copy)
-    return copy
-
-
-def _beginning(member: Entry) -> str:
-    if member.name.lower().endswith(".gz"):
-        raise UnreadableDataError("a large compressed CSV has no preview; explore it instead")
-    path = transfer.scratch_path("beginning.csv")
-    store.write_bytes(path, first_rows(member, _GLANCE_BYTES))
-    return path

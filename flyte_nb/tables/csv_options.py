@@ -48,7 +48,8 @@ def checked(read_options: Mapping[str, Any]) -> Options:
 def with_defaults(given: Options, *, from_sdk: bool) -> Options:
     dated = [kind for option, kind in _TYPES_BY_OPTION.items() if option in given]
     candidates = {"auto_type_candidates": _DEFAULTS["auto_type_candidates"] + dated}
-    return _DEFAULTS | candidates | (_SDK_DIALECT if from_sdk else {}) | given
+    options = _DEFAULTS | candidates | (_SDK_DIALECT if from_sdk else {}) | given
+    return options | {"encoding": "utf-8"}  # which `csv_files` has seen to
 
 
 def chooses_types(given: Options) -> bool:

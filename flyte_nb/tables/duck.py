@@ -13,7 +13,7 @@ from flyte_nb.storage import transfer
 
 Connection: TypeAlias = duckdb.DuckDBPyConnection
 Error = duckdb.Error
-GLOB = re.compile(r"[*?\[]")  # DuckDB would expand these in a path
+GLOB = re.compile(r"[*?\[]|::")  # DuckDB or fsspec would interpret these in a path
 
 
 def connect(readable: Sequence[str] = (), memory: str = "200MB") -> Connection:

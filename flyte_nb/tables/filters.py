@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from flyte_nb.errors import InvalidArgumentError, unknown_name
 from flyte_nb.tables import arrow_types
-from flyte_nb.tables.cell_text import zone_of
+from flyte_nb.tables.cell_text import period_frequency, zone_of
 
 _TEMPLATES = {
     "=": "{} = ?",
@@ -28,22 +28,30 @@ class Filter(NamedTuple):
     text: str = ""
 
 
-def condition(rule: Filter, sql_name: str, arrow_type: pa.DataType) -> tuple[str, list[Any]]:
+def condition(
+    rule: Filter, sql_name: str, field: pa.Field, order: list[Any]
+) -> tuple[str, list[Any]]:
+    """`order` lists the categories of a column that has ordered ones."""
     if rule.operator not in _TEMPLATES:
         raise unknown_name("operator", rule.operator, _TEMPLATES)
-    sql, kind = _TEMPLATES[rule.operator].format(sql_name), arrow_types.plain_type(arrow_type)
+    sql, kind = _TEMPLATES[rule.operator].format(sql_name), arrow_types.plain_type(field.type)
     if "?" not in sql:
         return sql, []
-    if rule.operator == "contains" and not pa.types.is_temporal(kind):
+    frequency = period_frequency(field.type, field)
+    if rule.operator == "contains" and not (frequency or pa.types.is_temporal(kind)):
         return sql, [rule.text]
     try:
-        value = _parse(rule.text, kind)
+        value = _ordinal(rule.text, frequency) if frequency else _parse(rule.text, kind)
     except (ValueError, ArithmeticError, pa.ArrowException):
         raise InvalidArgumentError(
-            f"{rule.text!r} is no value of {rule.column!r} ({kind})"
+            f"{rule.text!r} is no value of {rule.column!r} ({frequency or kind})"
         ) from None
     if rule.operator == "contains":
         return f"{sql_name} = ?", [value]
+    if order and rule.operator[0] in "<>":
+        if value not in order:
+            raise unknown_name("category", value, order)
+        return f"list_position(?, {sql_name}) {rule.operator} ?", [order, order.index(value) + 1]
     if pa.types.is_floating(kind) and rule.operator in (">", ">="):  # DuckDB sorts NaN above all
         sql = f"({sql} AND NOT isnan({sql_name}))"
     return sql, [value]
@@ -76,3 +84,12 @@ def _ticks(text: str, kind: pa.DataType) -> int:
     if moment is pd.NaT:
         raise ValueError(text)
     return int(moment.as_unit(kind.unit).asm8.view("i8"))
+
+
+def _ordinal(text: str, frequency: str) -> int:
+    import pandas as pd
+
+    period = pd.Period(text.strip().partition("/")[0], frequency)  # a week shows as first/last day
+    if period is pd.NaT:
+        raise ValueError(text)
+    return int(period.ordinal)

@@ -57,26 +57,40 @@ class Pager:
 
 
 def _count(table: StoredTable, filters: Filters) -> int:
-    return _select(table, "count(*)", [], filters, "")[0]
+    return _select(table, "count(*)", [], filters)[0]
 
 
 def _window(table: StoredTable, sort: Sort | None, filters: Filters, index: int) -> list[int]:
-    key = f"c0 {'DESC' if sort.descending else 'ASC'} NULLS LAST, " if sort else ""
-    tail = f"ORDER BY {key}number LIMIT {_WINDOW} OFFSET {index * _WINDOW}"
-    return _select(table, "number", [sort.column] if sort else [], filters, tail)
+    tail = f"number LIMIT {_WINDOW} OFFSET {index * _WINDOW}"
+    if sort is None:
+        return _select(table, "number", [], filters, f"ORDER BY {tail}")
+    order = table.category_order(sort.column)
+    key = f"{'list_position(?, c0)' if order else 'c0'} {'DESC' if sort.descending else 'ASC'}"
+    tail = f"ORDER BY {key} NULLS LAST, {tail}"
+    return _select(table, "number", [sort.column], filters, tail, [order] if order else [])
 
 
 def _select(
-    table: StoredTable, what: str, first: list[str], filters: Filters, tail: str
+    table: StoredTable,
+    what: str,
+    first: list[str],
+    filters: Filters,
+    tail: str = "",
+    tail_values: Sequence[object] = (),
 ) -> list[int]:
     columns = list(dict.fromkeys([*first, *(rule.column for rule in filters)]))
     stored = table.empty(columns).table.schema
     conditions = [
-        condition(rule, f"c{columns.index(rule.column)}", stored.field(rule.column).type)
+        condition(
+            rule,
+            f"c{columns.index(rule.column)}",
+            stored.field(rule.column),
+            table.category_order(rule.column),
+        )
         for rule in filters
     ]
     where = " AND ".join(sql for sql, _ in conditions) or "true"
-    values = [value for _, bound in conditions for value in bound]
+    values = [*(value for _, bound in conditions for value in bound), *tail_values]
     with scanning(table, columns) as connection:
         try:
             found = connection.execute(

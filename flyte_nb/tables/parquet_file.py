@@ -128,6 +128,8 @@ class ParquetFile:
                 if isinstance(error, FlyteNbError | PermissionError | FileNotFoundError):
                     raise
                 cause = uris.redacted(str(error).partition("\n")[0])
+                is_text = uri.lower().endswith((".txt", ".dat", ".tab"))
+                advice = "; if it is CSV, pass file_format='csv'" if is_text else ""
                 raise UnreadableDataError(
-                    f"{uris.redacted(uri)} is not a whole Parquet file: {cause}"
+                    f"{uris.redacted(uri)} is not a whole Parquet file: {cause.rstrip('.')}{advice}"
                 ) from None

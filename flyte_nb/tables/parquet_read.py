@@ -12,6 +12,7 @@ from flyte_nb.errors import UnreadableDataError
 from flyte_nb.storage import uris
 from flyte_nb.storage.store import Entry
 from flyte_nb.tables import parquet_facts
+from flyte_nb.tables.arrow_types import is_text
 from flyte_nb.tables.parquet_file import ParquetFile
 from flyte_nb.tables.partitions import partition_values, with_partitions
 from flyte_nb.tables.stored import (
@@ -165,6 +166,13 @@ class ParquetTable(StoredTable):
         ]
         column = concatenate(tables)[0]
         return column, f"{len(column):,} of {self.row_count():,} rows, in evenly spread blocks"
+
+    def category_order(self, name: str) -> list[str]:
+        kind = self.empty([name]).table.schema.field(name).type
+        if not (pa.types.is_dictionary(kind) and kind.ordered and is_text(kind.value_type)):
+            return []
+        chunks = self.head(1, [name])[name].chunks
+        return next((chunk.dictionary.to_pylist() for chunk in chunks if len(chunk)), [])
 
     def _group(self, at: Group) -> pa.Table:
         """A whole row group: one request, and the next pages are likely in it."""

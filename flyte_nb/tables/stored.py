@@ -108,6 +108,10 @@ class StoredTable(abc.ABC):
         column = concatenate([piece.table for piece in pieces])[0]
         return column, f"the first {len(column):,} of {self.row_count():,} rows"
 
+    def category_order(self, name: str) -> list[str]:
+        """The categories of a column of ordered text, lowest first; else nothing."""
+        return []
+
     def check_columns(self, columns: Columns) -> None:
         self._roots(columns)
 

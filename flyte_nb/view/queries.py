@@ -17,6 +17,7 @@ from flyte_nb.view.snippets import Origin, snippet
 from flyte_nb.wire.pickles import InlinePickle
 from flyte_nb.wire.references import Reference
 from flyte_nb.work.progress import without_progress
+from flyte_nb.work.threads import concurrently
 
 if TYPE_CHECKING:
     from flyte_nb.view.table_queries import OpenDataset
@@ -83,12 +84,13 @@ class Session:
         if not isinstance(content, Items | Fields):
             return {"children": []}
         members = content.members(max(0, int(request.get("offset", 0))))
-        return {
-            "children": [
-                tree.describe(member, (*steps, step))[0]
-                for step, member in itertools.islice(members, _CHILDREN)
-            ]
-        }
+        described = [
+            (*tree.describe(member, (*steps, step)), (*steps, step))
+            for step, member in itertools.islice(members, _CHILDREN)
+        ]
+        stored = [entry for entry in described if isinstance(entry[1], Reference)]
+        concurrently(lambda entry: stored_data.preview(*entry), stored[: tree.LOOKS])
+        return {"children": [node for node, _, _ in described]}
 
     def _detail(self, source: contents.Node, steps: Steps, request: Request) -> Reply:
         node, content = tree.describe(source, steps)

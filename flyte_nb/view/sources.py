@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from flyte_nb.api import convert
@@ -19,10 +18,8 @@ from flyte_nb.storage.contents import Fields
 from flyte_nb.view.snippets import Origin
 from flyte_nb.view.subjects import root_of
 from flyte_nb.wire.documents import BARE_NAME
-from flyte_nb.wire.files import LITERAL_SUFFIXES
+from flyte_nb.wire.files import LITERAL_SUFFIXES, TABLE_SUFFIXES
 from flyte_nb.wire.pb import Literal
-
-_TABLE_SUFFIXES = {".parquet", ".pq", ".csv", ".tsv"}
 
 
 class Source(NamedTuple):
@@ -49,7 +46,7 @@ def is_location(thing: object) -> bool:
     """Text is a value like any other, unless it names something stored."""
     if not isinstance(thing, str):
         return isinstance(thing, os.PathLike) and not isinstance(thing, Blob)
-    is_named_so = _suffix(thing) in LITERAL_SUFFIXES | _TABLE_SUFFIXES and "\n" not in thing
+    is_named_so = uris.suffix_of(thing) in LITERAL_SUFFIXES | TABLE_SUFFIXES and "\n" not in thing
     return (
         is_named_so
         or not uris.is_local(thing)
@@ -65,19 +62,15 @@ def _anonymous(root: contents.Node) -> Source:
     return Source(root, lambda steps: Origin(None, steps))
 
 
-def _suffix(uri: str) -> str:
-    return PurePosixPath(uris.name_of(uri)).suffix.lower()
-
-
 def _at_location(uri: str) -> Source:
     if store.info(uri).is_dir:
         return _run_folder(uri) if loading.run_files(uri) else _other_folder(uri)
-    if _suffix(uri) in _TABLE_SUFFIXES or _is_parquet(uri):
+    if uris.suffix_of(uri) in TABLE_SUFFIXES or _is_parquet(uri):
         return _anonymous(root_of(DataFrame(uri=uri)))
     try:
         return literal_file(loading.read_file(uri), uri)
     except UnreadableDataError:
-        if _suffix(uri) in LITERAL_SUFFIXES - {".txt"}:
+        if uris.suffix_of(uri) in LITERAL_SUFFIXES - {".txt"}:
             raise
     return _anonymous(root_of(File(uri)))
 
@@ -107,7 +100,7 @@ def _other_folder(folder: str) -> Source:
     is_table = files and (
         all(entry.name in SDK_CSV_MEMBERS for entry in files)
         or (
-            all(_suffix(entry.uri) == _suffix(files[0].uri) for entry in files)
+            all(uris.suffix_of(entry.uri) == uris.suffix_of(files[0].uri) for entry in files)
             and _is_parquet(files[0].uri)
         )
     )

@@ -1,5 +1,6 @@
 """View nodes for references: what the Literal says, then what a cheap look at storage adds."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -56,6 +57,13 @@ def look_at(node: Node, reference: Reference, steps: Steps, entries: int = _ENTR
             _look_in_folder(node, uri, entries)
         else:
             _look_at_file(node, uri, kind)
+
+
+def preview(node: Node, reference: Reference, steps: Steps) -> None:
+    """Only the line that a look gives, such as a table's shape in place of its random name."""
+    seen = copy.deepcopy(node)
+    look_at(seen, reference, steps)
+    node["kind"], node["type"], node["preview"] = seen["kind"], seen["type"], seen["preview"]
 
 
 def _look_in_folder(node: Node, uri: str, limit: int) -> None:

@@ -21,7 +21,7 @@ from flyte_nb.wire.references import Reference
 _NODES = 150
 _CHILDREN = 20
 _TOP_CHILDREN = 50
-_LOOKS = 8
+LOOKS = 8
 _GLIMPSED = 6
 _OFFLOADED_BYTES = 16 * 2**20
 _TRACEBACK_CHARACTERS = 8000
@@ -32,7 +32,7 @@ def outline(root: contents.Node) -> Node:
     """The static view: breadth first until the budget is spent, looking at a few references."""
     top, content = describe(root, (), thrifty=True)
     pending = deque([(top, content, Steps())])
-    nodes, looks = _NODES, _LOOKS
+    nodes, looks = _NODES, LOOKS
     while pending:
         node, content, steps = pending.popleft()
         if isinstance(content, Reference) and looks:

@@ -1,5 +1,5 @@
 import { type ComponentChild, render } from "preact";
-import style from "./style.css";
+import style from "./styles/index.css";
 
 const STYLE_ID = "flyte-nb-style";
 

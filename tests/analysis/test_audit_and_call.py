@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Optional
 
 import pandas as pd
 import pytest
+from flytekit import FlyteDirectory, FlyteFile
 from support.samples import Tide
 
 import flyte_nb as fnb
@@ -116,3 +117,20 @@ def test_a_failure_ends_in_the_users_frame():
     with pytest.raises(ZeroDivisionError) as caught:
         fnb.call(divide, fnb.save("inputs.pb", {"n": 0}))
     assert traceback.extract_tb(caught.tb)[-1].name == "divide"
+
+
+@pytest.mark.parametrize(
+    ("file_type", "dir_type"), [(fnb.File, fnb.Dir), (Path, Path), (FlyteFile, FlyteDirectory)]
+)
+def test_a_replay_cannot_change_its_stored_inputs(file_type, dir_type):
+    Path("tree").mkdir()
+    Path("tree/a.txt").write_text("tide")
+    inputs = fnb.save("inputs.pb", {"file": Path("tree/a.txt"), "folder": Path("tree")})
+
+    def careless(file: file_type, folder: dir_type):
+        with open(file, "a") as stream:
+            stream.write("!")
+        Path(folder, "a.txt").unlink()
+        return Path(file).read_text()
+
+    assert [fnb.call(careless, inputs) for _ in range(2)] == ["tide!", "tide!"]

@@ -167,3 +167,16 @@ def test_long_containers_of_one_primitive():
     changes = fnb.diff(scores | {"gone": 1}, scores | {"c": 2, "new": 1}).changes
     kinds = {change.path: change.kind for change in changes}
     assert kinds == {"c": "changed", "gone": "removed", "new": "added"}
+
+
+def test_a_named_range_index_can_be_the_key():
+    before = pd.DataFrame({"v": [1.0, 2.0]}, pd.RangeIndex(2030, 2032, name="year"))
+    found = table_changes(before, before.assign(v=[1.0, 3.0]), key="year")
+    assert found.samples == [("year=2031", "v", "2.0", "3.0")]
+
+
+def test_the_index_that_filtering_leaves_is_not_a_new_column():
+    before = pd.DataFrame({"n": [1, 2, 3, 4]})
+    (change,) = fnb.diff(before, before.drop(index=2)).changes
+    assert (change.after, change.table.schema) == ("3 rows × 1 column", {})
+    assert change.table.details == ["the index"]

@@ -32,7 +32,6 @@ T = TypeVar("T")
 Json = Union[int, str, None, list["Json"], dict[str, "Json"]]
 
 
-@dataclass(frozen=True)
 @dataclass
 class Net:
     widths: list[int]
@@ -373,7 +372,9 @@ def test_what_a_models_own_code_changes_is_told():
     private._n = 1
     secret = in_model(pydantic.SecretStr, "key")
     for value in (Doubling(n=1), Hiding(n=1), Counting(n=1), private, secret):
-        with pytest.warns(LossyConversionWarning, match="will come back as|private attributes"):
+        with pytest.warns(
+            LossyConversionWarning, match=r"will come back (as|changed)|private attributes"
+        ):
             fnb.to_literal(value)
 
 

@@ -162,3 +162,13 @@ def test_a_miss_near_an_exact_mapping_has_a_likely_target(miss, target):
     fnb.RemoteFSPathResolver.add_mapping("flyte://data/a", "/data/a")
     fnb.RemoteFSPathResolver.add_mapping("flyte://data/b/", "/data/b")
     assert likely_target(miss) == target
+
+
+@pytest.mark.parametrize("make", [str, Path])
+def test_a_relative_folder_that_has_moved(make):
+    fnb.configure(raw_data_prefix="live")
+    Path("a.txt").write_text("tide")
+    stored = fnb.to_literal(Path("a.txt"))
+    Path("live").rename("archive")
+    fnb.RemoteFSPathResolver.add_prefix_mapping(make("live"), make("archive"))
+    assert Path(fnb.from_literal(stored)).read_text() == "tide"

@@ -225,3 +225,9 @@ def test_bad_values_are_named(tmp_path):
         fnb.to_literal(tmp_path, File)
     with pytest.raises(fnb.TypeTransformerFailedError, match="or a path, found int 5"):
         fnb.to_literal(5, File)
+
+
+def test_a_new_local_file_can_be_written_by_its_path():
+    file = File.new_remote_file("a.txt")
+    Path(file).write_text("tide")
+    assert Path(fnb.from_literal(fnb.to_literal(file))).read_text() == "tide"

@@ -109,6 +109,15 @@ def test_format_columns_and_alias(kernel):
         ("%flyte_load absent/inputs.pb", "does not exist"),
         ("%flyte_explore absent.pb", "does not exist"),
         ("%flyte_save x.pb df.head()", "has no name"),
+        ("%flyte_save df df", "the path comes first"),
+        ("%flyte_save table.CSV df", "is no .csv table"),
+        ("%flyte_save $df df", "not expanded"),
+        ("%flyte_save {df} df", "not expanded"),
+        ("%flyte_save (1) df", "expected a path, found int 1"),
+        ("%flyte_config raw_data_prefix=$PATH/data", "not expanded"),
+        ("%flyte_from_literal df --allow_pickle", "did you mean '--allow-pickle'"),
+        ("%flyte_to_literal df --columns name --columns score", "given twice"),
+        ("%flyte_from_literal fnb.load({'a': fnb.to_literal(1)})", "pick one by name"),
         ("%flyte_diff df", "usage: %flyte_diff A B"),
         ("%flyte_config traget=flyte", "did you mean 'target'"),
         ("%flyte_config target=flyte3", "'flyte' or 'flytekit'"),
@@ -204,3 +213,12 @@ def test_unloading_removes_everything_and_loading_again_restores_it(kernel):
     assert kernel.shown("fnb.to_literal(1)").keys() == {"text/plain"}
     assert "not found" in kernel.mistake("%flyte_to_literal 1")
     assert kernel.value("%load_ext flyte_nb\n%flyte_to_literal 1") == "int  1"
+
+
+def test_a_prefix_mapping_by_magic(kernel):
+    code = (
+        "%flyte_resolver add s3://old/runs /mnt/runs --prefix\n"
+        "found = fnb.RemoteFSPathResolver.resolve_remote_path('s3://old/runs/a')\n"
+        "%flyte_resolver remove s3://old/runs\nfound"
+    )
+    assert kernel.value(code) == "'/mnt/runs/a'"

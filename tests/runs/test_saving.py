@@ -151,3 +151,16 @@ def test_copy_data_names_what_is_missing(job):
 def test_local_data_in_a_remote_file_is_told(job, bucket):
     with pytest.warns(LossyConversionWarning, match=r"job\.source.*a cluster cannot read"):
         fnb.save(f"{bucket}/inputs.pb", {"job": job})
+
+
+def test_a_table_is_not_overwritten_by_a_literal_file():
+    Path("mine.csv").write_text("n\n1\n")
+    with pytest.raises(fnb.InvalidArgumentError, match=r"is no \.csv table"):
+        fnb.save("mine.csv", {"n": 1})
+    assert Path("mine.csv").read_text() == "n\n1\n"
+
+
+def test_swapped_arguments_get_a_short_traceback():
+    with pytest.raises(fnb.FlyteNbError, match="expected a path or a URI, found dict") as caught:
+        fnb.save({"n": 1}, "inputs.pb")
+    assert len(caught.traceback) == 2

@@ -22,11 +22,11 @@ class Gear(enum.IntEnum):
 
 
 # Two records of one shape.
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Adam:
     rate: float
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Sgd:
     rate: float

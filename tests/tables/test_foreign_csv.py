@@ -45,6 +45,7 @@ NEED_AN_OPTION = {
     "title and footer": (f"Sales\n{SEMICOLONS}Printed today\n".encode(), "footer"),
     "mixed line endings": (CLEAN.replace("\n", "\r\n", 2).encode(), "line endings"),
     "decimal commas": (SEMICOLONS.replace(".", ",").encode(), "'1,5'"),
+    "UTF-16 with CRLF": (CLEAN.replace("\n", "\r\n").encode("utf-16"), "not UTF-8"),
     "Latin-1": (CLEAN.encode("latin-1"), "not UTF-8"),
     "UTF-16": (CLEAN.encode("utf-16"), "not UTF-8"),
 }
@@ -70,7 +71,7 @@ def test_the_suggested_option_gives_the_clean_result(name):
     content, cause = NEED_AN_OPTION[name]
     with pytest.raises(fnb.UnreadableDataError, match=cause) as caught:
         read(content)
-    assert read(content, **advice_in(caught.value)[name == "UTF-16"]) == EXPECTED
+    assert read(content, **advice_in(caught.value)["UTF-16" in name]) == EXPECTED
 
 
 @pytest.mark.parametrize("cells", [("1.234,5", "2,25"), ("1,234.5", "2.25")])
@@ -85,7 +86,7 @@ def test_a_lone_column_may_hold_separators():
     assert read('note\n"a, b"\nc; d\ne\n') == {"note": ["a, b", "c; d", "e"]}
 
 
-@pytest.mark.parametrize("cells", [["a", "b", "c; d"], ["1,5", "2,5"]])
+@pytest.mark.parametrize("cells", [["a", "b", "c; d"], ["1,5", "2,5"], ["a;b", "c;d", "e;f"]])
 def test_a_lone_column_is_not_taken_for_a_title(cells):
     content = "\n".join(["note", *cells])
     with pytest.raises(fnb.UnreadableDataError, match="lone column") as caught:
@@ -107,6 +108,8 @@ def test_the_name_does_not_matter(name):
 
 def test_gzip():
     assert read(gzip.compress(CLEAN.encode()), "sales.csv.gz") == EXPECTED
+    with pytest.raises(fnb.UnreadableDataError, match="not a whole gzip file"):
+        read(gzip.compress(CLEAN.encode())[:-12], "sales.csv.gz")
 
 
 def test_nothing_is_guessed_that_could_be_wrong():
@@ -156,7 +159,7 @@ def test_a_local_file_is_stored_clean_and_remembers_its_dialect():
     assert fnb.from_literal(literal).to_dict("list") == EXPECTED
     assert pd.read_csv(f"{uri}/data.csv").amount.tolist() == EXPECTED["amount"]
     (note,) = layout.open_table(uri).facts([]).notes
-    assert all(word in note for word in ("sales.csv", "semicolon", "mark ','", "1 line"))
+    assert all(word in note for word in ("sales.csv", "semicolon", "mark ','", "on line 2"))
 
 
 def test_a_local_folder_is_stored_with_its_options():
@@ -195,3 +198,28 @@ def test_spaces_are_dropped_only_if_the_header_has_them_too():
 
 def test_a_very_long_cell():
     assert read(f"n,text\n1,{'x' * 300_000}\n2,y\n")["text"] == ["x" * 300_000, "y"]
+
+
+@pytest.mark.parametrize(("name", "pack"), [("a.csv", bytes), ("a.csv.gz", gzip.compress)])
+def test_what_excel_saves_on_windows(name, pack):
+    content = pack("item,price\r\nIt\u2019s,5 €\r\n".encode("cp1252"))
+    with pytest.raises(fnb.UnreadableDataError, match="not UTF-8") as caught:
+        read(content, name)
+    assert read(content, name, **advice_in(caught.value)[0]) == {
+        "item": ["It\u2019s"],
+        "price": ["5 €"],
+    }
+    with pytest.raises(fnb.UnreadableDataError, match="it is not ascii"):
+        read(content, name, encoding="ascii")
+    with pytest.raises(fnb.InvalidArgumentError, match="no encoding"):
+        read(content, name, encoding="ansi-ish")
+
+
+@pytest.mark.parametrize(
+    "cells", [["Main St, Oslo, NO", "High St, Bergen, NO"], ["a, 1, 2", "b, 3, 4"]]
+)
+def test_commas_in_semicolon_separated_cells_do_not_turn_the_header_into_a_title(cells):
+    content = "name;address\nAda;{}\nBo;{}\n".format(*cells)
+    with pytest.raises(fnb.UnreadableDataError, match="may be semicolon-separated") as caught:
+        read(content)
+    assert read(content, **advice_in(caught.value)[0]) == {"name": ["Ada", "Bo"], "address": cells}

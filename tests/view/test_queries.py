@@ -230,3 +230,24 @@ def test_the_resolver_map_exports_imports_and_explains():
     )
     assert len(resolver.mappings()) == 2
     widget.close()
+
+
+def test_ordered_categories_sort_and_filter_in_their_own_order():
+    sizes = pd.Categorical(["M", None, "L", "S"], ["S", "M", "L", "XL"], ordered=True)
+    explorer = fnb.explore(pd.DataFrame({"size": sizes}))
+    assert first_column(explorer, sort={"column": "size"}) == ["S", "M", "L", None]
+    descending = {"column": "size", "descending": True}
+    assert first_column(explorer, sort=descending, filters=where("size", ">", "S")) == ["L", "M"]
+    assert first_column(explorer, filters=where("size", "<", "XL")) == ["M", "L", "S"]
+
+
+@pytest.mark.parametrize("frequency", ["M", "W", "Q"])
+def test_a_period_is_filtered_as_it_is_shown(frequency):
+    explorer = fnb.explore(pd.DataFrame({"p": pd.period_range("2030", periods=3, freq=frequency)}))
+    shown = first_column(explorer)
+    assert first_column(explorer, filters=where("p", ">=", shown[1])) == shown[1:]
+
+
+def test_the_tree_shows_the_shape_of_a_table():
+    explorer = fnb.explore(fnb.save("outputs.pb", {"t": pd.DataFrame({"n": [7]}), "n": 1}))
+    assert explorer._opening["root"]["children"][0]["preview"].startswith("1 row × 1 column")

@@ -116,9 +116,10 @@ class ModelForm(StructureForm):
         except TypeTransformerFailedError as error:
             raise TypeTransformerFailedError(f"it could not be read back: {error}") from None
         if change := next(differences(value, read_back), None):
+            outcome = "changed" if change.after == change.before else f"as {change.after}"
             note_loss(
                 value,
-                f"{format_path(change.path)} will come back as {change.after}, because of the "
+                f"{format_path(change.path)} will come back {outcome}, because of the "
                 "model's own validators, serializers or exclusions",
             )
         elif value.__pydantic_private__ != read_back.__pydantic_private__:

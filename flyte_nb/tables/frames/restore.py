@@ -104,7 +104,7 @@ def _is_swapped(dtype: Any) -> bool:
 
 def _index(piece: Piece, hints: Hints) -> pd.Index:
     outline = hints["index"]
-    if not outline["columns"]:
+    if "range" in outline or not outline["columns"]:
         index = revive_index({"levels": [], **outline})
         end = piece.start + len(piece.table) if piece.table.num_columns else None
         return index[piece.start : end]

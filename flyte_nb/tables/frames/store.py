@@ -28,7 +28,7 @@ def store_frame(frame: pd.DataFrame, *, as_csv: bool, tell: Tell) -> tuple[pa.Ta
         name: _store(f"column {label!r}", values, fits)
         for name, label, values in zip(names, frame.columns, columns, strict=True)
     }
-    levels = [] if as_csv else levels_of(frame.index)  # the SDKs' CSV has no index
+    levels = [] if as_csv else _stored_levels(frame.index)  # the SDKs' CSV has no index
     level_names = _unique([*names, *map(_level_name, levels, range(len(levels)))])[len(names) :]
     for name, level in zip(level_names, levels, strict=True):
         stored[name] = _store("the index", level, fits)
@@ -46,6 +46,11 @@ def store_frame(frame: pd.DataFrame, *, as_csv: bool, tell: Tell) -> tuple[pa.Ta
     if not as_csv:
         table = table.replace_schema_metadata(_pandas_metadata(frame, table, hints))
     return table, {"pandas": hints}
+
+
+def _stored_levels(index: pd.Index) -> list[pd.Index]:
+    """A named range is data: ``set_index("year")`` makes one of evenly spaced years."""
+    return levels_of(index) or ([] if index.name is None else [index])
 
 
 def _store(place: str, values: Any, fits: Fits) -> tuple[pa.Array, Recipe]:
@@ -95,7 +100,7 @@ def _unique(names: list[str]) -> list[str]:
 def _pandas_metadata(frame: pd.DataFrame, table: pa.Table, hints: Hints) -> dict[str, str]:
     """What pandas itself would put in the footer, for readers that ignore our hints."""
     index, recipes = hints["index"], hints["recipes"]
-    dtypes = [*frame.dtypes, *(level.dtype for level in levels_of(frame.index))]
+    dtypes = [*frame.dtypes, *(level.dtype for level in _stored_levels(frame.index))]
     stand_in = {
         name: pd.Series([], dtype=dtype if _pandas_restores(recipes[name]) else object)
         for name, dtype in zip(table.column_names, dtypes, strict=True)
@@ -104,10 +109,9 @@ def _pandas_metadata(frame: pd.DataFrame, table: pa.Table, hints: Hints) -> dict
     metadata["index_columns"] = index["columns"]
     for entry, level in zip(metadata["columns"][frame.shape[1] :], frame.index.names, strict=False):
         entry["name"] = None if level is None else _stored_name(level)
-    if "range" in index:
-        name = None if frame.index.name is None else _stored_name(frame.index.name)
+    if not index["columns"]:
         bounds = dict(zip(("start", "stop", "step"), index["range"], strict=True))
-        metadata["index_columns"] = [{"kind": "range", "name": name, **bounds}]
+        metadata["index_columns"] = [{"kind": "range", "name": None, **bounds}]
     metadata["column_indexes"] = _label_metadata(frame.columns)
     footer = {"pandas": json.dumps(metadata)}
     if frame.attrs and "$" not in (attrs := json.dumps(hints["attrs"])):

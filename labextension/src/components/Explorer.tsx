@@ -30,6 +30,7 @@ export function Explorer({ source, selection, onSelection, ...props }: Props) {
   const onSelect = (path: string) =>
     path !== selected && onSelection({ selected: path, columns: [] });
   const hasTree = Boolean(root.count) && !(root.count === 1 && firstDetail.page);
+  const loneTableRows = hasTree ? undefined : firstDetail.page?.total;
 
   async function onFetch() {
     try {
@@ -42,7 +43,7 @@ export function Explorer({ source, selection, onSelection, ...props }: Props) {
 
   return (
     <div class={`fnb fnb-live fnb-explorer ${hasTree || firstDetail.page ? "fnb-tall" : ""}`}>
-      <div class="fnb-split" key={Boolean(refetched)}>
+      <div class="fnb-split" key={Boolean(refetched)} style={{ "--rows": loneTableRows }}>
         {hasTree && <LiveTree {...{ source, root, selected, onSelect }} />}
         <div class="fnb-detail">
           {detail && !fetchError ? (
