@@ -130,11 +130,11 @@ def entry_point(function: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(function)
     def entered(*args: P.args, **kwargs: P.kwargs) -> T:
-        __tracebackhide__ = True
         try:
             return function(*args, **kwargs)
         except FlyteNbError as error:
-            raise error.with_traceback(None) from error.__cause__
+            error.__traceback__, error.__suppress_context__ = None, True
+            raise  # a bare one adds no frame
 
     return entered
 

@@ -163,4 +163,4 @@ def test_a_table_is_not_overwritten_by_a_literal_file():
 def test_swapped_arguments_get_a_short_traceback():
     with pytest.raises(fnb.FlyteNbError, match="expected a path or a URI, found dict") as caught:
         fnb.save({"n": 1}, "inputs.pb")
-    assert len(caught.traceback) == 2
+    assert len(caught.traceback) == 1
