@@ -46,20 +46,8 @@ class TableChanges:
 def compare_tables(a: Side, b: Side, key: Sequence[str], tolerance: float) -> TableChanges:
     # With a key the rows may move, and a nameless index only says where they were.
     has_index = [not key and any(map(is_nameless, side.schema.names)) for side in (a, b)]
-    before, after = (
-        {
-            f.name: value_type_text(f.type)
-            for f in side.schema
-            if all(has_index) or not is_nameless(f.name)
-        }
-        for side in (a, b)
-    )
     changes = TableChanges((a.table.row_count(), b.table.row_count()))
-    for name in before | after:
-        if before.get(name) != after.get(name):
-            changes.schema[name] = (before.get(name), after.get(name))
-    shared = [name for name in before if name in after]
-    changes.reordered = shared != [name for name in after if name in before]
+    shared = _compare_schemas(changes, a, b, with_index=all(has_index))
     shared = [name for name in shared if name not in key]
     aligned = by_key(a, b, list(key), shared) if key else by_position(a, b, shared)
     matched = 0 if key or shared else min(changes.rows)
@@ -77,6 +65,20 @@ def compare_tables(a: Side, b: Side, key: Sequence[str], tolerance: float) -> Ta
     if has_index[0] != has_index[1] and "the index" not in changes.details:
         changes.details.append("the index")
     return changes
+
+
+def _compare_schemas(changes: TableChanges, a: Side, b: Side, *, with_index: bool) -> list[str]:
+    """Returns the columns that both sides have."""
+    before, after = (
+        {f.name: value_type_text(f.type) for f in schema if with_index or not is_nameless(f.name)}
+        for schema in (a.schema, b.schema)
+    )
+    for name in before | after:
+        if before.get(name) != after.get(name):
+            changes.schema[name] = (before.get(name), after.get(name))
+    shared = [name for name in before if name in after]
+    changes.reordered = shared != [name for name in after if name in before]
+    return shared
 
 
 def _pandas_details(
