@@ -1,7 +1,7 @@
 """Everything that travels as one msgpack body: records, tuples and dicts without text keys."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from flyte_nb.codecs import pickling, plain
@@ -10,12 +10,12 @@ from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.codecs.fields.schemas import hoisted
 from flyte_nb.codecs.fields.tuples import WrappedTupleForm
 from flyte_nb.engine.annotations import Hint
-from flyte_nb.engine.codec import Codec, Pickled, Site
+from flyte_nb.engine.codec import Codec, Pickled, Site, convert_each
 from flyte_nb.engine.registry import compile_codec
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
 from flyte_nb.exact.values import derives
 from flyte_nb.wire.pb import Literal, LiteralType, SimpleType
-from flyte_nb.wire.records import is_record, read_body, write_body
+from flyte_nb.wire.records import body_appender, is_record, read_body, write_body
 from flyte_nb.wire.references import reference_in
 
 _DATACLASS_TAG = "Object-Dataclass-Transformer"
@@ -81,6 +81,13 @@ class RecordCodec(_BodyCodec):
             for name, field_type in self._field_types():
                 described.structure.dataclass_type[name].CopyFrom(field_type)
         return described
+
+    def write_all(self, values: Sequence[Any], out: Literal) -> None:
+        if self.does_io:
+            super().write_all(values, out)
+        else:
+            pack, append = self.form.pack, body_appender(out)
+            convert_each(lambda value: append(pack(value)), values)
 
     def _field_types(self) -> Iterator[tuple[str, LiteralType]]:
         """flytekit lists the fields that it has a type for, as no tuple or recursive one does."""

@@ -1,4 +1,7 @@
-"""Long lists of one primitive, encoded directly as protobuf bytes and parsed in one call."""
+"""The members of long lists, encoded directly as protobuf bytes and parsed from those.
+
+Parsing is several times faster than reaching each member's nested messages from Python.
+"""
 
 import itertools
 import struct
@@ -9,19 +12,36 @@ from flyte_nb.wire.pb import Literal
 
 _CHUNK = 16 * 1024
 _WORTH_NUMPY = 2048
-_SHORT = 120  # the longest text whose enclosing lengths all fit one byte
+
+# The tags of fields: each is the field's number and its wire type.
+_LITERALS = _SCALAR = _PRIMITIVE = _BINARY_VALUE = b"\x0a"
+_BINARY_TAG = b"\x12"
+_BINARY = _STRING = b"\x1a"
+_INTEGER, _FLOAT, _BOOLEAN = b"\x08", b"\x11", b"\x20"
 
 
-def _header(primitive_size: int) -> bytes:
-    """Opens collection.literals, Literal.scalar and Scalar.primitive, which are all field 1."""
-    return bytes([0x0A, primitive_size + 4, 0x0A, primitive_size + 2, 0x0A, primitive_size])
+def _varint(number: int) -> bytes:
+    if number < 0x80:
+        return bytes([number])
+    return bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
 
 
-def _long_text(text: bytes) -> bytes:
-    holder = Literal()
-    holder.collection.literals.add().scalar.primitive.string_value = text.decode()
-    encoded: bytes = holder.collection.SerializeToString()
-    return encoded
+class _Openings(dict[int, bytes]):
+    """By the size of a payload, the tags and lengths of the nested fields that lead to it."""
+
+    def __init__(self, *tags: bytes) -> None:
+        self._tags = tags
+
+    def __missing__(self, size: int) -> bytes:
+        opening = b""
+        for tag in reversed(self._tags):
+            opening = tag + _varint(len(opening) + size) + opening
+        self[size] = opening
+        return opening
+
+
+def _opening_of_number(tag: bytes, width: int) -> bytes:
+    return _Openings(_LITERALS, _SCALAR, _PRIMITIVE)[len(tag) + width] + tag
 
 
 def _integers(values: Sequence[int]) -> bytes:
@@ -30,32 +50,29 @@ def _integers(values: Sequence[int]) -> bytes:
     bits = np.array(values, np.int64).view(np.uint64)
     # A varint may be padded, so all take the width of the widest and form one matrix.
     width = max(1, -(-int(bits.max()).bit_length() // 7))
-    rows = np.empty((len(bits), 7 + width), np.uint8)
-    rows[:, :7] = list(_header(1 + width) + b"\x08")
+    opening = _opening_of_number(_INTEGER, width)
+    rows = np.empty((len(bits), len(opening) + width), np.uint8)
+    rows[:, : len(opening)] = list(opening)
     for place in range(width):
-        rows[:, 7 + place] = (bits >> np.uint64(7 * place)).astype(np.uint8) | 0x80
+        rows[:, len(opening) + place] = (bits >> np.uint64(7 * place)).astype(np.uint8) | 0x80
     rows[:, -1] &= 0x7F
     return rows.tobytes()
 
 
 def _floats(values: Sequence[float]) -> bytes:
-    return b"".join(map(struct.Struct("<7sd").pack, itertools.repeat(_header(9) + b"\x11"), values))
+    opening = _opening_of_number(_FLOAT, 8)
+    pack = struct.Struct(f"<{len(opening)}sd").pack
+    return b"".join(map(pack, itertools.repeat(opening), values))
 
 
 def _booleans(values: Sequence[bool]) -> bytes:
-    return b"".join(map([_header(2) + b"\x20\x00", _header(2) + b"\x20\x01"].__getitem__, values))
-
-
-_TEXT_HEADERS = [_header(size + 2) + bytes([0x1A, size]) for size in range(_SHORT + 1)]
+    opening = _opening_of_number(_BOOLEAN, 1)
+    return b"".join(map([opening + b"\x00", opening + b"\x01"].__getitem__, values))
 
 
 def _texts(values: Sequence[str]) -> bytes:
-    return b"".join(
-        [
-            _TEXT_HEADERS[len(text)] + text if len(text) <= _SHORT else _long_text(text)
-            for text in map(str.encode, values)
-        ]
-    )
+    opening = _Openings(_LITERALS, _SCALAR, _PRIMITIVE, _STRING).__getitem__
+    return b"".join([opening(len(text)) + text for text in map(str.encode, values)])
 
 
 _ENCODERS: dict[str, Callable[[Sequence[Any]], bytes]] = {
@@ -77,3 +94,11 @@ def fill_collection(out: Literal, field: str, values: Sequence[Any]) -> bool:
         out.collection.ClearField("literals")
         return False
     return True
+
+
+def binary_appender(out: Literal, tag: str) -> Callable[[bytes], object]:
+    """A function that adds bytes to a collection, as a Binary with this tag."""
+    tag_field = _Openings(_BINARY_TAG)[len(tag)] + tag.encode()
+    openings = _Openings(_LITERALS, _SCALAR, _BINARY, tag_field + _BINARY_VALUE)
+    merge = out.collection.MergeFromString
+    return lambda data: merge(openings[len(data)] + data)

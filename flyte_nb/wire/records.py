@@ -6,7 +6,7 @@ the hints go to ``Literal.metadata``, keyed by their node's position in a depth-
 
 import itertools
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,12 +15,14 @@ from google.protobuf.message import DecodeError
 
 from flyte_nb import limits
 from flyte_nb.errors import TypeTransformerFailedError, UnreadableDataError
+from flyte_nb.wire.bulk import binary_appender
 from flyte_nb.wire.hints import Hints, hints_of, set_hints
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.primitives import check_text, too_many_bits
 from flyte_nb.wire.splicing import keeping_encoding
 
 MSGPACK = "msgpack"
+_NOT_PLAIN = (TypeError, OverflowError, UnicodeError)  # what msgpack raises for hints and faults
 
 Body = Any
 
@@ -52,7 +54,7 @@ def write_body(body: Body, literal: Literal, earlier: bytes = b"") -> None:
     nodes: dict[str, Hints] = {}
     try:
         data = msgpack.packb(body)
-    except (TypeError, OverflowError, UnicodeError):  # the rare body pays for the walk
+    except _NOT_PLAIN:  # the rare body pays for the walk
         data = msgpack.packb(_split(body, itertools.count(), nodes))
     if earlier:
         data = keeping_encoding(earlier, data)
@@ -65,6 +67,23 @@ def write_body(body: Body, literal: Literal, earlier: bytes = b"") -> None:
     binary = literal.scalar.binary
     binary.value = data
     binary.tag = MSGPACK
+
+
+def body_appender(out: Literal) -> Callable[[Body], None]:
+    """A function that adds a record to a collection, faster than `write_body` does."""
+    pack, append = msgpack.Packer().pack, binary_appender(out, MSGPACK)
+
+    def append_body(body: Body) -> None:
+        try:
+            data = pack(body)
+        except _NOT_PLAIN:
+            data = None
+        if data and len(data) <= limits.LITERAL_FILE_BYTES:
+            append(data)
+        else:
+            write_body(body, out.collection.literals.add())
+
+    return append_body
 
 
 def rewrite_body(body: Body, literal: Literal) -> None:

@@ -93,12 +93,26 @@ def test_a_long_list_has_the_bytes_of_its_members_written_one_by_one(values):
     assert fnb.from_literal(written, list[type(values[0])]) == values * 1100
 
 
+def test_a_list_of_records_equals_its_members_written_one_by_one():
+    Entry = make_dataclass("Entry", [("text", str), ("extra", dict)])
+    entries = [Entry("é" * size, {}) for size in (0, 40, 60, 9000)]
+    entries.insert(2, Entry("needs hints", {"day": dt.date(2030, 1, 1)}))
+    written = fnb.to_literal(entries, list[Entry])
+    one_by_one = [fnb.to_literal(entry) for entry in entries]
+    assert list(written.collection.literals) == one_by_one
+    assert [bool(member.metadata) for member in one_by_one] == [False, False, True, False, False]
+    assert fnb.from_literal(written, list[Entry]) == entries
+
+
 @pytest.mark.parametrize(
     ("value", "python_type", "message"),
     [
         ([*range(3000), 2**63], list[int], r"value\[3000\]: .*64 bits"),
         (["a"] * 9 + ["\ud800"], list[str], r"value\[9\]: .*surrogates"),
         ([1, True], list[int], r"value\[1\]: expected int"),
+        ([Pair(1), Pair(2), Pair(2**64)], list[Pair], r"value\[2\].*64 bits"),
+        ([Pair(1), Pair(2, "\ud800")], list[Pair], r"value\[1\].*surrogates"),
+        ([Sgd(0.5), Adam(0.5)], list[Sgd], r"value\[1\]: expected Sgd"),
         ([1, None, "2"], list[int | None], r"value\[2\]: expected int \| None, found str"),
         ([1, None, 2**63], list[int | None], r"value\[2\]: .*64 bits"),
         ({"a": [1, "x"]}, dict[str, list[int]], r"value\['a'\]\[1\]: expected int, found str 'x'"),
