@@ -1,6 +1,5 @@
 """The three engines behind one interface. Each imports its package when it is built."""
 
-import asyncio
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +33,8 @@ class Flyte:
 
 def _run(coroutine: Any) -> Any:
     """``asyncio.run`` takes the repr of a task's result, which would count against the SDK."""
+    import asyncio  # here, so that its import counts only for the engine that needs it
+
     results = []
 
     async def keep() -> None:
