@@ -66,7 +66,8 @@ def take_all(lab: Lab, folder: Path, wanted: set[str] | None) -> None:
             element.screenshot(path=folder / f"{name}-{theme}.png")
 
     def wait_for_summaries(within: object) -> None:
-        expect(within.locator(".fnb-caption").nth(3)).to_contain_text("null")
+        expect(within.locator(".fnb-caption")).to_contain_text(["null"] * 4)
+        expect(within.locator(".fnb-caption", has_text="…")).to_have_count(0)
 
     lab.command("application:toggle-left-area")
     lab.run_notebook("tour.ipynb", SET_UP, *CELLS.values())
