@@ -5,7 +5,7 @@ Parsing is several times faster than reaching each member's nested messages from
 
 import itertools
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from flyte_nb.wire.pb import Literal
@@ -27,7 +27,10 @@ def _varint(number: int) -> bytes:
 
 
 class _Openings(dict[int, bytes]):
-    """By the size of a payload, the tags and lengths of the nested fields that lead to it."""
+    """By the size of a payload, the tags and lengths of the nested fields that lead to it.
+
+    It stays small, since n different sizes take n²/2 bytes of payload.
+    """
 
     def __init__(self, *tags: bytes) -> None:
         self._tags = tags
@@ -40,8 +43,12 @@ class _Openings(dict[int, bytes]):
         return opening
 
 
+_PRIMITIVE_OPENINGS = _Openings(_LITERALS, _SCALAR, _PRIMITIVE)
+_TEXT_OPENINGS = _Openings(_LITERALS, _SCALAR, _PRIMITIVE, _STRING)
+
+
 def _opening_of_number(tag: bytes, width: int) -> bytes:
-    return _Openings(_LITERALS, _SCALAR, _PRIMITIVE)[len(tag) + width] + tag
+    return _PRIMITIVE_OPENINGS[len(tag) + width] + tag
 
 
 def _integers(values: Sequence[int]) -> bytes:
@@ -71,8 +78,7 @@ def _booleans(values: Sequence[bool]) -> bytes:
 
 
 def _texts(values: Sequence[str]) -> bytes:
-    opening = _Openings(_LITERALS, _SCALAR, _PRIMITIVE, _STRING).__getitem__
-    return b"".join([opening(len(text)) + text for text in map(str.encode, values)])
+    return b"".join([_TEXT_OPENINGS[len(text)] + text for text in map(str.encode, values)])
 
 
 _ENCODERS: dict[str, Callable[[Sequence[Any]], bytes]] = {
@@ -96,9 +102,7 @@ def fill_collection(out: Literal, field: str, values: Sequence[Any]) -> bool:
     return True
 
 
-def binary_appender(out: Literal, tag: str) -> Callable[[bytes], object]:
-    """A function that adds bytes to a collection, as a Binary with this tag."""
-    tag_field = _Openings(_BINARY_TAG)[len(tag)] + tag.encode()
-    openings = _Openings(_LITERALS, _SCALAR, _BINARY, tag_field + _BINARY_VALUE)
-    merge = out.collection.MergeFromString
-    return lambda data: merge(openings[len(data)] + data)
+def binary_openings(tag: str) -> Mapping[int, bytes]:
+    """What goes before so many bytes to make them a member of a list: a Binary with this tag."""
+    tag_field = _BINARY_TAG + _varint(len(tag)) + tag.encode()
+    return _Openings(_LITERALS, _SCALAR, _BINARY, tag_field + _BINARY_VALUE)

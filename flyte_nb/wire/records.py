@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError
 
 from flyte_nb import limits
 from flyte_nb.errors import TypeTransformerFailedError, UnreadableDataError
-from flyte_nb.wire.bulk import binary_appender
+from flyte_nb.wire.bulk import binary_openings
 from flyte_nb.wire.hints import Hints, hints_of, set_hints
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.primitives import check_text, too_many_bits
@@ -23,6 +23,7 @@ from flyte_nb.wire.splicing import keeping_encoding
 
 MSGPACK = "msgpack"
 _NOT_PLAIN = (TypeError, OverflowError, UnicodeError)  # what msgpack raises for hints and faults
+_RECORD_OPENINGS = binary_openings(MSGPACK)
 
 Body = Any
 
@@ -71,7 +72,7 @@ def write_body(body: Body, literal: Literal, earlier: bytes = b"") -> None:
 
 def body_appender(out: Literal) -> Callable[[Body], None]:
     """A function that adds a record to a collection, faster than `write_body` does."""
-    pack, append = msgpack.Packer().pack, binary_appender(out, MSGPACK)
+    pack, merge = msgpack.Packer().pack, out.collection.MergeFromString
 
     def append_body(body: Body) -> None:
         try:
@@ -79,7 +80,7 @@ def body_appender(out: Literal) -> Callable[[Body], None]:
         except _NOT_PLAIN:
             data = None
         if data and len(data) <= limits.LITERAL_FILE_BYTES:
-            append(data)
+            merge(_RECORD_OPENINGS[len(data)] + data)
         else:
             write_body(body, out.collection.literals.add())
 
