@@ -36,8 +36,9 @@ from flyte_nb.handles.file import (
     SVGImageFile,
 )
 from flyte_nb.handles.frame_handlers import DataFrameDecoder, DataFrameEncoder
-from flyte_nb.storage.resolver import RemoteFSPathResolver, modify_literal_uris
+from flyte_nb.storage.resolver import RemoteFSPathResolver
 from flyte_nb.storage.settings import configure
+from flyte_nb.tree.relocation import modify_literal_uris
 
 if TYPE_CHECKING:
     from flyte_nb.analysis.audits import audit

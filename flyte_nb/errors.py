@@ -72,6 +72,10 @@ class AccessDeniedError(StorageError, PermissionError):
     """The store refused the request."""
 
 
+class ChangedDataError(StorageError):
+    """Data was rewritten while it was being read."""
+
+
 class NotFetchedError(StorageError):
     """A view met a location that it may not read."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, get_origin
 
 from flyte_nb.analysis import signatures
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Pickled
 from flyte_nb.engine.registry import codec_for
 from flyte_nb.errors import TypeTransformerFailedError, entry_point
@@ -65,7 +65,7 @@ def audit(function_or_type: Any) -> Audit:
     subject = function_or_type
     is_type = isinstance(subject, type) or get_origin(subject) or not callable(subject)
     if is_type or type(subject).__module__ == "typing":
-        report = Audit(str(Hint.of(subject)))
+        report = Audit(str(TypeHint.of(subject)))
         _examine(report, "value", subject)
         return report
     function = signatures.function_of(subject)
@@ -84,7 +84,7 @@ def audit(function_or_type: Any) -> Audit:
 
 
 def _examine(report: Audit, name: str, annotation: Any) -> None:
-    python_type = str(Hint.of(annotation))
+    python_type = str(TypeHint.of(annotation))
     try:
         codec = codec_for(annotation)
         report.entries.append(Entry(name, python_type, type_name(codec.literal_type)))

@@ -8,7 +8,7 @@ from flyte_nb import limits
 from flyte_nb.analysis.diff_report import Change, Diff
 from flyte_nb.analysis.file_diffs import compare_files, compare_folders
 from flyte_nb.api import convert
-from flyte_nb.codecs import pickling
+from flyte_nb.codecs import pickle_store
 from flyte_nb.errors import (
     FlyteNbError,
     InvalidArgumentError,
@@ -18,16 +18,17 @@ from flyte_nb.errors import (
 )
 from flyte_nb.exact.compare import identical
 from flyte_nb.paths import Step, Steps, format_path
-from flyte_nb.storage import access, contents, resolver, store
-from flyte_nb.storage.contents import Fields, Items, open_node, settled
-from flyte_nb.view import tree
+from flyte_nb.storage import access, resolver, store
+from flyte_nb.tree import contents
+from flyte_nb.tree.contents import Fields, Items, open_node, settled
+from flyte_nb.tree.references import Reference
+from flyte_nb.view import outline
 from flyte_nb.view.sources import is_location, open_source
 from flyte_nb.view.subjects import root_of
 from flyte_nb.view.wording import counted, size_text
 from flyte_nb.wire.flattening import read_members
 from flyte_nb.wire.pb import Literal
-from flyte_nb.wire.pickles import InlinePickle, pickled_class
-from flyte_nb.wire.references import Reference
+from flyte_nb.wire.pickle_opcodes import InlinePickle, pickled_class
 
 if TYPE_CHECKING:
     from flyte_nb.tables.alignment import Side
@@ -53,7 +54,7 @@ def diff(a: Any, b: Any, *, key: str | Sequence[str] | None = None, tolerance: f
     return report
 
 
-def _root(thing: Any) -> contents.Node:
+def _root(thing: Any) -> contents.Subtree:
     root = open_source(thing).root if is_location(thing) else root_of(thing)
     return convert.to_literal(thing) if root is None else root
 
@@ -66,10 +67,10 @@ class Comparison:
     columns_seen: set[str] = field(default_factory=set)
     key_was_used: bool = False
 
-    def run(self, a: contents.Node, b: contents.Node) -> Diff:
+    def run(self, a: contents.Subtree, b: contents.Subtree) -> Diff:
         return Diff(list(self._nodes(a, b, ())), self.notes)
 
-    def _nodes(self, a: contents.Node, b: contents.Node, steps: Steps) -> Iterator[Change]:
+    def _nodes(self, a: contents.Subtree, b: contents.Subtree, steps: Steps) -> Iterator[Change]:
         if isinstance(a, Literal) and a.scalar.HasField("primitive") and a == b:
             return
         try:
@@ -79,7 +80,7 @@ class Comparison:
                 raise error.within(*steps) from None
             yield Change(format_path(steps), "not compared", _line(a), _line(b), str(error))
 
-    def _contents(self, a: contents.Node, b: contents.Node, steps: Steps) -> Iterator[Change]:
+    def _contents(self, a: contents.Subtree, b: contents.Subtree, steps: Steps) -> Iterator[Change]:
         left, right = (
             settled(c) if isinstance(c, Reference) else c for c in map(open_node, (a, b))
         )
@@ -124,7 +125,7 @@ class Comparison:
         note = "Pickles are compared as bytes, never loaded: equal objects can pickle differently."
         if note not in self.notes:
             self.notes.append(note)
-        before, after = pickling.pickle_bytes(a), pickling.pickle_bytes(b)
+        before, after = pickle_store.pickle_bytes(a), pickle_store.pickle_bytes(b)
         if before != after:
             lines = [
                 f"pickle of {pickled_class(d, d)}, {size_text(len(d))}" for d in (before, after)
@@ -158,7 +159,7 @@ class Comparison:
         return []
 
 
-def _unequal_primitives(a: contents.Node, b: contents.Node) -> list[Step] | None:
+def _unequal_primitives(a: contents.Subtree, b: contents.Subtree) -> list[Step] | None:
     """The steps worth a look in two long containers of one primitive; None for any others."""
     sides: list[Any] = [
         read_members(node) if isinstance(node, Literal) else None for node in (a, b)
@@ -171,7 +172,7 @@ def _unequal_primitives(a: contents.Node, b: contents.Node) -> list[Step] | None
     return [step for step in before | after if before.get(step) != after.get(step)]
 
 
-def _some_members(content: Items | Fields, steps: list[Any]) -> dict[Step, contents.Node]:
+def _some_members(content: Items | Fields, steps: list[Any]) -> dict[Step, contents.Subtree]:
     known = range(len(content.nodes)) if isinstance(content, Items) else content.nodes
     return {step: content.nodes[step] for step in steps if step in known}
 
@@ -182,8 +183,8 @@ def _kind(content: object) -> str:
     return {Items: "list", Fields: "map", InlinePickle: "pickle"}.get(type(content), "value")
 
 
-def _line(node: contents.Node) -> str:
+def _line(node: contents.Subtree) -> str:
     with access.restricted_to(access.named_by_user):
-        described = tree.describe(node, ())[0]
+        described = outline.describe(node, ())[0]
     is_plain = described["kind"] == "value"
     return described["preview"] if is_plain else f"{described['type']} {described['preview']}"

@@ -12,16 +12,18 @@ from flyte_nb.exact.values import children
 from flyte_nb.handles import sdk_handles
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.paths import Step, Steps, format_path
-from flyte_nb.storage import contents, uris
-from flyte_nb.storage.contents import Fields, Items, open_node
+from flyte_nb.storage import uris
+from flyte_nb.tree import contents
+from flyte_nb.tree.contents import Fields, Items, open_node
+from flyte_nb.tree.references import Reference
+from flyte_nb.tree.types import type_of
 from flyte_nb.view.grids import Grid
 from flyte_nb.view.reports import Report, Sheet
 from flyte_nb.view.subjects import root_of
 from flyte_nb.view.wording import counted
-from flyte_nb.wire.naming import type_name, type_of
+from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.pb import Literal
-from flyte_nb.wire.pickles import InlinePickle
-from flyte_nb.wire.references import Reference
+from flyte_nb.wire.pickle_opcodes import InlinePickle
 from flyte_nb.work import notes
 
 
@@ -95,7 +97,7 @@ def _is_same_data(found: Difference, before: Any, after: Any) -> bool:
     return not Comparison().run(original, root_of(after))
 
 
-def _survey(node: contents.Node, steps: Steps, report: RoundTrip) -> None:
+def _survey(node: contents.Subtree, steps: Steps, report: RoundTrip) -> None:
     content = open_node(node)
     if isinstance(content, Items | Fields):
         for step, member in content.members():

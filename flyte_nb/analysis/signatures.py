@@ -5,7 +5,7 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
 from flyte_nb.exact.values import packages_behind
 
@@ -59,7 +59,7 @@ def results(signature: inspect.Signature) -> dict[str, Any]:
     """To both SDKs a returned tuple is several outputs."""
     if signature.return_annotation in (signature.empty, None, type(None)):
         return {}
-    hint = Hint.of(signature.return_annotation)
+    hint = TypeHint.of(signature.return_annotation)
     if hint.is_named_tuple:
         return hint.field_types()
     types = hint.args if hint.is_fixed_tuple else (signature.return_annotation,)

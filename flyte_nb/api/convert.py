@@ -24,7 +24,7 @@ from flyte_nb.errors import (
 )
 from flyte_nb.paths import Step
 from flyte_nb.storage import resolver
-from flyte_nb.storage.contents import Node
+from flyte_nb.tree.contents import Subtree
 from flyte_nb.wire import pb
 from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.wire.sdk_objects import as_literal
@@ -93,7 +93,7 @@ def write(value: Any, python_type: Any, place: Sequence[Step]) -> Literal:
 
 
 def read(
-    node: Node,
+    node: Subtree,
     python_type: Any,
     place: Sequence[Step],
     columns: Sequence[str] | None = None,

@@ -19,9 +19,9 @@ from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
 from flyte_nb.wire import pb
+from flyte_nb.wire.blob_formats import NUMPY_FORMAT
 from flyte_nb.wire.naming import is_pickle_type, type_name
 from flyte_nb.wire.pb import LiteralType, SimpleType
-from flyte_nb.wire.references import NUMPY_FORMAT
 
 Schema = dict[str, Any]
 

@@ -21,14 +21,14 @@ from flyte_nb.codecs.records import DictCodec, RecordCodec, is_record_type
 from flyte_nb.codecs.scalars import scalar_base
 from flyte_nb.codecs.unions import UnionCodec
 from flyte_nb.engine import registry
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.exact.values import derives
 from flyte_nb.handles.frame_handlers import is_frame_class
 from flyte_nb.handles.sdk_handles import kind_of
 
 
-def _has_text_keys(hint: Hint) -> bool:
-    return hint.origin is dict and len(hint.args) == 2 and Hint.of(hint.args[0]).origin is str
+def _has_text_keys(hint: TypeHint) -> bool:
+    return hint.origin is dict and len(hint.args) == 2 and TypeHint.of(hint.args[0]).origin is str
 
 
 registry.rules[:] = [

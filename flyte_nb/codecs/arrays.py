@@ -6,21 +6,22 @@ from typing import Any
 from flyte_nb.codecs import npy
 from flyte_nb.codecs.pickles import PickleCodec
 from flyte_nb.codecs.scalars import comes_back_as
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Codec, Pickled, Site
 from flyte_nb.errors import mismatch
 from flyte_nb.exact.values import is_instance
-from flyte_nb.storage.contents import unwrap
+from flyte_nb.tree.contents import unwrap
+from flyte_nb.tree.references import reference_in
 from flyte_nb.wire import pb
+from flyte_nb.wire.blob_formats import NUMPY_FORMAT
 from flyte_nb.wire.pb import Literal, LiteralType
-from flyte_nb.wire.references import NUMPY_FORMAT, reference_in
 from flyte_nb.work.notes import note_loss
 
 
 class ArrayCodec(Codec):
     does_io = True
 
-    def __init__(self, hint: Hint, site: Site) -> None:
+    def __init__(self, hint: TypeHint, site: Site) -> None:
         super().__init__(hint, site)
         self._pickle = PickleCodec(hint, site)
         self._as_npy = site.target.npy_arrays

@@ -5,24 +5,24 @@ from typing import Any
 
 from flyte_nb.codecs.references import ReferenceCodec
 from flyte_nb.codecs.stored_handles import blob_handle
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Site
 from flyte_nb.errors import mismatch
 from flyte_nb.handles import sdk_handles
 from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.file import File
 from flyte_nb.storage import resolver, uris
+from flyte_nb.tree.references import Reference
 from flyte_nb.wire import pb
 from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.wire.records import Body, Hinted
-from flyte_nb.wire.references import Reference
 from flyte_nb.work.notes import note_loss
 
 
 class BlobCodec(ReferenceCodec):
     uri_key = "path"
 
-    def __init__(self, hint: Hint, site: Site) -> None:
+    def __init__(self, hint: TypeHint, site: Site) -> None:
         super().__init__(hint, site)
         kind = sdk_handles.kind_of(hint.origin) or "File"
         self._is_dir = kind == "Dir"

@@ -6,21 +6,21 @@ from typing import Any
 from flyte_nb.codecs.packed import AlsoPacked
 from flyte_nb.codecs.primitives import ScalarCodec
 from flyte_nb.codecs.scalars import comes_back_as
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Pickled, Site, convert_each
 from flyte_nb.engine.registry import compile_codec
 from flyte_nb.errors import mismatch
 from flyte_nb.exact.values import is_instance
 from flyte_nb.paths import EACH, Key
 from flyte_nb.wire.pb import Literal, LiteralType
-from flyte_nb.wire.primitives import check_text
+from flyte_nb.wire.scalar_messages import check_text
 from flyte_nb.work.notes import note_loss
 
 
 class _Container(AlsoPacked):
-    def __init__(self, hint: Hint, site: Site) -> None:
+    def __init__(self, hint: TypeHint, site: Site) -> None:
         super().__init__(hint, site)
-        self.member = compile_codec(Hint.of(hint.args[-1]), site.inside())
+        self.member = compile_codec(TypeHint.of(hint.args[-1]), site.inside())
         self.does_io = self.member.does_io
         self.depth = self.member.depth + 3
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import UNBOUNDED, Codec, Site
 from flyte_nb.engine.registry import transformer_for
 from flyte_nb.engine.transformers import SimpleTransformer
 from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError, mismatch
-from flyte_nb.storage.contents import fetch_offloaded, unwrap
-from flyte_nb.storage.resolver import modify_literal_uris
+from flyte_nb.tree.contents import fetch_offloaded, unwrap
+from flyte_nb.tree.relocation import modify_literal_uris
 from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.work.loops import wait_for
 
@@ -19,7 +19,7 @@ from flyte_nb.work.loops import wait_for
 class CustomCodec(Codec):
     depth = UNBOUNDED
 
-    def __init__(self, hint: Hint, site: Site) -> None:
+    def __init__(self, hint: TypeHint, site: Site) -> None:
         super().__init__(hint, site)
         transformer = transformer_for(hint)
         assert transformer is not None

@@ -7,7 +7,7 @@ from typing import Any
 
 from flyte_nb.codecs.references import ReferenceCodec
 from flyte_nb.codecs.stored_handles import dataset_handle
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Site
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
 from flyte_nb.exact.values import is_instance, package_of
@@ -15,11 +15,11 @@ from flyte_nb.handles import frame_handlers, sdk_handles
 from flyte_nb.handles.columns import flat_columns
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.storage import resolver
+from flyte_nb.tree.references import Reference
 from flyte_nb.wire import pb
 from flyte_nb.wire.hints import Hints, set_hints
 from flyte_nb.wire.pb import Literal, LiteralType, SimpleType
 from flyte_nb.wire.records import Body, Hinted
-from flyte_nb.wire.references import Reference
 from flyte_nb.work.notes import note_loss
 
 _COLUMN_TYPES = {
@@ -47,7 +47,7 @@ class DatasetCodec(ReferenceCodec):
     uri_key = "uri"
     depth = 40
 
-    def __init__(self, hint: Hint, site: Site) -> None:
+    def __init__(self, hint: TypeHint, site: Site) -> None:
         super().__init__(hint, site)
         self.tag = site.target.dataset_tag
         self._is_wrapper = sdk_handles.kind_of(hint.origin) == "DataFrame"
@@ -102,7 +102,7 @@ class DatasetCodec(ReferenceCodec):
         )
 
 
-def _declared_type(hint: Hint, is_wrapper: bool) -> pb.StructuredDatasetType:
+def _declared_type(hint: TypeHint, is_wrapper: bool) -> pb.StructuredDatasetType:
     formats = [extra for extra in hint.extras if isinstance(extra, str)]
     schemas = [extra for extra in hint.extras if is_instance(extra, "pyarrow.Schema")]
     columns = [e for e in hint.extras if isinstance(e, Mapping) or dataclasses.is_dataclass(e)]
@@ -113,19 +113,19 @@ def _declared_type(hint: Hint, is_wrapper: bool) -> pb.StructuredDatasetType:
         columns = [hint.origin.columns()]
     declared = pb.StructuredDatasetType(format=formats[0] if formats else "")
     for name, annotation in flat_columns(columns[0] if columns else {}).items():
-        declared.columns.add(name=name, literal_type=_column_type(name, Hint.of(annotation)))
+        declared.columns.add(name=name, literal_type=_column_type(name, TypeHint.of(annotation)))
     if schemas:
         declared.external_schema_type = "arrow"
         declared.external_schema_bytes = schemas[0].to_string().encode()
     return declared
 
 
-def _column_type(name: str, hint: Hint) -> LiteralType:
+def _column_type(name: str, hint: TypeHint) -> LiteralType:
     cls = hint.origin
     if cls is list and hint.args:
-        return LiteralType(collection_type=_column_type(name, Hint.of(hint.args[0])))
+        return LiteralType(collection_type=_column_type(name, TypeHint.of(hint.args[0])))
     if cls is dict and hint.args:
-        return LiteralType(map_value_type=_column_type(name, Hint.of(hint.args[1])))
+        return LiteralType(map_value_type=_column_type(name, TypeHint.of(hint.args[1])))
     if getattr(cls, "__module__", "") == "numpy" and cls.__name__ != "ndarray":
         import numpy as np
 

@@ -6,21 +6,22 @@ from typing import Any
 from flyte_nb.codecs import members, plain
 from flyte_nb.codecs.packed import AlsoPacked
 from flyte_nb.codecs.pickles import PickleCodec
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Codec, Pickled, Site
 from flyte_nb.engine.matching import fit
 from flyte_nb.engine.registry import compile_codec
 from flyte_nb.errors import mismatch
-from flyte_nb.storage.contents import unwrap
+from flyte_nb.tree.contents import unwrap
+from flyte_nb.tree.types import type_of
 from flyte_nb.wire.hints import hints_of, set_hints
-from flyte_nb.wire.naming import is_pickle_type, type_of
+from flyte_nb.wire.naming import is_pickle_type
 from flyte_nb.wire.pb import Literal, LiteralType
 
 
 class EnumCodec(AlsoPacked):
     tag = "DefaultEnumTransformer"
 
-    def __init__(self, hint: Hint, site: Site) -> None:
+    def __init__(self, hint: TypeHint, site: Site) -> None:
         super().__init__(hint, site)
         self._cls = hint.origin
         has_text_values = all(isinstance(member.value, str) for member in self._cls)
@@ -55,13 +56,13 @@ class EnumCodec(AlsoPacked):
 class ChoiceCodec(Codec):
     """flytekit uses the base type anywhere. flyte has an enum, but only outermost and of text."""
 
-    def __init__(self, hint: Hint, site: Site) -> None:
+    def __init__(self, hint: TypeHint, site: Site) -> None:
         super().__init__(hint, site)
         classes = {type(choice) for choice in hint.args}
         is_native = site.target.native_choices and classes in ({str}, {int}, {bool}, {float})
         self._is_enum = classes == {str} and not site.nesting and not is_native
         if is_native or self._is_enum:
-            self._carrier = compile_codec(Hint.of(classes.pop()), site)
+            self._carrier = compile_codec(TypeHint.of(classes.pop()), site)
             self.tag = "LiteralTypeTransformer"
         else:
             cause = f"{site.target.name} has no type for {hint} in this position"

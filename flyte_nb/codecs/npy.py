@@ -3,7 +3,7 @@
 import io
 from typing import Any
 
-from flyte_nb.codecs import pickling
+from flyte_nb.codecs import pickle_store
 from flyte_nb.errors import UnreadableDataError
 from flyte_nb.storage import resolver, store, uris
 
@@ -15,7 +15,7 @@ def save(array: Any) -> str:
     with store.writing(uri) as stream:
         np.save(stream, array)
     if array.dtype.hasobject:
-        pickling.remember(store.read_bytes(uri))
+        pickle_store.remember(store.read_bytes(uri))
     return uri
 
 
@@ -26,7 +26,7 @@ def load(uri: str, *, declared: bool) -> Any:
     header = data[: data.find(b"\n", 10)]
     has_objects = b"|O" in header
     if has_objects:
-        pickling.check_trusted(data, "an array of Python objects", declared=declared)
+        pickle_store.check_trusted(data, "an array of Python objects", declared=declared)
     try:
         return np.lib.format.read_array(io.BytesIO(data), allow_pickle=has_objects)
     except (ValueError, EOFError) as error:

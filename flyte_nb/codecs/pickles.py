@@ -7,19 +7,20 @@ from pathlib import PurePath
 from typing import Any
 
 from flyte_nb import limits
-from flyte_nb.codecs import pickling, plain
+from flyte_nb.codecs import pickle_store, plain
 from flyte_nb.codecs.fields.spellings import spelled_base
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Codec, Pickled, Site
 from flyte_nb.engine.matching import is_kind_of
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
 from flyte_nb.exact.values import derives
 from flyte_nb.handles.blob import Blob
-from flyte_nb.storage.contents import open_node, unwrap
+from flyte_nb.tree.contents import open_node, unwrap
+from flyte_nb.tree.references import Reference
 from flyte_nb.wire import pb
+from flyte_nb.wire.blob_formats import PICKLE_FORMAT
 from flyte_nb.wire.pb import Literal, LiteralType
-from flyte_nb.wire.pickles import InlinePickle
-from flyte_nb.wire.references import PICKLE_FORMAT, Reference
+from flyte_nb.wire.pickle_opcodes import InlinePickle
 from flyte_nb.work.loops import off_loop
 from flyte_nb.work.notes import note_pickle
 
@@ -35,23 +36,25 @@ class FlytePickle:
     @classmethod
     async def to_pickle(cls, python_val: Any) -> str:
         """Store a pickle under the raw-data prefix, named by its MD5. Returns its URI."""
-        return await off_loop(lambda: pickling.store_pickle(pickling.dumps(python_val)))
+        return await off_loop(lambda: pickle_store.store_pickle(pickle_store.dumps(python_val)))
 
     @classmethod
     async def from_pickle(cls, uri: str) -> Any:
         """Load a stored pickle, which runs whatever code it names."""
         stored = Reference("pickle", uri)
-        return await off_loop(lambda: pickling.loads(pickling.pickle_bytes(stored), declared=True))
+        return await off_loop(
+            lambda: pickle_store.loads(pickle_store.pickle_bytes(stored), declared=True)
+        )
 
 
-def is_asked_for(hint: Hint) -> bool:
+def is_asked_for(hint: TypeHint) -> bool:
     return hint.is_any or getattr(hint.origin, "__name__", "") == "FlytePickle"
 
 
 class PickleCodec(Codec):
     tag = "FlytePickle"
 
-    def __init__(self, hint: Hint, site: Site, cause: str = "", remedy: str = "") -> None:
+    def __init__(self, hint: TypeHint, site: Site, cause: str = "", remedy: str = "") -> None:
         super().__init__(hint, site)
         self._is_asked_for = is_asked_for(hint)
         usual_cause, usual_remedy = _diagnosis(hint)
@@ -77,11 +80,11 @@ class PickleCodec(Codec):
         # Inside dict[str, Any] there is no way to ask for Optional, and both SDKs read it.
         if value is None and not (self.site.nesting and (self.hint.is_any or self.hint.is_choice)):
             raise TypeTransformerFailedError(f"cannot pickle None; declare {self.hint} | None")
-        data = pickling.dumps(self._checked(value))
+        data = pickle_store.dumps(self._checked(value))
         if self.site.target.inline_pickles and len(data) <= limits.INLINE_PICKLE_BYTES:
             out.scalar.binary.value = data
         else:
-            out.scalar.blob.uri = pickling.store_pickle(data)
+            out.scalar.blob.uri = pickle_store.store_pickle(data)
             out.scalar.blob.metadata.type.format = PICKLE_FORMAT
         if not self._is_asked_for:
             note_pickle(value, f"pickled, because {self._place.cause}; {self._place.remedy}")
@@ -91,10 +94,10 @@ class PickleCodec(Codec):
         content = open_node(literal)
         is_stored = isinstance(content, Reference) and content.kind == "pickle"
         if is_stored or isinstance(content, InlinePickle):
-            data = pickling.pickle_bytes(content)
+            data = pickle_store.pickle_bytes(content)
             if self._is_data:
-                return self._checked(pickling.loads_data(data))
-            return self._checked(pickling.loads(data, declared=True))
+                return self._checked(pickle_store.loads_data(data))
+            return self._checked(pickle_store.loads(data, declared=True))
         if isinstance(content, bytes) and content[:1] == b"\x80":
             raise self.wrong_shape(literal, "it is a pickle that was cut short")
         value = plain.read_plain(literal)
@@ -114,7 +117,7 @@ class PickleCodec(Codec):
         return value
 
 
-def _diagnosis(hint: Hint) -> tuple[str, str]:
+def _diagnosis(hint: TypeHint) -> tuple[str, str]:
     """Why a type is pickled, and the change that avoids it."""
     cls = hint.origin
     if is_asked_for(hint):

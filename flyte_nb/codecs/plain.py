@@ -5,19 +5,19 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
-from flyte_nb.codecs import npy, pickling
+from flyte_nb.codecs import npy, pickle_store
 from flyte_nb.codecs.stored_handles import blob_handle, dataset_handle
 from flyte_nb.engine.codec import convert_each
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
-from flyte_nb.storage.contents import Failure, Fields, Items, Node, open_node, settled, unwrap
+from flyte_nb.tree.contents import Failure, Fields, Items, Subtree, open_node, settled, unwrap
+from flyte_nb.tree.references import Reference
 from flyte_nb.wire import flattening
 from flyte_nb.wire.pb import Literal
-from flyte_nb.wire.pickles import InlinePickle
+from flyte_nb.wire.pickle_opcodes import InlinePickle
 from flyte_nb.wire.records import Hinted, without_hints
-from flyte_nb.wire.references import Reference
 
 _CONTAINERS: dict[str, Callable[[Any], Any]] = {
     "tuple": tuple,
@@ -29,13 +29,13 @@ FRAME_LIBRARIES = {"pandas": "DataFrame", "pyarrow": "Table", "polars": "DataFra
 _AS_STORED = (int, float, str, bool, bytes, type(None))
 
 
-def read_plain(node: Node, *, pickles_declared: bool = False) -> Any:
+def read_plain(node: Subtree, *, pickles_declared: bool = False) -> Any:
     if type(node) in _AS_STORED:
         return node
     if isinstance(node, Literal) and (primitives := flattening.read_members(node)):
         return primitives
 
-    def read(member: Node) -> Any:
+    def read(member: Subtree) -> Any:
         return read_plain(member, pickles_declared=pickles_declared)
 
     match content := open_node(node):
@@ -52,7 +52,7 @@ def read_plain(node: Node, *, pickles_declared: bool = False) -> Any:
                 return tuple(items)
             return _CONTAINERS.get(role, dict)(zip(keys, items, strict=True))
         case InlinePickle() | Reference(kind="pickle"):
-            return pickling.loads(pickling.pickle_bytes(content), declared=pickles_declared)
+            return pickle_store.loads(pickle_store.pickle_bytes(content), declared=pickles_declared)
         case Reference(kind="array"):
             return npy.load(content.uri, declared=pickles_declared)
         case Reference():
@@ -67,7 +67,7 @@ def _starts_with_data(nodes: Any) -> bool:
     return isinstance(first, Literal) and first.scalar.HasField("structured_dataset")
 
 
-def _from_reference(reference: Reference, node: Node) -> Any:
+def _from_reference(reference: Reference, node: Subtree) -> Any:
     source = without_hints(node)
     if isinstance(source, Literal):
         literal = unwrap(source)

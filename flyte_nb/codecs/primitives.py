@@ -8,7 +8,7 @@ from typing import Any
 from flyte_nb.codecs import scalars
 from flyte_nb.codecs.packed import AlsoPacked
 from flyte_nb.engine import options
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Site
 from flyte_nb.engine.matching import is_kind_of
 from flyte_nb.errors import mismatch
@@ -17,7 +17,7 @@ from flyte_nb.exact.values import is_redefinition
 from flyte_nb.wire import bulk, flattening
 from flyte_nb.wire.hints import set_hints
 from flyte_nb.wire.pb import Literal, LiteralType, SimpleType, shape_of
-from flyte_nb.wire.primitives import (
+from flyte_nb.wire.scalar_messages import (
     EPOCH,
     NANOS,
     PRIMITIVE_SHAPES,
@@ -40,7 +40,7 @@ _LAST_INSTANT = nanoseconds(dt.datetime.max) + 999
 
 
 class ScalarCodec(AlsoPacked):
-    def __init__(self, hint: Hint, site: Site) -> None:
+    def __init__(self, hint: TypeHint, site: Site) -> None:
         super().__init__(hint, site)
         base = scalars.scalar_base(hint)
         assert base is not None
@@ -111,7 +111,7 @@ class NoneCodec(AlsoPacked):
 class TimeCodec(AlsoPacked):
     """`datetime` and `timedelta`, with pandas' subclasses of them."""
 
-    def __init__(self, hint: Hint, site: Site) -> None:
+    def __init__(self, hint: TypeHint, site: Site) -> None:
         super().__init__(hint, site)
         self._base = dt.datetime if hint.derives(dt.datetime) else dt.timedelta
         self._field = "datetime" if self._base is dt.datetime else "duration"

@@ -4,29 +4,29 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from flyte_nb.codecs import pickling, plain
+from flyte_nb.codecs import pickle_store, plain
 from flyte_nb.codecs.fields.compiler import compile_form
 from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.codecs.fields.schemas import hoisted
 from flyte_nb.codecs.fields.tuples import WrappedTupleForm
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Codec, Pickled, Site, convert_each
 from flyte_nb.engine.registry import compile_codec
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
 from flyte_nb.exact.values import derives
+from flyte_nb.tree.references import reference_in
 from flyte_nb.wire.pb import Literal, LiteralType, SimpleType
 from flyte_nb.wire.records import body_appender, is_record, read_body, write_body
-from flyte_nb.wire.references import reference_in
 
 _DATACLASS_TAG = "Object-Dataclass-Transformer"
 _PYDANTIC_TAG = "Pydantic Transformer"
 
 
-def is_model(hint: Hint) -> bool:
+def is_model(hint: TypeHint) -> bool:
     return derives(hint.origin, "pydantic.BaseModel")
 
 
-def is_record_type(hint: Hint) -> bool:
+def is_record_type(hint: TypeHint) -> bool:
     is_wrapped = hint.is_fixed_tuple or hint.is_named_tuple or hint.is_typed_dict
     return is_wrapped or is_model(hint) or dataclasses.is_dataclass(hint.origin)
 
@@ -55,7 +55,7 @@ class _BodyCodec(Codec):
 class RecordCodec(_BodyCodec):
     depth = 7  # more than a primitive's, for the schema that a union would carry
 
-    def __init__(self, hint: Hint, site: Site) -> None:
+    def __init__(self, hint: TypeHint, site: Site) -> None:
         super().__init__(hint, site)
         self._is_dataclass = dataclasses.is_dataclass(hint.origin)
         style = Style(site, pydantic=not self._is_dataclass)
@@ -99,7 +99,7 @@ class RecordCodec(_BodyCodec):
 class DictCodec(_BodyCodec):
     tag = "Typed Dict"
 
-    def __init__(self, hint: Hint, site: Site) -> None:
+    def __init__(self, hint: TypeHint, site: Site) -> None:
         super().__init__(hint, site)
         self.form = compile_form(hint, Style(site))
         self.does_io = self.form.does_io
@@ -117,13 +117,13 @@ class DictCodec(_BodyCodec):
         except TypeTransformerFailedError:
             if not self.hint.allows_pickle:
                 raise
-            out.scalar.generic["pickle_file"] = pickling.store_pickle(pickling.dumps(value))
+            out.scalar.generic["pickle_file"] = pickle_store.store_pickle(pickle_store.dumps(value))
             out.metadata["format"] = "pickle"
 
     def read(self, literal: Literal) -> Any:
         if (stored := reference_in(literal)) and stored.kind == "pickle":
-            data = pickling.pickle_bytes(stored)
-            return pickling.loads(data, declared=self.hint.allows_pickle)
+            data = pickle_store.pickle_bytes(stored)
+            return pickle_store.loads(data, declared=self.hint.allows_pickle)
         if literal.HasField("map") and not self.hint.args:
             return plain.read_plain(literal)
         return super().read(literal)

@@ -5,9 +5,9 @@ from typing import Any
 
 from flyte_nb.engine.codec import Codec
 from flyte_nb.errors import mismatch
+from flyte_nb.tree.references import Reference, reference_in
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.records import Body, is_record, read_body, without_hints
-from flyte_nb.wire.references import Reference, reference_in
 
 
 class ReferenceCodec(Codec):

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.matching import is_kind_of
 from flyte_nb.errors import mismatch
 from flyte_nb.exact.tagged import NoExactFormError, tag
@@ -19,7 +19,7 @@ _BASES: dict[type, str] = {
 }
 
 
-def scalar_base(hint: Hint) -> type | None:
+def scalar_base(hint: TypeHint) -> type | None:
     """`bool`, `int`, `float` or `str`, for those, their subclasses and numpy's counterparts."""
     if derives(hint.origin, "numpy.timedelta64"):
         return None
@@ -27,7 +27,7 @@ def scalar_base(hint: Hint) -> type | None:
     return next(matching, None)
 
 
-def as_base(value: Any, base: type, hint: Hint) -> Any:
+def as_base(value: Any, base: type, hint: TypeHint) -> Any:
     """The plain value that equals `value`; an error if there is none."""
     if not is_kind_of(value, base) or (isinstance(value, bool) and base is not bool):
         raise mismatch(str(hint), value)
@@ -57,7 +57,7 @@ def comes_back_as(value: object, declared: type) -> str:
     return f"the {name} will come back as a plain {declared.__name__}; declare or convert it"
 
 
-def as_declared(stored: Any, base: type, hint: Hint) -> Any:
+def as_declared(stored: Any, base: type, hint: TypeHint) -> Any:
     """A stored scalar as the declared class, or None if it is another value altogether."""
     if type(stored) is not base:
         # Flyte's console and the legacy Struct have only floats.

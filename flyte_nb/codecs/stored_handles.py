@@ -9,8 +9,8 @@ from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.columns import select_columns
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.storage import resolver, uris
+from flyte_nb.tree.references import Reference
 from flyte_nb.wire import hints, pb
-from flyte_nb.wire.references import Reference
 
 B = TypeVar("B", bound=Blob)
 D = TypeVar("D", bound=DataFrame)

@@ -6,14 +6,15 @@ from functools import cached_property
 from typing import Any
 
 from flyte_nb.codecs.packed import AlsoPacked
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import UNBOUNDED, Codec, Pickled, Site
 from flyte_nb.engine.matching import Chooser
 from flyte_nb.engine.registry import compile_codec
 from flyte_nb.errors import TypeTransformerFailedError
-from flyte_nb.storage.contents import fetch_offloaded, unwrap
+from flyte_nb.tree.contents import fetch_offloaded, unwrap
+from flyte_nb.tree.types import type_of
 from flyte_nb.wire.hints import hints_of, set_hints
-from flyte_nb.wire.naming import type_name, type_of
+from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.wire.records import is_record, read_body
 from flyte_nb.wire.targets import TARGETS
@@ -22,7 +23,7 @@ from flyte_nb.wire.targets import TARGETS
 class UnionCodec(AlsoPacked):
     tag = "Typed Union"
 
-    def __init__(self, hint: Hint, site: Site) -> None:
+    def __init__(self, hint: TypeHint, site: Site) -> None:
         super().__init__(hint, site)
         self._variants = [compile_codec(variant, site.inside()) for variant in hint.variants()]
         self._by_name = dict(zip(hint.variant_names(), self._variants, strict=True))

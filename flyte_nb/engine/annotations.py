@@ -12,7 +12,7 @@ _QUALIFIERS = ("Final", "Required", "NotRequired", "ReadOnly")
 
 
 @dataclass(frozen=True)
-class Hint:
+class TypeHint:
     """``Annotated[list[int], "x"]`` has origin `list`, args ``(int,)`` and extras ``("x",)``."""
 
     bare: Any
@@ -21,7 +21,7 @@ class Hint:
     extras: tuple[Any, ...]
 
     @classmethod
-    def of(cls, annotation: Any) -> "Hint":
+    def of(cls, annotation: Any) -> "TypeHint":
         extras: tuple[Any, ...] = ()
         while True:
             origin = get_origin(annotation)
@@ -83,12 +83,12 @@ class Hint:
     def derives(self, base: Any) -> bool:
         return isinstance(self.origin, type) and issubclass(self.origin, base)
 
-    def variants(self) -> list["Hint"]:
+    def variants(self) -> list["TypeHint"]:
         """A union's members, flattened. ``Annotated[X | None, e]`` gives X the extras."""
         if not self.is_union:
             return [self]
-        members = [variant for arg in self.args for variant in Hint.of(arg).variants()]
-        return [Hint(m.bare, m.origin, m.args, m.extras + self.extras) for m in members]
+        members = [variant for arg in self.args for variant in TypeHint.of(arg).variants()]
+        return [TypeHint(m.bare, m.origin, m.args, m.extras + self.extras) for m in members]
 
     def variant_names(self) -> list[str]:
         """What hints call the variants. Namesakes are numbered: ``Config``, ``Config#2``."""
@@ -126,7 +126,7 @@ class Hint:
         name = getattr(self.origin, "__name__", None) or str(self.origin)
         if self.is_choice:
             return f"{name}[{', '.join(map(repr, self.args))}]"
-        args = (str(Hint.of(a)) if _is_type(a) else "..." for a in self.args)
+        args = (str(TypeHint.of(a)) if _is_type(a) else "..." for a in self.args)
         return f"{name}[{', '.join(args)}]" if self.args else name
 
 

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from flyte_nb import limits
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError
 from flyte_nb.paths import Step, Steps
-from flyte_nb.storage.contents import unwrap
-from flyte_nb.wire.naming import describe_literal
+from flyte_nb.tree.contents import unwrap
+from flyte_nb.tree.types import describe_literal
 from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.wire.targets import Target
 from flyte_nb.work.progress import progress
@@ -60,7 +60,7 @@ class Codec(abc.ABC):
     does_io = False
     depth = 6  # how many messages deep its Literals go, at most
 
-    def __init__(self, hint: Hint, site: Site) -> None:
+    def __init__(self, hint: TypeHint, site: Site) -> None:
         self.hint = hint
         self.site = site
 

@@ -9,7 +9,7 @@ from enum import IntEnum
 from types import NoneType
 from typing import Any
 
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.errors import mismatch
 from flyte_nb.exact.values import is_instance, is_redefinition
 from flyte_nb.handles import frame_handlers, sdk_handles
@@ -28,7 +28,7 @@ _SCALARS = (NoneType, bool, int, float, str, bytes, dt.date, dt.datetime, dt.tim
 
 
 class Chooser:
-    def __init__(self, union: Hint) -> None:
+    def __init__(self, union: TypeHint) -> None:
         self._union = union
         self._variants = union.variants()
         self._remembers = not any(variant.is_choice for variant in self._variants)
@@ -51,7 +51,7 @@ class Chooser:
         return index
 
 
-def fit(hint: Hint, value: Any) -> Fit:
+def fit(hint: TypeHint, value: Any) -> Fit:
     if hint.is_union:
         return max(fit(variant, value) for variant in hint.variants())
     outer = _class_fit(hint, value)
@@ -59,9 +59,9 @@ def fit(hint: Hint, value: Any) -> Fit:
         return outer
     if hint.is_typed_dict:
         fields = hint.field_types()
-        return min([outer, *(fit(Hint.of(fields[key]), item) for key, item in value.items())])
+        return min([outer, *(fit(TypeHint.of(fields[key]), item) for key, item in value.items())])
     if hint.is_fixed_tuple:
-        return min([outer, *map(fit, map(Hint.of, hint.args), value)])
+        return min([outer, *map(fit, map(TypeHint.of, hint.args), value)])
     if hint.derives(Mapping) and len(hint.args) == 2:
         return min(outer, _all_fit(hint.args[0], value), _all_fit(hint.args[1], value.values()))
     if hint.args and hint.derives((Sequence, set, frozenset)):
@@ -71,13 +71,13 @@ def fit(hint: Hint, value: Any) -> Fit:
 
 
 def _all_fit(annotation: Any, values: Iterable[Any]) -> Fit:
-    hint = Hint.of(annotation)
+    hint = TypeHint.of(annotation)
     if not any(variant.is_choice for variant in hint.variants()):
         values = {type(v) if type(v) in _SCALARS else id(v): v for v in values}.values()
     return min((fit(hint, value) for value in values), default=Fit.EXACT)
 
 
-def _class_fit(hint: Hint, value: Any) -> Fit:
+def _class_fit(hint: TypeHint, value: Any) -> Fit:
     cls = hint.origin
     if hint.is_choice:
         return _if(any(type(c) is type(value) and c == value for c in hint.args), Fit.EXACT)

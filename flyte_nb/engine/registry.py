@@ -5,14 +5,14 @@ import sys
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from flyte_nb.engine.annotations import Hint, cache_key
+from flyte_nb.engine.annotations import TypeHint, cache_key
 from flyte_nb.engine.codec import Codec, Site
 from flyte_nb.engine.transformers import TypeTransformer
 from flyte_nb.storage import settings
 from flyte_nb.wire.targets import TARGETS
 
-Predicate = Callable[[Hint], bool]
-Factory = Callable[[Hint, Site], Codec]
+Predicate = Callable[[TypeHint], bool]
+Factory = Callable[[TypeHint, Site], Codec]
 
 # Tried in order; `flyte_nb.codecs` fills it.
 rules: list[tuple[Predicate, Factory]] = []
@@ -21,7 +21,7 @@ _compiled: dict[Hashable, Codec] = {}
 _notebook_classes: dict[str, type] = {}
 
 
-def compile_codec(hint: Hint, site: Site) -> Codec:
+def compile_codec(hint: TypeHint, site: Site) -> Codec:
     return next(factory for applies, factory in rules if applies(hint))(hint, site)
 
 
@@ -33,13 +33,13 @@ def codec_for(annotation: Any, target: str | None = None) -> Codec:
     try:
         codec = _compiled.get(key)
     except TypeError:  # Annotated metadata may be unhashable, and may change
-        return compile_codec(Hint.of(annotation), Site(TARGETS[target]))
+        return compile_codec(TypeHint.of(annotation), Site(TARGETS[target]))
     if codec is None:
-        codec = _compiled[key] = compile_codec(Hint.of(annotation), Site(TARGETS[target]))
+        codec = _compiled[key] = compile_codec(TypeHint.of(annotation), Site(TARGETS[target]))
     return codec
 
 
-def transformer_for(hint: Hint) -> TypeTransformer[Any] | None:
+def transformer_for(hint: TypeHint) -> TypeTransformer[Any] | None:
     """The user's transformer for a type: in its annotation, or registered for it or a base."""
     annotated = (extra for extra in hint.extras if isinstance(extra, TypeTransformer))
     # A bool is no int here, and a datetime no date.

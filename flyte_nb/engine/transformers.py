@@ -7,7 +7,8 @@ from typing import Any, Generic, TypeVar, get_origin
 
 from flyte_nb.errors import InvalidArgumentError, TypeTransformerFailedError, mismatch
 from flyte_nb.exact.values import is_redefinition
-from flyte_nb.wire.naming import type_name, type_of
+from flyte_nb.tree.types import type_of
+from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.pb import Literal, LiteralType
 
 T = TypeVar("T")

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from flyte_nb.errors import DuplicateHandlerError, InvalidArgumentError, mismatch
+from flyte_nb.handles.libraries import HANDLER_MODULES
 from flyte_nb.wire import pb
 from flyte_nb.work.loops import iterate_blocking, wait_for
 
@@ -17,14 +18,6 @@ if TYPE_CHECKING:
 
 ANY_FORMAT = ""
 ANY_PROTOCOL = "fsspec"
-
-# A library's handlers are registered once the user has imported it.
-_BUILT_IN = {
-    "pyarrow": "flyte_nb.handles.libraries.arrow",
-    "pandas": "flyte_nb.handles.libraries.pandas",
-    "polars": "flyte_nb.handles.libraries.polars",
-    "dask.dataframe": "flyte_nb.handles.libraries.dask",
-}
 
 
 class Handler(abc.ABC):  # noqa: B024 (its two subclasses have the abstract methods)
@@ -124,7 +117,7 @@ encoders: _Table[DataFrameEncoder] = _Table("encoder")
 decoders: _Table[DataFrameDecoder] = _Table("decoder")
 _default_formats: dict[type, str] = {}
 default_protocols: dict[type, str] = {}
-_waiting = dict(_BUILT_IN)
+_waiting = dict(HANDLER_MODULES)
 _lock = threading.RLock()
 
 
@@ -159,7 +152,9 @@ def load_built_in() -> None:
     with _lock:
         for library in [library for library in _waiting if library in sys.modules]:
             if module := _waiting.pop(library, None):
-                for handler in importlib.import_module(module).HANDLERS:
+                for handler in importlib.import_module(
+                    f"flyte_nb.handles.libraries.{module}"
+                ).HANDLERS:
                     register(handler, default_format=handler.supported_format == "parquet")
 
 

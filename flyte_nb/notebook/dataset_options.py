@@ -4,18 +4,18 @@ from typing import Annotated, Any
 
 from IPython.core.error import UsageError
 
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.inference import infer_type
 from flyte_nb.handles import frame_handlers, sdk_handles
 from flyte_nb.storage import resolver
-from flyte_nb.storage.contents import open_node
 from flyte_nb.storage.resolver import RemoteFSPathResolver
+from flyte_nb.tree.contents import open_node
+from flyte_nb.tree.references import Reference
 from flyte_nb.wire.pb import Literal
-from flyte_nb.wire.references import Reference
 
 
 def with_format(value: Any, python_type: Any, file_format: str) -> Any:
-    hint = Hint.of(infer_type(value) if python_type is None else python_type)
+    hint = TypeHint.of(infer_type(value) if python_type is None else python_type)
     classes = [variant.origin for variant in hint.variants()]
     if not any(sdk_handles.kind_of(cls) or frame_handlers.is_frame_class(cls) for cls in classes):
         raise UsageError(f"--format is for a table or a file, not {hint}")

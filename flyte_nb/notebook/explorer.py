@@ -9,12 +9,12 @@ from flyte_nb.errors import InvalidArgumentError, entry_point
 from flyte_nb.notebook.widget import QueryWidget
 from flyte_nb.paths import parse_path
 from flyte_nb.storage import access
-from flyte_nb.storage.contents import Failure, descend, open_node
-from flyte_nb.view import tree
+from flyte_nb.tree.contents import Failure, descend, open_node
+from flyte_nb.tree.references import Reference
+from flyte_nb.view import outline
 from flyte_nb.view.model import Node
 from flyte_nb.view.queries import Session
 from flyte_nb.view.sources import open_source
-from flyte_nb.wire.references import Reference
 from flyte_nb.work.progress import without_progress
 
 
@@ -78,7 +78,7 @@ class LiteralExplorer(QueryWidget):
         if self._session is None:
             return Node(name="", path="", kind="value", type="LiteralExplorer", preview="closed")
         with access.restricted_to(self._session.policy), without_progress():
-            return tree.outline(self._session.root)
+            return outline.static_view(self._session.root)
 
     def close(self) -> None:
         self._session = None

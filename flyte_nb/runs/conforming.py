@@ -10,13 +10,13 @@ from types import GenericAlias
 from typing import Annotated, Any, TypeVar
 
 from flyte_nb.api import convert
-from flyte_nb.codecs import pickling
+from flyte_nb.codecs import pickle_store
 from flyte_nb.codecs.fields import iso_durations
 from flyte_nb.codecs.fields.spellings import spelled_base
 from flyte_nb.codecs.packed import field_form
 from flyte_nb.codecs.pickles import FlytePickle
 from flyte_nb.codecs.scalars import as_base
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.inference import infer_type
 from flyte_nb.errors import TypeTransformerFailedError, mismatch, placed, unknown_name
 from flyte_nb.exact.tagged import can_tag, tag
@@ -25,11 +25,13 @@ from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
 from flyte_nb.storage import settings
-from flyte_nb.storage.contents import fetch_offloaded, open_key, settled, unwrap
+from flyte_nb.tree.contents import fetch_offloaded, open_key, settled, unwrap
+from flyte_nb.tree.references import Reference, reference_in
+from flyte_nb.tree.types import type_of
 from flyte_nb.wire.hints import set_hints
-from flyte_nb.wire.naming import type_name, type_of
+from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.pb import Literal, LiteralType, shape_of
-from flyte_nb.wire.pickles import is_inline_pickle
+from flyte_nb.wire.pickle_opcodes import is_inline_pickle
 from flyte_nb.wire.records import (
     Body,
     Hinted,
@@ -39,7 +41,6 @@ from flyte_nb.wire.records import (
     with_hints,
     without_hints,
 )
-from flyte_nb.wire.references import Reference, reference_in
 from flyte_nb.wire.sdk_objects import as_literal
 
 T = TypeVar("T")
@@ -83,7 +84,7 @@ def like_literal(old: Literal, value: Any) -> Literal:
 
 
 def _plain_scalar(value: Any, cls: Any) -> Any:
-    return as_base(value, cls, Hint.of(cls)) if cls in (int, float, bool, str) else value
+    return as_base(value, cls, TypeHint.of(cls)) if cls in (int, float, bool, str) else value
 
 
 def _advised(write: Callable[[], T]) -> T:
@@ -181,7 +182,7 @@ def _like_reference(old: Literal, reference: Reference, value: Any) -> Literal:
     if reference.kind == "pickle":  # a blob again, since flytekit reads no other
         new = copy.copy(old)
         new.ClearField("hash")
-        uri = pickling.store_pickle(pickling.dumps(value))
+        uri = pickle_store.store_pickle(pickle_store.dumps(value))
         if new.scalar.HasField("blob"):
             new.scalar.blob.uri = uri
         else:

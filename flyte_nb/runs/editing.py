@@ -9,7 +9,7 @@ from flyte_nb.codecs.packed import field_form
 from flyte_nb.errors import placed
 from flyte_nb.paths import Step
 from flyte_nb.runs.conforming import like_body, like_literal
-from flyte_nb.storage.contents import fetch_offloaded, find_step, open_key, open_node
+from flyte_nb.tree.contents import fetch_offloaded, find_step, open_key, open_node
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.records import Body, Hinted, is_record, read_body, rewrite_body, without_hints
 from flyte_nb.wire.sdk_objects import as_literal

@@ -7,10 +7,11 @@ from flyte_nb.api import convert
 from flyte_nb.errors import InvalidArgumentError, UnknownNameError, entry_point, unknown_name
 from flyte_nb.paths import Step, parse_path
 from flyte_nb.runs.editing import replace_at
-from flyte_nb.storage.contents import Failure, Fields, Node, descend
+from flyte_nb.tree.contents import Failure, Fields, Subtree, descend
+from flyte_nb.tree.types import type_of
 from flyte_nb.wire import pb
 from flyte_nb.wire.documents import Document
-from flyte_nb.wire.naming import type_name, type_of
+from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.pb import Literal
 
 
@@ -50,7 +51,7 @@ class Literals(Mapping[str, Literal]):
         return Literals(self._document.with_literals({str(name): changed}))
 
     @property
-    def _root(self) -> Node:
+    def _root(self) -> Subtree:
         return Fields(self._literals, "Literals") if self.error is None else Failure.of(self.error)
 
     def _steps(self, path: str) -> list[Step]:

@@ -21,12 +21,12 @@ from flyte_nb.paths import Steps, format_path
 from flyte_nb.runs.literals import Literals
 from flyte_nb.runs.loading import as_literals, name_location
 from flyte_nb.storage import resolver, settings, store, transfer, uris
-from flyte_nb.storage.contents import fetch_offloaded
+from flyte_nb.tree.contents import fetch_offloaded
+from flyte_nb.tree.references import Reference
+from flyte_nb.tree.relocation import references_in, relocate
 from flyte_nb.wire.documents import Document
 from flyte_nb.wire.files import TABLE_SUFFIXES, dump_document
 from flyte_nb.wire.pb import Literal
-from flyte_nb.wire.references import Reference
-from flyte_nb.wire.relocation import references_in, relocate
 from flyte_nb.wire.sdk_objects import as_literal
 from flyte_nb.work.threads import concurrently
 

@@ -7,12 +7,9 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
-from flyte_nb.errors import InvalidArgumentError, StorageError, UnresolvedUriError, entry_point
+from flyte_nb.errors import InvalidArgumentError, StorageError, UnresolvedUriError
 from flyte_nb.paths import Steps, format_path
 from flyte_nb.storage import uris
-from flyte_nb.wire.pb import Literal
-from flyte_nb.wire.references import Reference
-from flyte_nb.wire.relocation import relocate
 
 _MISSES_KEPT = 20
 _FLYTE_1_ADDRESS = re.compile(r"flyte://v1/[^/]+/[^/]+/[^/]+")
@@ -184,16 +181,3 @@ def note_miss(uri: str, path: Steps) -> None:
         if len(_misses) > _MISSES_KEPT:
             del _misses[next(iter(_misses))]
     _notify()
-
-
-@entry_point
-def modify_literal_uris(lit: Literal) -> None:
-    """Replace the mapped URIs in a Literal, inside records too. In place, and all or nothing."""
-
-    def resolved(reference: Reference, path: Steps) -> str:
-        return resolve(reference.uri, path)
-
-    draft = Literal()
-    draft.CopyFrom(lit)
-    relocate(draft, resolved)
-    lit.CopyFrom(draft)

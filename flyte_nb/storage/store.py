@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from flyte_nb.errors import StorageError, UnreadableDataError
+from flyte_nb.errors import ChangedDataError, MissingDataError, StorageError, UnreadableDataError
 from flyte_nb.storage import access, settings, uris
 from flyte_nb.storage.backends import FileSystem, filesystem, reaching, read_with
 from flyte_nb.work.progress import progress
@@ -19,6 +19,8 @@ from flyte_nb.work.threads import Stopped, stoppable
 _S3_UPLOAD = {"chunksize": 5 * 2**20, "max_concurrency": 4}
 _S3_MAX_PARTS = 9000
 _DRAFT_SUFFIX = ".flyte_nb_draft"
+# What fsspec's filesystems call a file's version, the most telling first.
+_VERSION_KEYS = ("ETag", "generation", "etag", "Last-Modified", "mtime", "created")
 
 
 class Entry(NamedTuple):
@@ -26,6 +28,7 @@ class Entry(NamedTuple):
     name: str  # relative to the folder that was listed
     size: int
     is_dir: bool = False
+    version: str = ""  # changes when the file does; empty if the store does not say
 
 
 def new_folder(prefix: str | None = None) -> str:
@@ -41,8 +44,13 @@ def new_folder(prefix: str | None = None) -> str:
 def info(uri: str) -> Entry:
     if not uri:
         raise StorageError("the Literal has no URI")
-    details = read_with(uri, _details)
-    return Entry(uri, uris.name_of(uri), details.get("size") or 0, details["type"] == "directory")
+    return read_with(uri, lambda fs, path: _entry(uri, uris.name_of(uri), _details(fs, path)))
+
+
+def _entry(uri: str, name: str, details: dict[str, Any]) -> Entry:
+    is_dir = details["type"] == "directory"
+    version = next((str(details[key]) for key in _VERSION_KEYS if details.get(key)), "")
+    return Entry(uri, name, details.get("size") or 0, is_dir, version)
 
 
 def _details(fs: FileSystem, path: str) -> dict[str, Any]:
@@ -51,7 +59,27 @@ def _details(fs: FileSystem, path: str) -> dict[str, Any]:
     status = os.stat(path)
     if not (stat.S_ISDIR(status.st_mode) or stat.S_ISREG(status.st_mode)):
         raise OSError("it is not a regular file")  # reading a pipe or a device may never end
-    return {"size": status.st_size, "type": "directory" if os.path.isdir(path) else "file"}
+    return _local_details(status)
+
+
+def _local_details(status: os.stat_result) -> dict[str, Any]:
+    kind = "directory" if stat.S_ISDIR(status.st_mode) else "file"
+    return {"size": status.st_size, "type": kind, "ETag": f"{status.st_ino}-{status.st_mtime_ns}"}
+
+
+def check_unchanged(entry: Entry) -> None:
+    """Call after reading: what was read since `entry` was made is then of one version."""
+    try:
+        now = info(entry.uri)
+    except MissingDataError:
+        raise changed(entry) from None
+    # A store's listing and its answer about one file may not tell the same things.
+    if now.size != entry.size or (now.version and entry.version not in ("", now.version)):
+        raise changed(entry)
+
+
+def changed(entry: Entry) -> ChangedDataError:
+    return ChangedDataError(f"{uris.redacted(entry.uri)} changed while it was read; read it again")
 
 
 def exists(uri: str) -> bool:
@@ -64,7 +92,14 @@ def exists(uri: str) -> bool:
 
 def list_folder(uri: str) -> list[Entry]:
     """What is directly inside a folder, by name."""
+    if uris.is_local(uri):
+        return read_with(uri, lambda _, path: sorted(map(_local_entry, os.scandir(path))))
     return read_with(uri, lambda fs, path: _entries(uri, path, fs.ls(path, detail=True)))
+
+
+def _local_entry(item: os.DirEntry[str]) -> Entry:
+    status = os.stat(item.path) if os.path.exists(item.path) else os.lstat(item.path)
+    return _entry(item.path, item.name, _local_details(status))
 
 
 def list_tree(uri: str) -> list[Entry]:
@@ -89,16 +124,16 @@ def _walk(folder: str, relative: str, ancestors: tuple[str, ...]) -> Iterator[En
             if item.is_symlink():
                 access.check(item.path)
             with reaching(item.path):
-                yield Entry(item.path, relative + item.name, item.stat().st_size)
+                yield _entry(item.path, relative + item.name, _local_details(os.stat(item.path)))
 
 
 def _entries(uri: str, path: str, listing: Any) -> list[Entry]:
     entries = []
     for details in listing:
         name = details["name"].removeprefix(path.rstrip("/"))[1:]
-        is_dir = details["type"] == "directory" or name.endswith("/")
+        marked = {**details, "type": "directory"} if name.endswith("/") else details
         if name := name.rstrip("/"):
-            entries.append(Entry(uris.join(uri, name), name, details.get("size") or 0, is_dir))
+            entries.append(_entry(uris.join(uri, name), name, marked))
     return sorted(entries)
 
 
@@ -114,15 +149,6 @@ def open_read(uri: str, **options: Any) -> IO[bytes]:
     return stream
 
 
-def read_range(uri: str, start: int, end: int) -> bytes:
-    if start >= end:
-        return b""
-    if uris.is_local(uri):
-        info(uri)  # refuses pipes and devices
-    data: bytes = read_with(uri, lambda fs, path: fs.cat_file(path, start=start, end=end))
-    return data
-
-
 def read_bytes(uri: str, limit: int | None = None) -> bytes:
     entry = info(uri)
     if limit is not None and entry.size > limit:
@@ -130,6 +156,7 @@ def read_bytes(uri: str, limit: int | None = None) -> bytes:
             f"{uris.redacted(uri)} has {entry.size:,} bytes; the limit is {limit >> 20} MiB"
         )
     data: bytes = read_with(uri, lambda fs, path: fs.cat_file(path))
+    check_unchanged(entry)
     check_size(entry, len(data))
     return data
 

@@ -47,6 +47,7 @@ def chunks(entry: Entry) -> Iterator[bytes]:
         while chunk := stream.read(_CHUNK_BYTES):
             received += len(chunk)
             yield chunk
+    store.check_unchanged(entry)
     store.check_size(entry, received)
 
 

@@ -5,7 +5,7 @@ import itertools
 import pyarrow as pa
 import pyarrow.csv
 
-from flyte_nb.storage import store
+from flyte_nb.storage.ranges import read_range
 from flyte_nb.storage.store import Entry
 from flyte_nb.tables import arrow_types
 
@@ -33,7 +33,7 @@ def parsed_type(arrow_type: pa.DataType) -> pa.DataType:
 
 def first_rows(member: Entry, size: int) -> bytes:
     """At most `size` bytes of a CSV file, ending where a row does."""
-    lines = store.read_range(member.uri, 0, min(size, member.size)).split(b"\n")[:-1]
+    lines = read_range(member, 0, min(size, member.size)).split(b"\n")[:-1]
     quotes = itertools.accumulate(line.count(b'"') for line in lines)
     # After an odd number of quotes a line break is inside a cell.
     whole = max((index + 1 for index, count in enumerate(quotes) if count % 2 == 0), default=0)

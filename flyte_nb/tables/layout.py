@@ -15,7 +15,7 @@ from flyte_nb.tables.csv_format import ORIGIN, SIDECAR
 from flyte_nb.tables.csv_own import OwnCsv
 from flyte_nb.tables.parquet_read import ParquetTable
 from flyte_nb.tables.stored import StoredTable
-from flyte_nb.wire.references import Reference
+from flyte_nb.tree.references import Reference
 
 SDK_CSV_MEMBERS = ("data.csv", ".csv")
 _CSV_NAME = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)

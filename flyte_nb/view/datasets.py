@@ -10,11 +10,11 @@ from flyte_nb.tables import arrow_types
 from flyte_nb.tables.cell_text import cell_texts
 from flyte_nb.tables.column_types import declarable_type
 from flyte_nb.tables.stored import ColumnFacts, StoredTable, column_paths
+from flyte_nb.tree.references import Reference
 from flyte_nb.view.model import Column, Node, Table
 from flyte_nb.view.stored_data import noting_failure
 from flyte_nb.view.wording import clipped, counted, size_text
 from flyte_nb.wire.naming import type_name
-from flyte_nb.wire.references import Reference
 
 _COLUMNS = 40
 _ROWS = 5

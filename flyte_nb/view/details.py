@@ -7,9 +7,11 @@ from typing import Any
 
 from google.protobuf import text_format
 
-from flyte_nb.storage import contents, store
+from flyte_nb.storage import store
+from flyte_nb.storage.ranges import read_range
+from flyte_nb.tree import contents
+from flyte_nb.tree.types import type_of
 from flyte_nb.view.wording import clipped, size_text
-from flyte_nb.wire.naming import type_of
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.records import without_hints, write_body
 
@@ -21,7 +23,7 @@ _RAW_MEMBERS = 10
 _IMAGES = {b"\x89PNG\r\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif", b"GIF89a": "gif"}
 
 
-def as_literal(source: contents.Node) -> Literal | None:
+def as_literal(source: contents.Subtree) -> Literal | None:
     """A node as a Literal of its own. None for the root of a file, which is none."""
     plain = without_hints(source)
     if isinstance(plain, contents.Fields | contents.Failure):
@@ -32,7 +34,7 @@ def as_literal(source: contents.Node) -> Literal | None:
     return literal
 
 
-def protobuf_texts(source: contents.Node) -> dict[str, str]:
+def protobuf_texts(source: contents.Subtree) -> dict[str, str]:
     literal = as_literal(source)
     if literal is None:
         return {}
@@ -70,8 +72,9 @@ def whole_value(value: object) -> dict[str, str]:
 
 
 def file_preview(uri: str) -> dict[str, Any]:
-    size = store.info(uri).size
-    head = store.read_range(uri, 0, min(size, _TEXT_BYTES))
+    entry = store.info(uri)
+    size = entry.size
+    head = read_range(entry, 0, min(size, _TEXT_BYTES))
     kinds = (kind for signature, kind in _IMAGES.items() if head.startswith(signature))
     if image := "webp" if head[8:12] == b"WEBP" else next(kinds, None):
         if size > _IMAGE_BYTES:

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError
 from flyte_nb.paths import Steps, parse_path
-from flyte_nb.storage import access, contents, resolver
-from flyte_nb.storage.contents import Failure, Fields, Items, descend, open_node, settled
-from flyte_nb.view import details, stored_data, tree
+from flyte_nb.storage import access, resolver
+from flyte_nb.tree import contents
+from flyte_nb.tree.contents import Failure, Fields, Items, descend, open_node, settled
+from flyte_nb.tree.references import Reference
+from flyte_nb.view import details, outline, stored_data
 from flyte_nb.view.model import Node
 from flyte_nb.view.search import Search
 from flyte_nb.view.snippets import Origin, snippet
-from flyte_nb.wire.pickles import InlinePickle
-from flyte_nb.wire.references import Reference
+from flyte_nb.wire.pickle_opcodes import InlinePickle
 from flyte_nb.work.progress import without_progress
 from flyte_nb.work.threads import concurrently
 
@@ -33,7 +34,10 @@ class Session:
     """Answers requests about one root, reading only what `policy` allows."""
 
     def __init__(
-        self, root: contents.Node, policy: access.Policy | None, origin: Callable[[Steps], Origin]
+        self,
+        root: contents.Subtree,
+        policy: access.Policy | None,
+        origin: Callable[[Steps], Origin],
     ) -> None:
         self.root = root
         self.policy = policy
@@ -68,10 +72,10 @@ class Session:
         steps = tuple(parse_path(request.get("path", "")))
         return handlers[request["op"]](descend(self.root, steps), steps, request)
 
-    def _open(self, source: contents.Node, steps: Steps, request: Request) -> Reply:
+    def _open(self, source: contents.Subtree, steps: Steps, request: Request) -> Reply:
         """All that the first paint needs, so that it does not wait for a busy kernel."""
         detail = self._detail(source, steps, request)
-        root, children = tree.describe(source, steps)[0], detail.get("members", [])
+        root, children = outline.describe(source, steps)[0], detail.get("members", [])
         if "count" in root:
             root["children"] = children
         failures = [child for child in children if child["kind"] == "error"]
@@ -79,21 +83,21 @@ class Session:
             detail = self._dispatch({"op": "detail", "path": (failures or children)[0]["path"]})
         return {"root": root, "detail": detail}
 
-    def _children(self, source: contents.Node, steps: Steps, request: Request) -> Reply:
+    def _children(self, source: contents.Subtree, steps: Steps, request: Request) -> Reply:
         content = open_node(source)
         if not isinstance(content, Items | Fields):
             return {"children": []}
         members = content.members(max(0, int(request.get("offset", 0))))
         described = [
-            (*tree.describe(member, (*steps, step)), (*steps, step))
+            (*outline.describe(member, (*steps, step)), (*steps, step))
             for step, member in itertools.islice(members, _CHILDREN)
         ]
         stored = [entry for entry in described if isinstance(entry[1], Reference)]
-        concurrently(lambda entry: stored_data.preview(*entry), stored[: tree.LOOKS])
+        concurrently(lambda entry: stored_data.preview(*entry), stored[: outline.LOOKS])
         return {"children": [node for node, _, _ in described]}
 
-    def _detail(self, source: contents.Node, steps: Steps, request: Request) -> Reply:
-        node, content = tree.describe(source, steps)
+    def _detail(self, source: contents.Subtree, steps: Steps, request: Request) -> Reply:
+        node, content = outline.describe(source, steps)
         reply: Reply = {"node": node, **details.protobuf_texts(source)}
         if isinstance(content, Reference):
             with stored_data.noting_failure(node):
@@ -123,19 +127,19 @@ class Session:
             self._dataset = OpenDataset(reference, uri)
         return self._dataset
 
-    def _find(self, source: contents.Node, steps: Steps, request: Request) -> Reply:
+    def _find(self, source: contents.Subtree, steps: Steps, request: Request) -> Reply:
         text = str(request["text"])
         if not (request.get("resume") and self._search and self._search.text == text):
             self._search = Search(self.root, text)
         return self._search.advance()
 
-    def _rows(self, source: contents.Node, steps: Steps, request: Request) -> Reply:
+    def _rows(self, source: contents.Subtree, steps: Steps, request: Request) -> Reply:
         return self._opened(open_node(source), steps).page(request)
 
-    def _summary(self, source: contents.Node, steps: Steps, request: Request) -> Reply:
+    def _summary(self, source: contents.Subtree, steps: Steps, request: Request) -> Reply:
         return self._opened(open_node(source), steps).summary(str(request["column"]))
 
-    def _code(self, source: contents.Node, steps: Steps, request: Request) -> Reply:
+    def _code(self, source: contents.Subtree, steps: Steps, request: Request) -> Reply:
         names = request.get("columns")
         columns = self._opened(open_node(source), steps).python_types(names) if names else None
         return {"code": snippet(self._origin(steps), source, columns)}

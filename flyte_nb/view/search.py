@@ -7,19 +7,19 @@ from typing import Any
 from flyte_nb import limits
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.paths import Steps
-from flyte_nb.storage import contents
-from flyte_nb.storage.contents import Failure, Fields, Items, open_node
-from flyte_nb.view import tree
+from flyte_nb.tree import contents
+from flyte_nb.tree.contents import Failure, Fields, Items, open_node
+from flyte_nb.tree.references import Reference
+from flyte_nb.view import outline
 from flyte_nb.view.model import Node
-from flyte_nb.wire.pickles import InlinePickle
-from flyte_nb.wire.references import Reference
+from flyte_nb.wire.pickle_opcodes import InlinePickle
 
 _NODES_PER_SLICE = 50_000
 _MATCHES = 100
 
 
 class Search:
-    def __init__(self, root: contents.Node, text: str) -> None:
+    def __init__(self, root: contents.Subtree, text: str) -> None:
         self.text = text
         self._walk = _walk(root, ())
         self._matches: list[Node] = []
@@ -31,7 +31,7 @@ class Search:
             self._seen += 1
             key = steps[-1] if steps and isinstance(steps[-1], str) else ""
             if needle in key.casefold() or needle in _searchable(content).casefold():
-                self._matches.append(tree.describe(source, steps)[0])
+                self._matches.append(outline.describe(source, steps)[0])
                 if len(self._matches) == _MATCHES:
                     self._walk = iter(())
                     break
@@ -40,7 +40,7 @@ class Search:
         return {"matches": self._matches, "seen": self._seen, "done": is_done, "capped": is_full}
 
 
-def _walk(source: contents.Node, steps: Steps) -> Iterator[tuple[Steps, contents.Node, Any]]:
+def _walk(source: contents.Subtree, steps: Steps) -> Iterator[tuple[Steps, contents.Subtree, Any]]:
     try:
         content = open_node(source)
     except FlyteNbError:

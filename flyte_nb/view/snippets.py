@@ -6,7 +6,7 @@ from typing import NamedTuple
 from google.protobuf import text_format
 
 from flyte_nb.paths import Steps, format_path
-from flyte_nb.storage import contents
+from flyte_nb.tree import contents
 from flyte_nb.view.details import as_literal
 from flyte_nb.wire.documents import BARE_NAME
 
@@ -20,7 +20,7 @@ class Origin(NamedTuple):
     steps: Steps
 
 
-def snippet(origin: Origin, source: contents.Node, columns: Mapping[str, str] | None) -> str:
+def snippet(origin: Origin, source: contents.Subtree, columns: Mapping[str, str] | None) -> str:
     """`columns` maps the chosen columns of a dataset to the Python types to declare."""
     code, steps = origin
     if code is None and (literal := as_literal(source)) and literal.ByteSize() <= _EMBEDDED_BYTES:

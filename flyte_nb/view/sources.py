@@ -13,8 +13,10 @@ from flyte_nb.handles.file import File
 from flyte_nb.paths import Steps
 from flyte_nb.runs import loading
 from flyte_nb.runs.literals import Literals
-from flyte_nb.storage import contents, store, uris
-from flyte_nb.storage.contents import Fields
+from flyte_nb.storage import store, uris
+from flyte_nb.storage.ranges import read_range
+from flyte_nb.tree import contents
+from flyte_nb.tree.contents import Fields
 from flyte_nb.view.snippets import Origin
 from flyte_nb.view.subjects import root_of
 from flyte_nb.wire.documents import BARE_NAME
@@ -23,7 +25,7 @@ from flyte_nb.wire.pb import Literal
 
 
 class Source(NamedTuple):
-    root: contents.Node
+    root: contents.Subtree
     origin: Callable[[Steps], Origin]
 
 
@@ -58,7 +60,7 @@ def literal_file(literals: Literals, uri: str) -> Source:
     return Source(literals._root, lambda steps: Origin(f"fnb.load({uri!r})", steps))
 
 
-def _anonymous(root: contents.Node) -> Source:
+def _anonymous(root: contents.Subtree) -> Source:
     return Source(root, lambda steps: Origin(None, steps))
 
 
@@ -76,7 +78,8 @@ def _at_location(uri: str) -> Source:
 
 
 def _is_parquet(uri: str) -> bool:
-    return store.info(uri).size > 8 and store.read_range(uri, 0, 4) == b"PAR1"
+    entry = store.info(uri)
+    return entry.size > 8 and read_range(entry, 0, 4) == b"PAR1"
 
 
 def _run_folder(folder: str) -> Source:

@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from flyte_nb.errors import FlyteNbError, NotFetchedError
 from flyte_nb.paths import Steps
 from flyte_nb.storage import resolver, store, transfer, uris
-from flyte_nb.storage.contents import settled
+from flyte_nb.storage.ranges import read_range
+from flyte_nb.tree.contents import settled
+from flyte_nb.tree.references import Reference
 from flyte_nb.view.model import Node
 from flyte_nb.view.wording import clipped, counted, size_text
-from flyte_nb.wire.pickles import pickled_class
-from flyte_nb.wire.references import Reference
+from flyte_nb.wire.pickle_opcodes import pickled_class
 
 _TYPES = {"file": "File", "dir": "Dir", "dataset": "DataFrame", "array": "ndarray"}
 _ENTRIES = 10
@@ -84,11 +85,12 @@ def _look_in_folder(node: Node, uri: str, limit: int) -> None:
 
 
 def _look_at_file(node: Node, uri: str, kind: str) -> None:
-    size = store.info(uri).size
+    entry = store.info(uri)
+    size = entry.size
     if kind != "file":
-        head = store.read_range(uri, 0, min(size, _HEAD_BYTES))
+        head = read_range(entry, 0, min(size, _HEAD_BYTES))
         if kind == "pickle":
-            what = pickled_class(head, store.read_range(uri, max(size - 8, 0), size))
+            what = pickled_class(head, read_range(entry, max(size - 8, 0), size))
         else:  # an .npy header is one line of text
             what = head[10:].partition(b"\n")[0].decode("latin-1").strip()
         node["preview"] = clipped(what)

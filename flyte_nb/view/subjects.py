@@ -7,8 +7,9 @@ from flyte_nb.handles import sdk_handles
 from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.runs.loading import as_literals
-from flyte_nb.storage import access, contents
-from flyte_nb.view import stored_data, tree
+from flyte_nb.storage import access
+from flyte_nb.tree import contents
+from flyte_nb.view import outline, stored_data
 from flyte_nb.view.model import Node
 from flyte_nb.view.types import describe_type
 from flyte_nb.wire import pb
@@ -33,10 +34,10 @@ def view_of(thing: Any) -> Node:
     if root is None:
         raise mismatch("something that holds Literals", thing)
     with access.restricted_to(access.named_by_user):
-        return tree.outline(root)
+        return outline.static_view(root)
 
 
-def root_of(thing: Any) -> contents.Node | None:
+def root_of(thing: Any) -> contents.Subtree | None:
     """The Literals that a thing is or points at. Nothing is converted or copied."""
     message = as_message(thing)
     if isinstance(message, Literal):

@@ -8,10 +8,10 @@ from flyte_nb.tables.filters import Filter
 from flyte_nb.tables.layout import open_reference
 from flyte_nb.tables.paging import Pager, Sort
 from flyte_nb.tables.summaries import summarise_column
+from flyte_nb.tree.references import Reference
 from flyte_nb.view.datasets import describe_dataset, text_rows
 from flyte_nb.view.model import Node
 from flyte_nb.wire.naming import type_name
-from flyte_nb.wire.references import Reference
 
 PAGE_ROWS = 32
 _COLUMNS = 2000

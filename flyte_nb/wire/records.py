@@ -18,7 +18,7 @@ from flyte_nb.errors import TypeTransformerFailedError, UnreadableDataError
 from flyte_nb.wire.bulk import binary_openings
 from flyte_nb.wire.hints import Hints, hints_of, set_hints
 from flyte_nb.wire.pb import Literal
-from flyte_nb.wire.primitives import check_text, too_many_bits
+from flyte_nb.wire.scalar_messages import check_text, too_many_bits
 from flyte_nb.wire.splicing import keeping_encoding
 
 MSGPACK = "msgpack"

@@ -17,7 +17,7 @@ from support.sdks import assert_exact, literal, through_bytes
 
 import flyte_nb as fnb
 from flyte_nb import FlytePickle, PickleFallbackWarning, TypeTransformerFailedError
-from flyte_nb.wire.pickles import pickled_class
+from flyte_nb.wire.pickle_opcodes import pickled_class
 from flyte_nb.wire.records import write_body
 
 PICKLING_DICT = Annotated[dict, OrderedDict(allow_pickle=True)]

@@ -14,7 +14,7 @@ from support.sdks import shown
 
 import flyte_nb as fnb
 from flyte_nb import LossyConversionWarning, TypeTransformerFailedError
-from flyte_nb.wire.relocation import references_in
+from flyte_nb.tree.relocation import references_in
 
 NAMES = ["x.pb", "x.json", "x.yaml", "x.txtpb"]
 FRAME = pd.DataFrame({"n": [1, 2]})

@@ -8,19 +8,19 @@ from flyte_nb import limits
 from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.codecs.fields.schemas import Schema, reference_to
 from flyte_nb.engine import registry
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import too_deep
 from flyte_nb.wire.records import Body
 from flyte_nb.work.threads import bound
 
 # Tried in order; `rules` fills it.
-rules: list[tuple[Callable[[Hint], bool], Callable[[Hint, Style], Form]]] = []
+rules: list[tuple[Callable[[TypeHint], bool], Callable[[TypeHint, Style], Form]]] = []
 
 _recursion: contextvars.ContextVar[int] = contextvars.ContextVar("recursion", default=0)
 
 
 def compile_form(annotation: Any, style: Style) -> Form:
-    hint = annotation if isinstance(annotation, Hint) else Hint.of(annotation)
+    hint = annotation if isinstance(annotation, TypeHint) else TypeHint.of(annotation)
     registry.watch(hint.origin)
     factory = next(factory for applies, factory in rules if applies(hint))
     if not hasattr(hint.origin, "__annotations__"):
@@ -41,7 +41,7 @@ class _BackReference(Form):
     is_recursive = True
     body_classes = (dict, list)
 
-    def __init__(self, hint: Hint, style: Style, slot: list[Form]) -> None:
+    def __init__(self, hint: TypeHint, style: Style, slot: list[Form]) -> None:
         super().__init__(hint, style)
         self._slot = slot
 

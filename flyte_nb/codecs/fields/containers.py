@@ -11,14 +11,14 @@ from flyte_nb.codecs.fields.compiler import compile_form
 from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.codecs.fields.schemas import Schema
 from flyte_nb.codecs.scalars import comes_back_as
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Pickled, convert_each
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.exact.tagged import tag, untag
 from flyte_nb.paths import EACH, Key
+from flyte_nb.tree.references import reference_in
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.records import Body, Hinted, with_hints, without_hints
-from flyte_nb.wire.references import reference_in
 from flyte_nb.work.notes import note_loss
 
 SEQUENCES: dict[Any, type] = {
@@ -81,7 +81,7 @@ class _Collection(Form):
 class SequenceForm(_Collection):
     body_classes = (list,)
 
-    def __init__(self, hint: Hint, style: Style) -> None:
+    def __init__(self, hint: TypeHint, style: Style) -> None:
         super().__init__(hint, style)
         self.cls = SEQUENCES[hint.origin]
         self._item = compile_form(hint.args[0] if hint.args else Any, style)
@@ -122,7 +122,7 @@ class SequenceForm(_Collection):
 class MappingForm(_Collection):
     body_classes = (dict,)
 
-    def __init__(self, hint: Hint, style: Style) -> None:
+    def __init__(self, hint: TypeHint, style: Style) -> None:
         super().__init__(hint, style)
         self.cls = MAPPINGS[hint.origin]
         untyped = Any if style.pydantic else Untyped

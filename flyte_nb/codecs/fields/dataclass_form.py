@@ -8,7 +8,7 @@ from typing import Any
 from flyte_nb.codecs.fields.compiler import compile_form
 from flyte_nb.codecs.fields.form import Style
 from flyte_nb.codecs.fields.structures import ABSENT, Field, StructureForm
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.exact.values import record_fields
 from flyte_nb.wire.records import Body
@@ -16,7 +16,7 @@ from flyte_nb.work.notes import note_loss
 
 
 class DataclassForm(StructureForm):
-    def __init__(self, hint: Hint, style: Style) -> None:
+    def __init__(self, hint: TypeHint, style: Style) -> None:
         super().__init__(hint, style)
         self._cls, types = hint.origin, hint.field_types()
         declared = dataclasses.fields(self._cls)

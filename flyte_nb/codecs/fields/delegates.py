@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.codecs.fields.schemas import Schema, defined
 from flyte_nb.codecs.references import ReferenceCodec
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Codec, Pickled
 from flyte_nb.engine.registry import compile_codec
 from flyte_nb.wire.pb import Literal
@@ -19,7 +19,7 @@ from flyte_nb.wire.records import Body, without_hints
 class ReferenceForm(Form):
     does_io = True
 
-    def __init__(self, hint: Hint, style: Style) -> None:
+    def __init__(self, hint: TypeHint, style: Style) -> None:
         super().__init__(hint, style)
         codec = compile_codec(hint, style.site)
         assert isinstance(codec, ReferenceCodec)
@@ -51,7 +51,7 @@ class EmbeddedForm(Form):
 
     body_classes = (Literal,)
 
-    def __init__(self, hint: Hint, style: Style) -> None:
+    def __init__(self, hint: TypeHint, style: Style) -> None:
         super().__init__(hint, style)
         self._codec = compile_codec(hint, style.site)
         self.does_io = self._codec.does_io

@@ -7,7 +7,7 @@ from typing import Any
 from flyte_nb.codecs import members
 from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.codecs.fields.schemas import JSON_TYPES, Schema, defined, enum_by_name
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.matching import fit
 from flyte_nb.wire.records import Body, Hinted, without_hints
 
@@ -15,7 +15,7 @@ _BODY_SCALARS = (bool, int, float, str, NoneType)
 
 
 class EnumForm(Form):
-    def __init__(self, hint: Hint, style: Style) -> None:
+    def __init__(self, hint: TypeHint, style: Style) -> None:
         super().__init__(hint, style)
         self._cls = hint.origin
         self._names_first = style.pydantic and style.site.target.enums_by_name

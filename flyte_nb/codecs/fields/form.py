@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flyte_nb.codecs.fields.schemas import Schema
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Pickled, Site
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
 from flyte_nb.wire.records import Body, without_hints
@@ -26,7 +26,7 @@ class Form(abc.ABC):
     does_io = False
     is_recursive = False
 
-    def __init__(self, hint: Hint, style: Style) -> None:
+    def __init__(self, hint: TypeHint, style: Style) -> None:
         self.hint = hint
         self.style = style
 

@@ -11,7 +11,7 @@ from flyte_nb.codecs.fields.spellings import (
     spelled_base,
     spelling_of,
 )
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.matching import is_kind_of
 from flyte_nb.exact.compare import identical
 from flyte_nb.exact.tagged import untag
@@ -29,7 +29,7 @@ def _original(node: Body) -> Any:
 
 
 class ScalarForm(Form):
-    def __init__(self, hint: Hint, style: Style) -> None:
+    def __init__(self, hint: TypeHint, style: Style) -> None:
         super().__init__(hint, style)
         self.base = scalars.scalar_base(hint) or str
         self.passes = self.base if hint.origin is self.base else None
@@ -74,7 +74,7 @@ class NoneForm(Form):
 
 
 class SpelledForm(Form):
-    def __init__(self, hint: Hint, style: Style) -> None:
+    def __init__(self, hint: TypeHint, style: Style) -> None:
         super().__init__(hint, style)
         self._base = spelled_base(hint.origin) or object
         self._spelling = spelling_of(self._base, pydantic=style.pydantic)

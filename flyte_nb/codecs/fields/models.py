@@ -9,7 +9,7 @@ from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.codecs.fields.schemas import Schema, defined, enum_by_name
 from flyte_nb.codecs.fields.structures import Field, StructureForm
 from flyte_nb.codecs.plain import read_plain
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.exact.compare import differences
 from flyte_nb.exact.values import package_of
@@ -33,7 +33,7 @@ class _PydanticsOwn(Form):
 class ModelForm(StructureForm):
     """Fields are packed by their own forms, and pydantic validates what they unpack."""
 
-    def __init__(self, hint: Hint, style: Style) -> None:
+    def __init__(self, hint: TypeHint, style: Style) -> None:
         style = dataclasses.replace(style, pydantic=True)
         super().__init__(hint, style)
         self._cls = cls = hint.origin
@@ -72,7 +72,7 @@ class ModelForm(StructureForm):
 
     def _field(self, name: str, info: Any) -> Field:
         alias = getattr(info.validation_alias, "choices", [info.validation_alias])[0]
-        hint = Hint.of(info.rebuild_annotation())
+        hint = TypeHint.of(info.rebuild_annotation())
         form = (_PydanticsOwn if name in self._dumped else compile_form)(hint, self.style)
         return Field(name, alias if isinstance(alias, str) else name, form, info.is_required())
 
@@ -176,7 +176,7 @@ def _is_pydantics(annotation: Any, metadata: Any = ()) -> bool:
     """Whether a field involves a serializer, or a type of pydantic's such as a URL or a secret."""
     if annotation is ... or isinstance(annotation, list):
         return False
-    hint = Hint.of(annotation)
+    hint = TypeHint.of(annotation)
     marks = [type(extra).__name__ for extra in (*metadata, *hint.extras)]
     if any(
         "Serializer" in mark or mark in ("Json", "EncodedStr", "EncodedBytes") for mark in marks

@@ -14,8 +14,8 @@ from flyte_nb.engine.codec import Pickled, convert_each
 from flyte_nb.engine.matching import is_kind_of
 from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError
 from flyte_nb.exact.values import is_redefinition, record_fields
+from flyte_nb.tree.references import REFERENCE_KEYS
 from flyte_nb.wire.records import Body
-from flyte_nb.wire.references import REFERENCE_KEYS
 from flyte_nb.work.notes import note_loss
 
 ABSENT: Any = dataclasses.MISSING

@@ -7,7 +7,7 @@ from flyte_nb.codecs.fields.form import Style
 from flyte_nb.codecs.fields.schemas import Schema
 from flyte_nb.codecs.fields.structures import Field, StructureForm
 from flyte_nb.codecs.scalars import comes_back_as
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.exact.values import is_redefinition
 from flyte_nb.wire.records import Body, without_hints
 from flyte_nb.work.notes import note_loss
@@ -16,7 +16,7 @@ from flyte_nb.work.notes import note_loss
 class WrappedTupleForm(StructureForm):
     """A tuple on its own is a map, of ``item_0``, ``item_1``, … unless its fields have names."""
 
-    def __init__(self, hint: Hint, style: Style) -> None:
+    def __init__(self, hint: TypeHint, style: Style) -> None:
         super().__init__(hint, style)
         if hint.is_named_tuple:
             annotated = hint.field_types()

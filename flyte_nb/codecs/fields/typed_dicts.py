@@ -6,13 +6,13 @@ from flyte_nb.codecs.fields.compiler import compile_form
 from flyte_nb.codecs.fields.form import Style
 from flyte_nb.codecs.fields.schemas import Schema
 from flyte_nb.codecs.fields.structures import Field, StructureForm
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.wire.records import Body
 
 
 class TypedDictForm(StructureForm):
-    def __init__(self, hint: Hint, style: Style) -> None:
+    def __init__(self, hint: TypeHint, style: Style) -> None:
         super().__init__(hint, style)
         required, types = hint.required_keys(), hint.field_types()
         self.define([Field(n, n, compile_form(t, style), n in required) for n, t in types.items()])

@@ -7,7 +7,7 @@ from typing import Any
 from flyte_nb.codecs.fields.compiler import compile_form
 from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.codecs.fields.schemas import Schema
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Pickled
 from flyte_nb.engine.matching import Chooser
 from flyte_nb.errors import TypeTransformerFailedError
@@ -17,7 +17,7 @@ from flyte_nb.wire.records import Body, Hinted, with_hints, without_hints
 class UnionForm(Form):
     """A body has no tag, so a variant is named in a hint if an earlier one looks the same."""
 
-    def __init__(self, hint: Hint, style: Style) -> None:
+    def __init__(self, hint: TypeHint, style: Style) -> None:
         super().__init__(hint, style)
         self._variants = [compile_form(variant, style) for variant in hint.variants()]
         self._names = dict(zip(self._variants, hint.variant_names(), strict=True))

@@ -13,7 +13,7 @@ from flyte_nb.codecs.fields.form import Form
 from flyte_nb.codecs.fields.spellings import spell
 from flyte_nb.codecs.pickles import PickleCodec
 from flyte_nb.codecs.scalars import comes_back_as
-from flyte_nb.engine.annotations import Hint
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import convert_each, too_deep
 from flyte_nb.errors import mismatch
 from flyte_nb.exact.tagged import can_tag, tag
@@ -59,7 +59,7 @@ class UntypedForm(Form):
         if can_tag(value):
             return Hinted(self._as_sdks_see(value), {"value": tag(value)})
         if self.hint.is_any:
-            return embedded(PickleCodec(Hint.of(cls), self.style.site), value)
+            return embedded(PickleCodec(TypeHint.of(cls), self.style.site), value)
         return self._pack_simplified(value, depth)
 
     def _pack_mapping(self, value: dict[Any, Any], depth: int) -> Body:
@@ -71,7 +71,7 @@ class UntypedForm(Form):
         return as_data(dict(convert_each(pack_entry, keys, lambda index: Key(keys[index]))))
 
     def _pack_reference(self, value: Any) -> Body:
-        body = ReferenceForm(Hint.of(type(value)), self.style).pack(value)
+        body = ReferenceForm(TypeHint.of(type(value)), self.style).pack(value)
         if kind_of(type(value)):
             return body
         library = package_of(type(value))

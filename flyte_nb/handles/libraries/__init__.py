@@ -1,1 +1,11 @@
 """Built-in handlers, one module per dataframe library. Each lists its `HANDLERS`."""
+
+# A module's handlers are registered once the user has imported its library.
+HANDLER_MODULES = {
+    "pyarrow": "arrow",
+    "pandas": "pandas",
+    "polars": "polars",
+    "dask.dataframe": "dask",
+    "datasets": "hugging_face",
+    "geopandas": "geopandas",
+}

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 
-from flyte_nb.errors import placed
+from flyte_nb.errors import entry_point, placed
 from flyte_nb.paths import Steps
+from flyte_nb.storage import resolver
+from flyte_nb.tree.references import Reference, reference_in
 from flyte_nb.wire.pb import Literal, shape_of
 from flyte_nb.wire.records import Body, is_record, read_body, rewrite_body, without_hints
-from flyte_nb.wire.references import (
-    Reference,
-    reference_in,
-)
 
 Relocate = Callable[[Reference, Steps], str]
 
@@ -68,3 +66,16 @@ def references_in(literal: Literal, path: Steps = ()) -> list[tuple[Reference, S
 
     relocate(literal, collect, path)
     return found
+
+
+@entry_point
+def modify_literal_uris(lit: Literal) -> None:
+    """Replace the mapped URIs in a Literal, inside records too. In place, and all or nothing."""
+
+    def resolved(reference: Reference, path: Steps) -> str:
+        return resolver.resolve(reference.uri, path)
+
+    draft = Literal()
+    draft.CopyFrom(lit)
+    relocate(draft, resolved)
+    lit.CopyFrom(draft)

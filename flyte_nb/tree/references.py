@@ -4,12 +4,10 @@ import typing
 from dataclasses import dataclass, field
 
 from flyte_nb.wire import pb
+from flyte_nb.wire.blob_formats import NUMPY_FORMAT, PICKLE_FORMAT
 from flyte_nb.wire.hints import hints_of
 from flyte_nb.wire.pb import Literal, shape_of
 from flyte_nb.wire.records import Body, Hinted, without_hints
-
-PICKLE_FORMAT = "PythonPickle"
-NUMPY_FORMAT = "NumpyArray"
 
 Kind = typing.Literal["file", "dir", "dataset", "pickle", "array", "offloaded"]
 

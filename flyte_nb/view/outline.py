@@ -7,16 +7,18 @@ from typing import Any
 
 from flyte_nb.errors import FlyteNbError, NotFetchedError
 from flyte_nb.paths import Steps, format_path
-from flyte_nb.storage import contents, resolver, store
-from flyte_nb.storage.contents import Failure, Fields, Items, open_node
+from flyte_nb.storage import resolver, store
+from flyte_nb.tree import contents
+from flyte_nb.tree.contents import Failure, Fields, Items, open_node
+from flyte_nb.tree.references import Reference
+from flyte_nb.tree.types import type_of
 from flyte_nb.view import stored_data
 from flyte_nb.view.model import Node
 from flyte_nb.view.wording import clipped, counted, size_text, value_text
-from flyte_nb.wire.naming import type_name, type_of
+from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.pb import Literal
-from flyte_nb.wire.pickles import InlinePickle, pickled_class
+from flyte_nb.wire.pickle_opcodes import InlinePickle, pickled_class
 from flyte_nb.wire.records import without_hints
-from flyte_nb.wire.references import Reference
 
 _NODES = 150
 _CHILDREN = 20
@@ -28,7 +30,7 @@ _TRACEBACK_CHARACTERS = 8000
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;]*m")
 
 
-def outline(root: contents.Node) -> Node:
+def static_view(root: contents.Subtree) -> Node:
     """The static view: breadth first until the budget is spent, looking at a few references."""
     top, content = describe(root, (), thrifty=True)
     pending = deque([(top, content, Steps())])
@@ -53,7 +55,7 @@ def outline(root: contents.Node) -> Node:
     return top
 
 
-def describe(source: contents.Node, steps: Steps, *, thrifty: bool = False) -> tuple[Node, Any]:
+def describe(source: contents.Subtree, steps: Steps, *, thrifty: bool = False) -> tuple[Node, Any]:
     """One node without its children, and its opened content. What is unreadable says why."""
     step = steps[-1] if steps else ""
     name = clipped(step if isinstance(step, str) else str(step), 100)

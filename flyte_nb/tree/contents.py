@@ -20,14 +20,14 @@ from flyte_nb.errors import (
 from flyte_nb.exact.tagged import untag
 from flyte_nb.paths import Step
 from flyte_nb.storage import access, resolver, store, uris
+from flyte_nb.tree.references import Reference, reference_in
 from flyte_nb.wire import pb
 from flyte_nb.wire.pb import Literal, shape_of
-from flyte_nb.wire.pickles import InlinePickle, is_inline_pickle
-from flyte_nb.wire.primitives import PRIMITIVE_SHAPES, read_primitive
+from flyte_nb.wire.pickle_opcodes import InlinePickle, is_inline_pickle
 from flyte_nb.wire.records import Body, Hinted, is_record, read_body, without_hints
-from flyte_nb.wire.references import Reference, reference_in
+from flyte_nb.wire.scalar_messages import PRIMITIVE_SHAPES, read_primitive
 
-Node = Literal | Body
+Subtree = Literal | Body
 
 _MAPPING_ROLES = {"OrderedDict": "OrderedDict", "data": "dict"}
 
@@ -56,10 +56,10 @@ class Failure:
 class Items:
     """The unopened members of a list."""
 
-    nodes: Sequence[Node]
+    nodes: Sequence[Subtree]
     role: str = "list"
 
-    def members(self, start: int = 0) -> Iterator[tuple[Step, Node]]:
+    def members(self, start: int = 0) -> Iterator[tuple[Step, Subtree]]:
         return ((index, self.nodes[index]) for index in range(start, len(self.nodes)))
 
 
@@ -67,14 +67,14 @@ class Items:
 class Fields:
     """The unopened members of a map or a record."""
 
-    nodes: Mapping[Any, Node]
+    nodes: Mapping[Any, Subtree]
     role: str = "dict"
 
     def keys(self) -> list[Any]:
         """In a record's own order; sorted for a map, which has none."""
         return list(self.nodes) if isinstance(self.nodes, dict) else sorted(self.nodes)
 
-    def members(self, start: int = 0) -> Iterator[tuple[Step, Node]]:
+    def members(self, start: int = 0) -> Iterator[tuple[Step, Subtree]]:
         return ((key, self.nodes[key]) for key in self.keys()[start:])
 
 
@@ -105,7 +105,7 @@ def unwrap(literal: Literal) -> Literal:
     raise UnreadableDataError("offloaded Literals form a loop")
 
 
-def open_node(node: Node) -> Any:
+def open_node(node: Subtree) -> Any:
     """A scalar, `Items`, `Fields`, `Reference`, `InlinePickle` or `Failure`."""
     plain = without_hints(node)
     if isinstance(plain, Literal):
@@ -174,7 +174,7 @@ def find_step(content: object, step: Step) -> Any:
     raise unknown_name("field", step, content.keys())
 
 
-def descend(node: Node, steps: Sequence[Step]) -> Node:
+def descend(node: Subtree, steps: Sequence[Step]) -> Subtree:
     for depth, step in enumerate(steps):
         with placed(*steps[:depth]):
             content = open_node(node)

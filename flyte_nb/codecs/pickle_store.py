@@ -8,8 +8,8 @@ from typing import Any
 from flyte_nb.engine import options
 from flyte_nb.errors import TypeTransformerFailedError, UnreadableDataError, brief
 from flyte_nb.storage import resolver, store, uris
-from flyte_nb.wire.pickles import InlinePickle, pickled_class
-from flyte_nb.wire.references import Reference
+from flyte_nb.tree.references import Reference
+from flyte_nb.wire.pickle_opcodes import InlinePickle, pickled_class
 
 _written_here: set[bytes] = set()
 

@@ -1,0 +1,1 @@
+"""Opening, walking and editing a Literal or a record without knowing its type."""
