@@ -24,10 +24,10 @@ def _if_unchanged(fs: FileSystem, path: str, entry: Entry, start: int, end: int)
     from fsspec.asyn import sync
 
     bucket, key, _ = fs.split_path(path)
-    request = {"Bucket": bucket, "Key": key, "Range": f"bytes={start}-{end - 1}"}
+    request = {"Range": f"bytes={start}-{end - 1}", "IfMatch": f'"{entry.version}"', **fs.req_kw}
 
     async def get() -> bytes:
-        response = await fs._call_s3("get_object", IfMatch=entry.version, **request, **fs.req_kw)
+        response = await fs._call_s3("get_object", Bucket=bucket, Key=key, **request)
         async with response["Body"] as body:
             return bytes(await body.read())
 

@@ -1,6 +1,7 @@
 """Reading, listing and atomically writing single objects."""
 
 import contextlib
+import datetime as dt
 import os
 import stat
 import tempfile
@@ -49,7 +50,9 @@ def info(uri: str) -> Entry:
 
 def _entry(uri: str, name: str, details: dict[str, Any]) -> Entry:
     is_dir = details["type"] == "directory"
-    version = next((str(details[key]) for key in _VERSION_KEYS if details.get(key)), "")
+    stamp = next(filter(None, map(details.get, _VERSION_KEYS)), "")
+    # A listing and the answer about one file may spell the same version differently.
+    version = str(stamp.timestamp() if isinstance(stamp, dt.datetime) else stamp).strip('"')
     return Entry(uri, name, details.get("size") or 0, is_dir, version)
 
 
@@ -73,7 +76,6 @@ def check_unchanged(entry: Entry) -> None:
         now = info(entry.uri)
     except MissingDataError:
         raise changed(entry) from None
-    # A store's listing and its answer about one file may not tell the same things.
     if now.size != entry.size or (now.version and entry.version not in ("", now.version)):
         raise changed(entry)
 
