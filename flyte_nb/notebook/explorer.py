@@ -9,13 +9,11 @@ from flyte_nb.errors import InvalidArgumentError, entry_point
 from flyte_nb.notebook.widget import QueryWidget
 from flyte_nb.paths import parse_path
 from flyte_nb.storage import access
-from flyte_nb.tree.contents import Failure, descend, open_node
-from flyte_nb.tree.references import Reference
 from flyte_nb.view import outline
+from flyte_nb.view.literals import LiteralView
 from flyte_nb.view.model import Node
-from flyte_nb.view.queries import Session
+from flyte_nb.view.queries import Reply, Session
 from flyte_nb.view.sources import open_source
-from flyte_nb.work.progress import without_progress
 
 
 class LiteralExplorer(QueryWidget):
@@ -38,24 +36,21 @@ class LiteralExplorer(QueryWidget):
     @entry_point
     def value(self, python_type: Any = None, *, allow_pickle: bool = False) -> Any:
         """The chosen node's value; for a dataset, a frame of the ticked columns."""
-        steps = parse_path(self.selected)
-        node = descend(self._open_session().root, steps)
-        content = open_node(node)
-        if isinstance(content, Failure):
-            return content.message
-        is_dataset = isinstance(content, Reference) and content.kind == "dataset"
-        if is_dataset and python_type is None:
+        session, steps = self._open_session(), tuple(parse_path(self.selected))
+        with session.working():
+            thing = session.find(steps)
+        if isinstance(thing, LiteralView) and thing.is_dataset:
             import pandas as pd
 
-            python_type = pd.DataFrame
-        columns = self.columns if is_dataset and self.columns else None
-        return convert.read(node, python_type, steps, columns, allow_pickle)
+            python_type, columns = python_type or pd.DataFrame, self.columns or None
+            return convert.read(thing.source, python_type, steps, columns, allow_pickle)
+        return thing.value(python_type, allow_pickle)
 
     @traitlets.validate("selected")
     def _check_selected(self, proposal: Any) -> Any:
         session = self._open_session()
-        with access.restricted_to(session.policy):
-            descend(session.root, parse_path(proposal["value"]))
+        with session.working():
+            session.find(tuple(parse_path(proposal["value"])))
         return proposal["value"]
 
     @traitlets.observe("selected")
@@ -67,7 +62,7 @@ class LiteralExplorer(QueryWidget):
             raise InvalidArgumentError("this explorer is closed")
         return self._session
 
-    def _answer(self, request: Any) -> dict[str, Any]:
+    def _answer(self, request: Any) -> Reply:
         session = self._open_session()
         if request != {"op": "fetch"}:
             return session.answer(request)
@@ -77,7 +72,7 @@ class LiteralExplorer(QueryWidget):
     def _static_view(self) -> Node:
         if self._session is None:
             return Node(name="", path="", kind="value", type="LiteralExplorer", preview="closed")
-        with access.restricted_to(self._session.policy), without_progress():
+        with self._session.working():
             return outline.static_view(self._session.root)
 
     def close(self) -> None:

@@ -8,6 +8,7 @@ import traitlets
 
 from flyte_nb.view.bundle import Bundle, bundle_of
 from flyte_nb.view.model import Node
+from flyte_nb.view.queries import Reply
 
 _BUNDLE = Path(__file__).parent.parent / "static" / "widget.js"
 
@@ -22,7 +23,7 @@ class QueryWidget(anywidget.AnyWidget):
         super().__init__(**traits)
         self.on_msg(_on_request)
 
-    def _answer(self, request: Any) -> dict[str, Any]:
+    def _answer(self, request: Any) -> Reply:
         raise NotImplementedError
 
     def _static_view(self) -> Node:

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from flyte_nb.view.html import tree_html
-from flyte_nb.view.model import MIME_TYPE, VERSION, Node, View
+from flyte_nb.view.model import MIME_TYPE, VIEW_VERSION, Node, View
 from flyte_nb.view.text import tree_text
 from flyte_nb.view.wording import clipped
 
@@ -27,7 +27,7 @@ def bundle_of(root: Node) -> Bundle:
         bundle = {
             "text/plain": tree_text(shrunk),
             "text/html": tree_html(shrunk),
-            MIME_TYPE: View(version=VERSION, root=shrunk),
+            MIME_TYPE: View(version=VIEW_VERSION, root=shrunk),
         }
         if fits(bundle):
             break

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from flyte_nb.view.model import Cell as Cell
 from flyte_nb.view.model import Column, Node, Table
 from flyte_nb.view.wording import counted
-
-Cell = str | None
 
 
 class Grid(NamedTuple):
@@ -15,7 +14,11 @@ class Grid(NamedTuple):
     numeric: frozenset[int] = frozenset()
 
 
-def column_grid(table: Table) -> Grid:
+def grids_of(table: Table) -> list[Grid]:
+    return [_row_grid(table)] if table.get("bare") else [_column_grid(table), _row_grid(table)]
+
+
+def _column_grid(table: Table) -> Grid:
     columns = table["columns"]
     getters: dict[str, Callable[[Column], str]] = {
         "column": lambda c: c["name"],
@@ -36,7 +39,7 @@ def _declared(column: Column) -> str:
     return column.get("declared", "") + " (mismatch)" * column.get("mismatch", False)
 
 
-def row_grid(table: Table) -> Grid:
+def _row_grid(table: Table) -> Grid:
     kinds = {column["name"]: column["kind"] for column in table["columns"]}
     numeric = frozenset(i for i, name in enumerate(table["shown"]) if kinds.get(name) == "number")
     rows: list[list[Cell]] = [

@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from flyte_nb.view.grids import Grid, column_grid, left_out, row_grid
+from flyte_nb.view.grids import Grid, grids_of, left_out
 from flyte_nb.view.model import Node
 
 _OPEN_CHILDREN = 8
@@ -57,12 +57,12 @@ def _body(node: Node, depth: int) -> Markup:
     if node.get("text"):
         parts.append(Markup("<pre>{}</pre>").format(node["text"]))
     if table := node.get("table"):
-        parts += [grid_html(column_grid(table)), grid_html(row_grid(table))]
+        parts += map(grid_html, grids_of(table))
     children = node.get("children", [])
     for child in children:
         is_summarised = child["preview"][:1] in "[{" and "count" in child
         is_open = not depth and len(children) <= _OPEN_CHILDREN and not is_summarised
-        parts.append(_node(child, is_open=is_open, depth=depth + 1))
+        parts.append(_node(child, is_open=child.get("unfolded", is_open), depth=depth + 1))
     return _NOTHING.join([*parts, *map(note_html, left_out(node))])
 
 

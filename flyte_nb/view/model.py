@@ -1,12 +1,17 @@
-"""The view model: a bounded JSON tree whose values are already exact text.
+"""The view model and the explorer's replies: bounded JSON whose values are already exact text.
 
-``labextension/src/model.ts`` mirrors it. Saved notebooks hold it, so keys are only ever added.
+``scripts/write_model.py`` writes the front end's ``model.ts`` from this. Saved notebooks hold a
+`View`, so its keys are only ever added.
 """
 
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
-VERSION = 1
+VIEW_VERSION = 1
 MIME_TYPE = "application/vnd.flyte-nb.literal+json"
+PAGE_ROWS = 32
+PAGE_COLUMNS = 64
+
+Cell = str | None
 
 
 class Column(TypedDict):
@@ -27,16 +32,20 @@ class Table(TypedDict):
     columnCount: int
     rowCount: int | None
     shown: list[str]  # the columns of `rows`
-    rows: list[list[str | None]]
+    rows: list[list[Cell]]
+    bare: NotRequired[bool]  # made for the view, so nothing is to be said of its columns
 
 
 class Node(TypedDict):
     name: str
     path: str
-    kind: str  # value, list, map, file, dir, dataset, pickle, array, error or unreadable
+    kind: str  # value, list, map, file, dir, dataset, pickle, array, run, error or unreadable
     type: str
     preview: str
     count: NotRequired[int]  # of all children, also those left out
+    opens: NotRequired[bool]  # it has children, but counting them takes a read
+    unfolded: NotRequired[bool]
+    tone: NotRequired[Literal["good", "bad", "unsure"]]
     children: NotRequired[list["Node"]]
     facts: NotRequired[list[tuple[str, str]]]
     notes: NotRequired[list[str]]
@@ -48,3 +57,128 @@ class Node(TypedDict):
 class View(TypedDict):
     version: int
     root: Node
+
+
+class Page(TypedDict):
+    columns: list[str]
+    rows: list[list[Cell]]
+    numbers: list[int]
+    total: int
+    paths: NotRequired[list[str]]  # of what each row stands for
+
+
+class Detail(TypedDict):
+    node: Node
+    raw: NotRequired[str]
+    literalType: NotRequired[str]
+    text: NotRequired[str]
+    image: NotRequired[str]
+    remark: NotRequired[str]
+    members: NotRequired[list[Node]]
+    page: NotRequired[Page]
+
+
+class Opening(TypedDict):
+    root: Node
+    detail: Detail
+
+
+class Children(TypedDict):
+    children: list[Node]
+    count: int
+
+
+class Matches(TypedDict):
+    matches: list[Node]
+    seen: int
+    done: bool
+    capped: bool
+
+
+class Summary(TypedDict):
+    rows: int
+    nulls: int
+    sampled: NotRequired[str]
+    bins: NotRequired[list[int]]
+    range: NotRequired[tuple[str, str]]
+    top: NotRequired[list[tuple[str, int]]]
+
+
+class Code(TypedDict):
+    code: str
+
+
+class Sort(TypedDict):
+    column: str
+    descending: bool
+
+
+class Filter(TypedDict):
+    column: str
+    operator: str
+    text: str
+
+
+class Mapping(TypedDict):
+    source: str
+    target: str
+    prefix: bool
+
+
+class Miss(TypedDict):
+    uri: str
+    place: str
+    why: str
+    likely: str | None
+
+
+class ResolverTable(TypedDict):
+    mappings: list[Mapping]
+    misses: list[Miss]
+
+
+class Exported(TypedDict):
+    text: str
+
+
+class Imported(TypedDict):
+    count: int
+
+
+class Existence(TypedDict):
+    exists: bool
+
+
+class Resolution(TypedDict):
+    resolved: NotRequired[str]
+    why: str
+
+
+class Done(TypedDict):
+    pass
+
+
+class Refusal(TypedDict):
+    error: str
+
+
+# By a request's ``op``. Any request may get a `Refusal` instead.
+Replies = TypedDict(
+    "Replies",
+    {
+        "open": Opening,
+        "children": Children,
+        "detail": Detail,
+        "search": Matches,
+        "rows": Page,
+        "summary": Summary,
+        "code": Code,
+        "fetch": Done,
+        "add": Done,
+        "remove": Done,
+        "export": Exported,
+        "import": Imported,
+        "exists": Existence,
+        "try": Resolution,
+    },
+)

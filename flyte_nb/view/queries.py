@@ -3,62 +3,98 @@
 import itertools
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from flyte_nb.errors import FlyteNbError, InvalidArgumentError
+from flyte_nb.errors import FlyteNbError, InvalidArgumentError, placed
 from flyte_nb.paths import Steps, parse_path
-from flyte_nb.storage import access, resolver
-from flyte_nb.tree import contents
-from flyte_nb.tree.contents import Failure, Fields, Items, descend, open_node, settled
-from flyte_nb.tree.references import Reference
-from flyte_nb.view import details, outline, stored_data
-from flyte_nb.view.model import Node
+from flyte_nb.storage import access
+from flyte_nb.view import outline
+from flyte_nb.view.literals import viewable
+from flyte_nb.view.model import (
+    Children,
+    Code,
+    Detail,
+    Matches,
+    Node,
+    Opening,
+    Page,
+    Refusal,
+    Summary,
+)
 from flyte_nb.view.search import Search
 from flyte_nb.view.snippets import Origin, snippet
-from flyte_nb.wire.pickle_opcodes import InlinePickle
+from flyte_nb.view.viewable import Members, Viewable, noting_failure
 from flyte_nb.work.progress import without_progress
 from flyte_nb.work.threads import concurrently
 
 if TYPE_CHECKING:
-    from flyte_nb.view.table_queries import OpenDataset
+    from flyte_nb.view.rows import OpenRows
 
 Request = dict[str, Any]
-Reply = dict[str, Any]
+Reply = Mapping[str, Any]
 
 _CHILDREN = 100
-_ENTRIES = 500
 
 
 class Session:
     """Answers requests about one root, reading only what `policy` allows."""
 
     def __init__(
-        self,
-        root: contents.Subtree,
-        policy: access.Policy | None,
-        origin: Callable[[Steps], Origin],
+        self, root: Any, policy: access.Policy | None, origin: Callable[[Steps], Origin]
     ) -> None:
         self.root = root
         self.policy = policy
         self._origin = origin
-        self._lock = threading.Lock()
-        self._dataset: OpenDataset | None = None
+        self._lock = threading.RLock()
+        # The last path that was followed and all along it, which keep what they have read.
+        self._steps: Steps = ()
+        self._trail: list[Viewable] = []
+        self._grid: tuple[Steps, OpenRows] | None = None
         self._search: Search | None = None
 
     def answer(self, request: Any) -> Reply:
-        """Never raises: a failure is a reply with an ``error``."""
+        """Never raises: a failure is a `Refusal`."""
         try:
-            with self._lock, access.restricted_to(self.policy), without_progress():
+            with self.working():
                 return self._dispatch(request)
         except FlyteNbError as error:
-            return {"error": str(error)}
+            return Refusal(error=str(error))
         except Exception as error:  # a view must outlive any data and any request
             logging.getLogger("flyte_nb").debug("query failed", exc_info=True)
-            return {"error": f"{type(error).__name__}: {error}"[:300]}
+            return Refusal(error=f"{type(error).__name__}: {error}"[:300])
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        with self._lock, access.restricted_to(self.policy), without_progress():
+            yield
+
+    def find(self, steps: Steps, *, afresh: bool = False) -> Viewable:
+        """With `afresh` it is read again, since the data or a mapping may have changed."""
+        shared = 0
+        while shared < len(self._steps) and self._steps[shared : shared + 1] == steps[shared:][:1]:
+            shared += 1
+        trail = self._trail[: min(shared + 1, len(steps) + (not afresh))] or [viewable(self.root)]
+        for depth in range(len(trail), len(steps) + 1):
+            with placed(*steps[: depth - 1]):
+                trail.append(viewable(trail[-1].member(steps[depth - 1]), steps[:depth]))
+        if afresh or len(steps) > shared:
+            self._steps, self._trail = steps, trail
+        self._trail = self._trail or trail
+        return trail[-1]
+
+    def grid(self, steps: Steps) -> "OpenRows | None":
+        if self._grid is None or self._grid[0] != steps:
+            if (rows := self.find(steps).rows()) is None:
+                return None
+            from flyte_nb.view.rows import OpenRows
+
+            self._grid = steps, OpenRows(rows, steps)
+        return self._grid[1]
 
     def _dispatch(self, request: Request) -> Reply:
-        handlers = {
+        handlers: dict[str, Callable[[Steps, Request], Reply]] = {
             "open": self._open,
             "children": self._children,
             "detail": self._detail,
@@ -69,77 +105,81 @@ class Session:
         }
         if request.get("op") not in handlers:
             raise InvalidArgumentError(f"unknown request; one of {', '.join(handlers)} is needed")
-        steps = tuple(parse_path(request.get("path", "")))
-        return handlers[request["op"]](descend(self.root, steps), steps, request)
+        return handlers[request["op"]](tuple(parse_path(request.get("path", ""))), request)
 
-    def _open(self, source: contents.Subtree, steps: Steps, request: Request) -> Reply:
+    def _open(self, steps: Steps, request: Request) -> Opening:
         """All that the first paint needs, so that it does not wait for a busy kernel."""
-        detail = self._detail(source, steps, request)
-        root, children = outline.describe(source, steps)[0], detail.get("members", [])
+        detail = self._detail(steps, request)
+        root, children = _line_of(detail["node"]), detail.get("members", [])
         if "count" in root:
             root["children"] = children
         failures = [child for child in children if child["kind"] == "error"]
-        if failures or len(children) == 1:
-            detail = self._dispatch({"op": "detail", "path": (failures or children)[0]["path"]})
-        return {"root": root, "detail": detail}
+        if root["kind"] in ("map", "list") and (failures or len(children) == 1):
+            detail = self._detail(tuple(parse_path((failures or children)[0]["path"])), request)
+        return Opening(root=root, detail=detail)
 
-    def _children(self, source: contents.Subtree, steps: Steps, request: Request) -> Reply:
-        content = open_node(source)
-        if not isinstance(content, Items | Fields):
-            return {"children": []}
-        members = content.members(max(0, int(request.get("offset", 0))))
-        described = [
-            (*outline.describe(member, (*steps, step)), (*steps, step))
-            for step, member in itertools.islice(members, _CHILDREN)
-        ]
-        stored = [entry for entry in described if isinstance(entry[1], Reference)]
-        concurrently(lambda entry: stored_data.preview(*entry), stored[: outline.LOOKS])
-        return {"children": [node for node, _, _ in described]}
+    def _children(self, steps: Steps, request: Request) -> Children:
+        members = self.find(steps).members() or {}
+        offset = max(0, int(request.get("offset", 0)))
+        return Children(children=_lines(members, steps, offset), count=len(members))
 
-    def _detail(self, source: contents.Subtree, steps: Steps, request: Request) -> Reply:
-        node, content = outline.describe(source, steps)
-        reply: Reply = {"node": node, **details.protobuf_texts(source)}
-        if isinstance(content, Reference):
-            with stored_data.noting_failure(node):
-                reply |= self._stored_detail(node, settled(content), steps)
-        elif isinstance(content, Items | Fields):
-            reply["members"] = self._children(source, steps, {})["children"]
-        elif node["kind"] != "unreadable" and not isinstance(content, Failure | InlinePickle):
-            reply |= details.whole_value(content)
-        return reply
+    def _detail(self, steps: Steps, request: Request) -> Detail:
+        self._grid = None
+        place = outline.describe(self.find(steps, afresh=True), steps)
+        detail = Detail(node=place.node)
+        if (members := outline.look(place, closely=True)) is not None:
+            detail["members"] = _lines(members, steps, 0)
+        with noting_failure(place.node):
+            place.thing.add_details(detail)
+            if grid := self.grid(steps):
+                detail["page"] = grid.first_page(place.node)
+        return detail
 
-    def _stored_detail(self, node: Node, reference: Reference, steps: Steps) -> Reply:
-        if reference.kind == "dataset":
-            self._dataset = None  # the data, or a mapping, may have changed
-            return {"page": self._opened(reference, steps).describe(node, reference)}
-        uri = resolver.locate(reference.uri, steps)
-        stored_data.look_at(node, reference, steps, _ENTRIES)
-        is_readable_file = reference.kind == "file" and not node.get("notes")
-        return details.file_preview(uri) if is_readable_file else {}
-
-    def _opened(self, reference: object, steps: Steps) -> "OpenDataset":
-        from flyte_nb.view.table_queries import OpenDataset
-
-        if not isinstance(reference, Reference) or reference.kind != "dataset":
-            raise InvalidArgumentError("this is not a dataset")
-        uri = resolver.locate(reference.uri, steps)
-        if self._dataset is None or not self._dataset.serves(reference, uri):
-            self._dataset = OpenDataset(reference, uri)
-        return self._dataset
-
-    def _find(self, source: contents.Subtree, steps: Steps, request: Request) -> Reply:
+    def _find(self, steps: Steps, request: Request) -> Matches:
         text = str(request["text"])
         if not (request.get("resume") and self._search and self._search.text == text):
             self._search = Search(self.root, text)
         return self._search.advance()
 
-    def _rows(self, source: contents.Subtree, steps: Steps, request: Request) -> Reply:
-        return self._opened(open_node(source), steps).page(request)
+    def _table(self, steps: Steps) -> "OpenRows":
+        if (grid := self.grid(steps)) is None:
+            raise InvalidArgumentError("this is not a table")
+        return grid
 
-    def _summary(self, source: contents.Subtree, steps: Steps, request: Request) -> Reply:
-        return self._opened(open_node(source), steps).summary(str(request["column"]))
+    def _rows(self, steps: Steps, request: Request) -> Page:
+        return self._table(steps).page(request)
 
-    def _code(self, source: contents.Subtree, steps: Steps, request: Request) -> Reply:
+    def _summary(self, steps: Steps, request: Request) -> Summary:
+        return self._table(steps).summary(request)
+
+    def _code(self, steps: Steps, request: Request) -> Code:
         names = request.get("columns")
-        columns = self._opened(open_node(source), steps).python_types(names) if names else None
-        return {"code": snippet(self._origin(steps), source, columns)}
+        trail = [self.find(steps[:depth]) for depth in range(len(steps) + 1)]
+        is_dataset = outline.describe(trail[-1], steps).node["kind"] == "dataset"
+        columns = self._table(steps).python_types(names) if names and is_dataset else None
+        return Code(code=snippet(self._origin, trail, steps, columns))
+
+
+def _lines(members: Members, steps: Steps, offset: int) -> list[Node]:
+    """Some members' lines. A few are looked at, for a table's shape in place of its name."""
+    chosen = itertools.islice(members, offset, offset + _CHILDREN)
+    places = [outline.describe(members[step], (*steps, step)) for step in chosen]
+    concurrently(outline.look, list(filter(outline.reads, places))[: outline.LOOKS])
+    return [_line_of(place.node) for place in places]
+
+
+def _line_of(node: Node) -> Node:
+    line = Node(
+        name=node["name"],
+        path=node["path"],
+        kind=node["kind"],
+        type=node["type"],
+        preview=node["preview"],
+    )
+    if "count" in node:
+        line["count"] = node["count"]
+    if "tone" in node:
+        line["tone"] = node["tone"]
+    if "opens" in node:
+        line["opens"] = node["opens"]
+    return line

@@ -1,16 +1,12 @@
 """View nodes for references: what the Literal says, then what a cheap look at storage adds."""
 
-import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from flyte_nb.errors import FlyteNbError, NotFetchedError
 from flyte_nb.paths import Steps
 from flyte_nb.storage import resolver, store, transfer, uris
 from flyte_nb.storage.ranges import read_range
 from flyte_nb.tree.contents import settled
 from flyte_nb.tree.references import Reference
 from flyte_nb.view.model import Node
+from flyte_nb.view.viewable import noting_failure as noting_failure
 from flyte_nb.view.wording import clipped, counted, size_text
 from flyte_nb.wire.pickle_opcodes import pickled_class
 
@@ -35,17 +31,6 @@ def name_reference(node: Node, reference: Reference) -> None:
         facts.append(("resolves to", shown(match.resolved)))
 
 
-@contextmanager
-def noting_failure(node: Node) -> Iterator[None]:
-    """Data that cannot be read is a line in the view."""
-    try:
-        yield
-    except FlyteNbError as error:
-        node.setdefault("notes", []).append(clipped(str(error), 600))
-        if isinstance(error, NotFetchedError):
-            node["needsFetch"] = True
-
-
 def look_at(node: Node, reference: Reference, steps: Steps, entries: int = _ENTRIES) -> None:
     with noting_failure(node):
         uri, kind = resolver.locate(reference.uri, steps), settled(reference).kind
@@ -58,13 +43,6 @@ def look_at(node: Node, reference: Reference, steps: Steps, entries: int = _ENTR
             _look_in_folder(node, uri, entries)
         else:
             _look_at_file(node, uri, kind)
-
-
-def preview(node: Node, reference: Reference, steps: Steps) -> None:
-    """Only the line that a look gives, such as a table's shape in place of its random name."""
-    seen = copy.deepcopy(node)
-    look_at(seen, reference, steps)
-    node["kind"], node["type"], node["preview"] = seen["kind"], seen["type"], seen["preview"]
 
 
 def _look_in_folder(node: Node, uri: str, limit: int) -> None:

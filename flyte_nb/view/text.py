@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from flyte_nb.view.grids import Cell, Grid, column_grid, left_out, row_grid
-from flyte_nb.view.model import Node
+from flyte_nb.view.grids import Grid, grids_of, left_out
+from flyte_nb.view.model import Cell, Node
 from flyte_nb.view.wording import clipped
 
 _CELL_WIDTH = 60
@@ -21,7 +21,7 @@ def _lines(node: Node) -> Iterator[str]:
     body += node.get("notes", [])
     body += node.get("text", "").expandtabs(4).splitlines()
     if table := node.get("table"):
-        body += [*grid_lines(column_grid(table)), "", *grid_lines(row_grid(table))]
+        body += [line for grid in grids_of(table) for line in ("", *grid_lines(grid))][1:]
     is_summarised = node["preview"][:1] in "[{" and "…" not in node["preview"] and node["preview"]
     if not (is_summarised and "count" in node):
         body += [line for child in node.get("children", []) for line in _lines(child)]

@@ -1,9 +1,11 @@
-// Mirrors flyte_nb/view/model.py and the replies of flyte_nb/view/queries.py.
-// Every value arrives as exact text: JavaScript's numbers would round an int64.
+// Written by scripts/write_model.py from flyte_nb/view/model.py, which explains it.
+
+export const VIEW_VERSION = 1;
 
 export const MIME_TYPE = "application/vnd.flyte-nb.literal+json";
-export const VIEW_VERSION = 1;
+
 export const PAGE_ROWS = 32;
+
 export const PAGE_COLUMNS = 64;
 
 export type Cell = string | null;
@@ -11,7 +13,7 @@ export type Cell = string | null;
 export interface Column {
   name: string;
   type: string;
-  kind: "number" | "text" | "time" | "bool" | "other";
+  kind: string;
   kept: boolean;
   declared?: string;
   mismatch?: boolean;
@@ -26,7 +28,8 @@ export interface Table {
   columnCount: number;
   rowCount: number | null;
   shown: string[];
-  rows: Cell[][];
+  rows: (string | null)[][];
+  bare?: boolean;
 }
 
 export interface Node {
@@ -36,6 +39,9 @@ export interface Node {
   type: string;
   preview: string;
   count?: number;
+  opens?: boolean;
+  unfolded?: boolean;
+  tone?: "good" | "bad" | "unsure";
   children?: Node[];
   facts?: [string, string][];
   notes?: string[];
@@ -51,9 +57,10 @@ export interface View {
 
 export interface Page {
   columns: string[];
-  rows: Cell[][];
+  rows: (string | null)[][];
   numbers: number[];
   total: number;
+  paths?: string[];
 }
 
 export interface Detail {
@@ -72,6 +79,18 @@ export interface Opening {
   detail: Detail;
 }
 
+export interface Children {
+  children: Node[];
+  count: number;
+}
+
+export interface Matches {
+  matches: Node[];
+  seen: number;
+  done: boolean;
+  capped: boolean;
+}
+
 export interface Summary {
   rows: number;
   nulls: number;
@@ -79,6 +98,10 @@ export interface Summary {
   bins?: number[];
   range?: [string, string];
   top?: [string, number][];
+}
+
+export interface Code {
+  code: string;
 }
 
 export interface Sort {
@@ -92,20 +115,60 @@ export interface Filter {
   text: string;
 }
 
-export interface Matches {
-  matches: Node[];
-  seen: number;
-  done: boolean;
-  capped: boolean;
-}
-
 export interface Mapping {
   source: string;
   target: string;
   prefix: boolean;
 }
 
+export interface Miss {
+  uri: string;
+  place: string;
+  why: string;
+  likely: string | null;
+}
+
 export interface ResolverTable {
   mappings: Mapping[];
-  misses: { uri: string; place: string; why: string; likely?: string }[];
+  misses: Miss[];
+}
+
+export interface Exported {
+  text: string;
+}
+
+export interface Imported {
+  count: number;
+}
+
+export interface Existence {
+  exists: boolean;
+}
+
+export interface Resolution {
+  resolved?: string;
+  why: string;
+}
+
+export type Done = Record<string, never>;
+
+export interface Refusal {
+  error: string;
+}
+
+export interface Replies {
+  open: Opening;
+  children: Children;
+  detail: Detail;
+  search: Matches;
+  rows: Page;
+  summary: Summary;
+  code: Code;
+  fetch: Done;
+  add: Done;
+  remove: Done;
+  export: Exported;
+  import: Imported;
+  exists: Existence;
+  try: Resolution;
 }

@@ -15,6 +15,8 @@ export interface Row {
 export interface Shape {
   childrenOf(node: Node, id: string): Node[];
   isExpanded(node: Node, id: string): boolean;
+  /** Where more is known than the node says. */
+  countOf?(node: Node, id: string): number;
 }
 
 export function visibleRows(node: Node, shape: Shape, id = "", level = 1): Row[] {
@@ -25,7 +27,7 @@ export function visibleRows(node: Node, shape: Shape, id = "", level = 1): Row[]
   children.forEach((child, index) => {
     rows.push(...visibleRows(child, shape, `${id}/${index}`, level + 1));
   });
-  const missing = (node.count ?? 0) - children.length;
+  const missing = (shape.countOf?.(node, id) ?? node.count ?? 0) - children.length;
   if (missing > 0)
     rows.push({ id: `${id}/more`, node, level: level + 1, expanded: false, missing });
   return rows;

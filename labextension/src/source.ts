@@ -1,7 +1,15 @@
 // Where answers come from: a kernel or the Jupyter server.
 
-export type Request = { op: string; [key: string]: unknown };
-export type Transport = (request: Request) => Promise<unknown>;
+import type { Refusal, Replies } from "./model";
+
+type OpGiving<Reply> = { [Op in keyof Replies]: Replies[Op] extends Reply ? Op : never };
+
+/** A request that is answered with a `Reply`. */
+export interface Request<Reply = unknown> {
+  op: OpGiving<Reply>[keyof Replies];
+  [key: string]: unknown;
+}
+export type Transport = (request: { op: string }) => Promise<unknown>;
 
 export class Source {
   private background: Promise<unknown> = Promise.resolve();
@@ -12,14 +20,14 @@ export class Source {
     readonly canFetch: boolean,
   ) {}
 
-  async ask<T>(request: Request): Promise<T> {
-    const reply = (await this.transport(request)) as T & { error?: string };
+  async ask<T>(request: Request<NoInfer<T>>): Promise<T> {
+    const reply = (await this.transport(request)) as T & Partial<Refusal>;
     if (reply.error !== undefined) throw new Error(reply.error);
     return reply;
   }
 
   /** One at a time, so that a click never waits behind a crowd. Skipped once unwanted. */
-  askWhenIdle<T>(request: Request, isWanted: () => boolean): Promise<T | undefined> {
+  askWhenIdle<T>(request: Request<T>, isWanted: () => boolean): Promise<T | undefined> {
     const answer = this.background.then(() => (isWanted() ? this.ask<T>(request) : undefined));
     this.background = answer.catch(() => undefined);
     return answer;

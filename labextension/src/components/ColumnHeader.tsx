@@ -29,7 +29,7 @@ export function ColumnHeader({ source, path, column, sort, onSort }: Props) {
     if (element.current) observer.observe(element.current);
     return () => observer.disconnect();
   }, []);
-  const request = wasSeen ? { op: "summary", path, column: column.name } : null;
+  const request = wasSeen ? ({ op: "summary", path, column: column.name } as const) : null;
   const { value: summary, error } = useQuery<Summary>(source, request, true);
   const order =
     sort?.column === column.name ? (sort.descending ? "descending" : "ascending") : "none";

@@ -15,6 +15,7 @@ interface Props {
   /** Empty means those that the Literal itself keeps. */
   ticked: string[];
   onTicked(names: string[]): void;
+  onOpen(path: string): void;
 }
 
 export function projectionOf(table: Table, ticked: string[]): Column[] {
@@ -24,7 +25,16 @@ export function projectionOf(table: Table, ticked: string[]): Column[] {
   return chosen.length ? chosen : table.columns.filter(({ kept }) => kept);
 }
 
-export function Dataset({ source, path, table, firstPage, showsColumns, ticked, onTicked }: Props) {
+export function Dataset({
+  source,
+  path,
+  table,
+  firstPage,
+  showsColumns,
+  ticked,
+  onTicked,
+  onOpen,
+}: Props) {
   const [filters, setFilters] = useState<Filter[]>([]);
   const [wantedStart, setStart] = useState(0);
   const projected = projectionOf(table, ticked);
@@ -81,7 +91,7 @@ export function Dataset({ source, path, table, firstPage, showsColumns, ticked, 
           </button>
         </div>
       )}
-      <Grid {...{ source, path, columns, filters, firstPage }} />
+      <Grid {...{ source, path, columns, filters, firstPage, onOpen }} />
     </div>
   );
 }

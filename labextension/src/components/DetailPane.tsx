@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { count } from "../format";
 import { useQuery } from "../hooks/useQuery";
-import type { Detail } from "../model";
+import type { Code, Detail } from "../model";
 import type { Source } from "../source";
 import { Dataset, projectionOf } from "./Dataset";
 import { Facts, NodeLine, NodeText, Pending } from "./parts";
@@ -20,20 +20,20 @@ export function DetailPane({ source, detail, ticked, onTicked, onSelect, onFetch
   const { node, page } = detail;
   const { table, path } = node;
   const tabs = [
-    ...(page ? ["Table", "Columns"] : ["Value"]),
+    ...(page ? ["Table", table?.bare ? "Value" : "Columns"] : ["Value"]),
     ...(detail.raw === undefined ? [] : ["LiteralType", "Protobuf"]),
     "Python",
   ];
   const [tab, setTab] = useState(tabs[0]);
   const [copied, setCopied] = useState(false);
   const columns = table && page ? projectionOf(table, ticked).map(({ name }) => name) : undefined;
-  const codeRequest = { op: "code", path, columns };
-  const code = useQuery<{ code: string }>(source, tab === "Python" ? codeRequest : null);
+  const codeRequest = { op: "code", path, columns } as const;
+  const code = useQuery<Code>(source, tab === "Python" ? codeRequest : null);
 
   async function copy() {
     setTab("Python"); // where the clipboard is refused, the code can still be selected
     try {
-      await navigator.clipboard.writeText((await source.ask<{ code: string }>(codeRequest)).code);
+      await navigator.clipboard.writeText((await source.ask<Code>(codeRequest)).code);
       setCopied(true);
     } catch {
       setCopied(false);
@@ -82,7 +82,9 @@ export function DetailPane({ source, detail, ticked, onTicked, onSelect, onFetch
       </div>
       {table && page && (
         <div class="fnb-panel" role="tabpanel" hidden={tab !== "Table" && tab !== "Columns"}>
+          <NodeText node={node} />
           <Dataset
+            onOpen={onSelect}
             {...{ source, path, table, ticked, onTicked }}
             firstPage={page}
             showsColumns={tab === "Columns"}

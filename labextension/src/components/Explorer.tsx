@@ -24,12 +24,13 @@ export function Explorer({ source, selection, onSelection, ...props }: Props) {
   const { root, detail: firstDetail } = refetched ?? props.opening;
   const { selected, columns } = selection;
   const isFirst = selected === firstDetail.node.path;
-  const request = { op: "detail", path: selected, fetched: Boolean(refetched) };
+  const request = { op: "detail", path: selected, fetched: Boolean(refetched) } as const;
   const answer = useQuery<Detail>(source, isFirst ? null : request);
   const detail = isFirst ? firstDetail : answer.value;
   const onSelect = (path: string) =>
     path !== selected && onSelection({ selected: path, columns: [] });
-  const hasTree = Boolean(root.count) && !(root.count === 1 && firstDetail.page);
+  const hasTree =
+    Boolean(root.count) && !(root.count === 1 && firstDetail.page && firstDetail.node.path);
   const loneTableRows = hasTree ? undefined : firstDetail.page?.total;
 
   async function onFetch() {

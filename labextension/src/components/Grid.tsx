@@ -16,6 +16,7 @@ interface Props {
   columns: Column[];
   filters: Filter[];
   firstPage: Page;
+  onOpen(path: string): void;
 }
 
 /** Widths come from the first page and the footer, so that columns hold still while scrolling. */
@@ -27,7 +28,7 @@ function widthOf(column: Column, page: Page): number {
 }
 
 /** A scrolling window onto all of a dataset's rows. */
-export function Grid({ source, path, columns, filters, firstPage }: Props) {
+export function Grid({ source, path, columns, filters, firstPage, onOpen }: Props) {
   const viewport = useRef<HTMLDivElement>(null);
   const [height, setHeight] = useState(360);
   const [sort, setSort] = useState<Sort>();
@@ -37,7 +38,7 @@ export function Grid({ source, path, columns, filters, firstPage }: Props) {
   const names = columns.map(({ name }) => name);
   const isAsOpened = !sort && !filters.length && names.join("\n") === firstPage.columns.join("\n");
   const visible = Math.max(1, Math.floor((height - HEADER_HEIGHT) / ROW_HEIGHT));
-  const query = { op: "rows", path, columns: names, sort, filters };
+  const query = { op: "rows", path, columns: names, sort, filters } as const;
   const pages = usePages(source, query, top, top + visible, isAsOpened ? firstPage : undefined);
   const total = pages.total ?? firstPage.total;
   const track = new Track(total, visible);
@@ -79,6 +80,8 @@ export function Grid({ source, path, columns, filters, firstPage }: Props) {
 
   function onKeyDown(event: KeyboardEvent) {
     const { row, column } = cursor ?? { row: first, column: 0 };
+    const opened = event.key === "Enter" && cursor && pages.rowAt(row)?.path;
+    if (opened) return onOpen(opened);
     const moves: Record<string, [number, number]> = {
       ArrowDown: [cursor ? row + 1 : row, column],
       ArrowUp: [row - 1, column],
@@ -137,11 +140,21 @@ export function Grid({ source, path, columns, filters, firstPage }: Props) {
               ))}
             </div>
             {rows.map((row) => {
-              const { cells, number } = pages.rowAt(row) ?? {};
+              const { cells, number, path: opened } = pages.rowAt(row) ?? {};
               return (
                 <div role="row" aria-rowindex={row + 2} key={row} style={{ height: ROW_HEIGHT }}>
                   <div role="rowheader" class="fnb-gutter">
-                    {number !== undefined && count(number)}
+                    {number !== undefined && !opened && count(number)}
+                    {number !== undefined && opened && (
+                      <button
+                        type="button"
+                        tabIndex={-1}
+                        title={`Open ${opened}`}
+                        onClick={() => onOpen(opened)}
+                      >
+                        {count(number)}
+                      </button>
+                    )}
                   </div>
                   {columns.map(({ kind }, column) => (
                     <div
@@ -150,6 +163,7 @@ export function Grid({ source, path, columns, filters, firstPage }: Props) {
                       title={cells?.[column] ?? undefined}
                       aria-selected={cursor?.row === row && cursor.column === column}
                       onClick={() => setCursor({ row, column })}
+                      onDblClick={() => opened && onOpen(opened)}
                     >
                       {cells && <CellText cell={cells[column] ?? null} kind={kind} />}
                     </div>

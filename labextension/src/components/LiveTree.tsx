@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import { count } from "../format";
-import type { Matches, Node } from "../model";
+import type { Children, Matches, Node } from "../model";
 import { parentId, type Row, visibleRows } from "../outline";
 import { messageOf, type Source } from "../source";
 import { Pending, SearchBox } from "./parts";
@@ -37,7 +37,10 @@ function Branches({ source, root, selected, onSelect }: Props) {
   const [loaded, setLoaded] = useState<Record<string, Node[]>>({ "": root.children ?? [] });
   const [open, setOpen] = useState<Record<string, boolean>>({ "": true });
   const [waiting, setWaiting] = useState<Record<string, string | boolean>>({});
+  const [counts, setCounts] = useState<Record<string, number>>({});
+  const countOf = (node: Node, id: string) => counts[id] ?? node.count ?? (node.opens ? 1 : 0);
   const rows = visibleRows(root, {
+    countOf,
     childrenOf: (_, id) => loaded[id] ?? [],
     isExpanded: (_, id) => open[id] ?? false,
   });
@@ -47,8 +50,9 @@ function Branches({ source, root, selected, onSelect }: Props) {
     const known = loaded[id] ?? [];
     setWaiting((all) => ({ ...all, [id]: true }));
     try {
-      const request = { op: "children", path: node.path, offset: known.length };
-      const { children } = await source.ask<{ children: Node[] }>(request);
+      const request = { op: "children", path: node.path, offset: known.length } as const;
+      const { children, count } = await source.ask<Children>(request);
+      setCounts((all) => ({ ...all, [id]: count }));
       setLoaded((all) => ({ ...all, [id]: [...known, ...children] }));
       setWaiting((all) => ({ ...all, [id]: false }));
     } catch (error) {
@@ -72,7 +76,7 @@ function Branches({ source, root, selected, onSelect }: Props) {
     <Tree
       label="Literals"
       rows={rows}
-      canExpand={({ node }) => Boolean(node.count)}
+      canExpand={({ node, id }) => countOf(node, id) > 0}
       onToggle={toggle}
       onSelect={({ node }) => onSelect(node.path)}
       isSelected={({ node }) => node.path === selected}

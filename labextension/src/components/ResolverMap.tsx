@@ -1,7 +1,7 @@
 import { useRef, useState } from "preact/hooks";
 import { count, counted } from "../format";
 import { useQuery } from "../hooks/useQuery";
-import type { Mapping, ResolverTable } from "../model";
+import type { Existence, Exported, Imported, Mapping, Resolution, ResolverTable } from "../model";
 import { messageOf, type Request, type Source } from "../source";
 import { MappingForm } from "./MappingForm";
 import { Pending, SearchBox } from "./parts";
@@ -22,7 +22,7 @@ export function ResolverMap({ source, table: { mappings, misses } }: Props) {
   const needle = filter.toLowerCase();
   const shown = mappings.filter((m) => `${m.source}\n${m.target}`.toLowerCase().includes(needle));
 
-  async function attempt<T>(request: Request): Promise<T | undefined> {
+  async function attempt<T>(request: Request<NoInfer<T>>): Promise<T | undefined> {
     setOutcome({});
     try {
       return await source.ask<T>(request);
@@ -32,7 +32,7 @@ export function ResolverMap({ source, table: { mappings, misses } }: Props) {
   }
 
   async function exportAll() {
-    const reply = await attempt<{ text: string }>({ op: "export" });
+    const reply = await attempt<Exported>({ op: "export" });
     if (!reply) return;
     const href = URL.createObjectURL(new Blob([reply.text], { type: "application/json" }));
     Object.assign(document.createElement("a"), { href, download: "flyte_mappings.json" }).click();
@@ -42,7 +42,7 @@ export function ResolverMap({ source, table: { mappings, misses } }: Props) {
   async function importFrom(input: HTMLInputElement) {
     const text = await input.files?.[0]?.text();
     input.value = "";
-    const reply = text !== undefined && (await attempt<{ count: number }>({ op: "import", text }));
+    const reply = text !== undefined && (await attempt<Imported>({ op: "import", text }));
     if (reply) setOutcome({ text: `Imported ${counted(reply.count, "mapping")}.` });
   }
 
@@ -88,7 +88,7 @@ export function ResolverMap({ source, table: { mappings, misses } }: Props) {
                   <td>{mapping.source}</td>
                   <td class="fnb-type">{mapping.prefix ? "prefix" : "exact"}</td>
                   <td>{mapping.target}</td>
-                  <Existence source={source} target={mapping.target} />
+                  <TargetStatus source={source} target={mapping.target} />
                   <td class="fnb-actions">
                     <button type="button" onClick={() => setDraft({ mapping, replaces: mapping })}>
                       Edit
@@ -145,7 +145,7 @@ export function ResolverMap({ source, table: { mappings, misses } }: Props) {
                 <td class="fnb-actions">
                   <button
                     type="button"
-                    title={likely && `To ${likely}`}
+                    title={likely ? `To ${likely}` : undefined}
                     onClick={() =>
                       likely
                         ? attempt({ op: "add", ...BLANK, source: uri, target: likely })
@@ -164,8 +164,8 @@ export function ResolverMap({ source, table: { mappings, misses } }: Props) {
   );
 }
 
-function Existence({ source, target }: { source: Source; target: string }) {
-  const { value, error } = useQuery<{ exists: boolean }>(source, { op: "exists", target }, true);
+function TargetStatus({ source, target }: { source: Source; target: string }) {
+  const { value, error } = useQuery<Existence>(source, { op: "exists", target }, true);
   if (!value) return <td title={error}>{error ? "unreachable" : "…"}</td>;
   return value.exists ? <td class="fnb-good">exists</td> : <td class="fnb-error">missing</td>;
 }
@@ -173,8 +173,8 @@ function Existence({ source, target }: { source: Source; target: string }) {
 function Trial({ source, mappings }: { source: Source; mappings: Mapping[] }) {
   const [uri, setUri] = useState("");
   // The mappings are part of the question, so that a change asks it again.
-  const request = uri ? { op: "try", uri, given: mappings.slice(-ROWS_SHOWN) } : null;
-  const { value, error } = useQuery<{ resolved?: string; why: string }>(source, request);
+  const request = uri ? ({ op: "try", uri, given: mappings.slice(-ROWS_SHOWN) } as const) : null;
+  const { value, error } = useQuery<Resolution>(source, request);
   return (
     <>
       <div class="fnb-bar">

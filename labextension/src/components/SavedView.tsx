@@ -18,7 +18,8 @@ export function SavedView({ root }: { root: Node }) {
   function isExpanded(node: Node, id: string): boolean {
     const isTopLevel = id.lastIndexOf("/") === 0;
     const isSummarised = Boolean(node.count) && /^[[{]/.test(node.preview);
-    return toggled[id] ?? (Boolean(text) || !id || (isTopLevel && opensChildren && !isSummarised));
+    const startsOpen = node.unfolded ?? (isTopLevel && opensChildren && !isSummarised);
+    return toggled[id] ?? (Boolean(text) || !id || startsOpen);
   }
 
   return (
@@ -65,7 +66,7 @@ function SavedTable({ table }: { table: Table }) {
   const leftOut = table.columnCount - table.columns.length;
   return (
     <>
-      <ColumnsTable columns={table.columns} />
+      {!table.bare && <ColumnsTable columns={table.columns} />}
       {leftOut > 0 && <p class="fnb-note">… {counted(leftOut, "more column")} left out</p>}
       {table.rows.length > 0 && (
         <table class="fnb-table">

@@ -18,7 +18,7 @@ export function NodeLine({ node, label = node.name }: { node: Node; label?: stri
   return (
     <>
       {label && <span class="fnb-name">{label}</span>}
-      <span class={`fnb-type fnb-kind-${node.kind}`}>{node.type}</span>
+      <span class={`fnb-type fnb-kind-${node.kind} fnb-${node.tone ?? "plain"}`}>{node.type}</span>
       <span class="fnb-preview" title={node.preview}>
         {node.preview}
       </span>
@@ -51,7 +51,7 @@ export function Facts({ node }: { node: Node }) {
 /** A node's own text. In a traceback, the lines that name a place stand out. */
 export function NodeText({ node }: { node: Node }) {
   if (!node.text) return null;
-  if (node.kind !== "error") return <pre>{node.text}</pre>;
+  if (node.kind !== "error" && node.kind !== "run") return <pre>{node.text}</pre>;
   const emphasis = (line: string) => {
     if (/^\s*File ".*", line \d+/.test(line)) return "fnb-frame";
     return node.preview && line.endsWith(node.preview) ? "fnb-error" : "";

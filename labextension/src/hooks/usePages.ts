@@ -15,7 +15,13 @@ interface Store {
  * The pages that hold rows `first` to `last`. One request is out at a time, and always for what
  * is showing now, so a dragged scrollbar leaves no queue behind.
  */
-export function usePages(source: Source, query: Request, first: number, last: number, seed?: Page) {
+export function usePages(
+  source: Source,
+  query: Request<Page>,
+  first: number,
+  last: number,
+  seed?: Page,
+) {
   const key = JSON.stringify(query);
   const [, redraw] = useReducer((count: number, _: null) => count + 1, 0);
   // A new query starts a new store.
@@ -52,7 +58,8 @@ export function usePages(source: Source, query: Request, first: number, last: nu
     error: store.error,
     rowAt(row: number) {
       const page = store.pages.get(Math.floor(row / PAGE_ROWS));
-      return page && { cells: page.rows[row % PAGE_ROWS], number: page.numbers[row % PAGE_ROWS] };
+      const at = row % PAGE_ROWS;
+      return page && { cells: page.rows[at], number: page.numbers[at], path: page.paths?.[at] };
     },
   };
 }

@@ -7,11 +7,15 @@ export interface Answer<T> {
 }
 
 /** The answer to the current request. Replies to earlier ones are ignored. */
-export function useQuery<T>(source: Source, request: Request | null, whenIdle = false): Answer<T> {
+export function useQuery<T>(
+  source: Source,
+  request: Request<T> | null,
+  whenIdle = false,
+): Answer<T> {
   const key = JSON.stringify(request);
   const [state, setState] = useState<Answer<T> & { key?: string; source?: Source }>({});
   useEffect(() => {
-    const asked: Request | null = JSON.parse(key);
+    const asked: Request<T> | null = JSON.parse(key);
     if (!asked) return;
     let current = true;
     (whenIdle ? source.askWhenIdle<T>(asked, () => current) : source.ask<T>(asked)).then(

@@ -1,0 +1,97 @@
+"""A Literal, or a part of a record, as something to show."""
+
+import functools
+from collections.abc import Hashable
+from typing import Any
+
+from flyte_nb.api import convert
+from flyte_nb.errors import FlyteNbError
+from flyte_nb.paths import Steps
+from flyte_nb.storage import resolver, store
+from flyte_nb.tree.contents import Failure, Fields, Items, Subtree, open_node
+from flyte_nb.tree.references import Reference
+from flyte_nb.tree.types import type_of
+from flyte_nb.view import protobuf_text
+from flyte_nb.view.containers import Container
+from flyte_nb.view.leaves import FailureView, Scalar
+from flyte_nb.view.model import Detail, Node
+from flyte_nb.view.references import InlinePickleView, ReferenceView, shown
+from flyte_nb.view.viewable import StandIn, Viewable, add_fact
+from flyte_nb.view.wording import clipped, size_text
+from flyte_nb.wire.naming import type_name
+from flyte_nb.wire.pb import Literal
+from flyte_nb.wire.pickle_opcodes import InlinePickle
+from flyte_nb.wire.records import without_hints
+
+_OFFLOADED_BYTES = 16 * 2**20
+
+
+def viewable(source: Any, steps: Steps = ()) -> Viewable:
+    return source if isinstance(source, Viewable) else LiteralView(source, steps)
+
+
+class LiteralView(StandIn):
+    def __init__(self, source: Subtree, steps: Steps = ()) -> None:
+        self.source, self.steps = source, steps
+        plain = without_hints(source)
+        self._literal = plain if isinstance(plain, Literal) else None
+        self._offloaded_to = self._literal.offloaded_metadata.uri if self._literal else ""
+
+    @functools.cached_property
+    def content(self) -> Any:
+        return open_node(self.source)
+
+    @functools.cached_property
+    def inner(self) -> Viewable:
+        match content := self.content:
+            case Items() | Fields():
+                return Container(content, open_node)
+            case Reference():
+                return ReferenceView(content, self.steps)
+            case InlinePickle(data):
+                return InlinePickleView(data)
+            case Failure():
+                return FailureView(content)
+        return Scalar(content)
+
+    @property
+    def is_dataset(self) -> bool:
+        return isinstance(self.content, Reference) and self.content.kind == "dataset"
+
+    @property
+    def reads(self) -> bool:
+        return bool(self._offloaded_to) or self.inner.reads
+
+    @property
+    def identity(self) -> Hashable | None:
+        return self._offloaded_to or self.inner.identity
+
+    def describe(self, node: Node) -> None:
+        if self._literal is not None:
+            node["type"] = clipped(type_name(type_of(self._literal)), 100).strip("?")
+        if not self._offloaded_to:
+            self.inner.describe(node)
+            return
+        add_fact(node, "offloaded to", shown(self._offloaded_to))
+        node["preview"], node["opens"] = "offloaded", True
+
+    def look(self, node: Node, closely: bool) -> None:
+        if self._offloaded_to:
+            size = store.info(resolver.resolve(self._offloaded_to)).size
+            node["preview"] = f"offloaded, {size_text(size)}"
+            if size > _OFFLOADED_BYTES and not closely:
+                raise FlyteNbError("Too large to read for this view; explore it.")
+            self.inner.describe(node)
+        self.inner.look(node, closely)
+
+    def add_details(self, detail: Detail) -> None:
+        protobuf_text.add_texts(detail, self.source)
+        self.inner.add_details(detail)
+
+    def searchable(self) -> str:
+        return self._offloaded_to or self.inner.searchable()
+
+    def value(self, python_type: Any, allow_pickle: bool) -> Any:
+        if isinstance(self.content, Failure):
+            return self.content.message
+        return convert.read(self.source, python_type, self.steps, None, allow_pickle)

@@ -1,0 +1,156 @@
+"""Anything that can be shown: a Literal, a folder, a part of a pickle, a run.
+
+The inline view, the explorer, paths and search know nothing but this class.
+"""
+
+import abc
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from flyte_nb.errors import FlyteNbError, InvalidArgumentError, NotFetchedError, unknown_name
+from flyte_nb.paths import Step
+from flyte_nb.view.model import Detail, Node
+from flyte_nb.view.wording import clipped
+
+if TYPE_CHECKING:
+    from flyte_nb.tables.stored import StoredTable
+
+# Each member is a `Viewable`, or a Literal or a part of one.
+Members = Mapping[Any, Any]
+
+
+class Rows(NamedTuple):
+    """A table for the explorer's grid."""
+
+    table: "StoredTable"
+    # From a row's number, the steps to what the row stands for.
+    opens: Callable[[int], Iterable[Step]] | None = None
+
+
+class Viewable(abc.ABC):
+    """Any method may raise a `FlyteNbError`, which becomes a line in the view."""
+
+    @property
+    def reads(self) -> bool:
+        """Whether `look` and `members` read storage. An inline view looks at only a few such."""
+        return False
+
+    @abc.abstractmethod
+    def describe(self, node: Node) -> None:
+        """Fills in the line (kind, type, preview) from what is at hand, reading nothing."""
+
+    def look(self, node: Node, closely: bool) -> None:  # noqa: B027
+        """Adds the body, and may better the line. The explorer's chosen node is seen `closely`."""
+
+    def members(self) -> Members | None:
+        """What it opens into, by the step that leads there."""
+        return None
+
+    def member(self, step: Step) -> Any:
+        members = self.members() or {}
+        if step not in members:
+            raise unknown_name("member", step, members)
+        return members[step]
+
+    def highlights(self) -> Iterable[Step] | None:
+        """The members for an inline view, if not the first ones."""
+        return None
+
+    def rows(self) -> Rows | None:
+        return None
+
+    def add_details(self, detail: Detail) -> None:  # noqa: B027
+        """Adds what only the explorer shows."""
+
+    def searchable(self) -> str:
+        """The text that a search looks at, beside the name."""
+        return ""
+
+    def searched(self) -> Members | None:
+        """The members that a search goes on to."""
+        return self.members()
+
+    @property
+    def identity(self) -> Hashable | None:
+        """Set where the same thing can be met again inside itself."""
+        return None
+
+    def value(self, python_type: Any, allow_pickle: bool) -> Any:
+        """What ``explorer.value()`` returns."""
+        raise InvalidArgumentError("this is only described, not loaded; choose what holds it")
+
+    def reach(self, code: str, step: Step) -> str:
+        """Python that gives a member, from the Python that gives this."""
+        return f"{code}[{step!r}]"
+
+
+class Lazily(Mapping[Any, Any]):
+    """Members that are made only when they are asked for."""
+
+    def __init__(self, steps: Collection[Any], make: Callable[[Any], Any]) -> None:
+        self._steps, self._make = steps, make
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._steps)
+
+    def __contains__(self, step: object) -> bool:
+        return step in self._steps
+
+    def __getitem__(self, step: Any) -> Any:
+        return self._make(step)
+
+
+class StandIn(Viewable):
+    """Shows as another viewable, which is not made before it is needed."""
+
+    @property
+    @abc.abstractmethod
+    def inner(self) -> Viewable: ...
+
+    def look(self, node: Node, closely: bool) -> None:
+        self.inner.look(node, closely)
+
+    def members(self) -> Members | None:
+        return self.inner.members()
+
+    def member(self, step: Step) -> Any:
+        return self.inner.member(step)
+
+    def highlights(self) -> Iterable[Step] | None:
+        return self.inner.highlights()
+
+    def rows(self) -> Rows | None:
+        return self.inner.rows()
+
+    def add_details(self, detail: Detail) -> None:
+        self.inner.add_details(detail)
+
+    def searched(self) -> Members | None:
+        return self.inner.searched()
+
+    def reach(self, code: str, step: Step) -> str:
+        return self.inner.reach(code, step)
+
+
+def add_note(node: Node, note: str) -> None:
+    if note not in (notes := node.setdefault("notes", [])):
+        notes.append(note)
+
+
+def add_fact(node: Node, label: str, fact: str) -> None:
+    node.setdefault("facts", []).append((label, fact))
+
+
+@contextmanager
+def noting_failure(node: Node) -> Iterator[None]:
+    """Data that cannot be read is a line in the view."""
+    try:
+        yield
+    except FlyteNbError as error:
+        add_note(node, clipped(str(error), 600))
+        if isinstance(error, NotFetchedError):
+            node["needsFetch"] = True
