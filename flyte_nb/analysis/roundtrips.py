@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from flyte_nb.analysis.diffs import Comparison
 from flyte_nb.api import convert
 from flyte_nb.engine.inference import infer_type
-from flyte_nb.errors import entry_point
+from flyte_nb.errors import brief, entry_point
 from flyte_nb.exact.compare import Difference, differences
-from flyte_nb.exact.values import children
+from flyte_nb.exact.values import is_stream
 from flyte_nb.handles import sdk_handles
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.paths import Step, Steps, format_path
@@ -68,33 +68,41 @@ def roundtrip(value: Any, python_type: Any = None) -> RoundTrip:
 
 
 def roundtrip_named(value: Any, python_type: Any, name: Step) -> RoundTrip:
+    declared = infer_type(value) if python_type is None else python_type
     said: list[str] = []
-    with notes.gathering(value, [name], lambda text, _: said.extend(text.splitlines())):
-        literal = Literal.FromString(convert.write(value, python_type, [name]).SerializeToString())
-    back = convert.read(literal, infer_type(value) if python_type is None else python_type, [name])
+    given = value
+    if is_stream(value):  # writing uses it up, so its items are kept
+        value = list(value)
+        given = iter(value)
+    with notes.gathering([name], tell=lambda text, _: said.extend(text.splitlines())):
+        literal = Literal.FromString(convert.write(given, python_type, [name]).SerializeToString())
+    back = compared = convert.read(literal, declared, [name])
+    if given is not value:
+        compared = list(back)
+        back = iter(compared)
     changes = [
-        Change(format_path([name, *found.path]), found.before, found.after)
-        for found in differences(value, back)
-        if not _is_same_data(found, value, back)
+        Change(format_path(found.path), found.before, found.after)
+        for found in differences(value, compared, (name,), _judge)
     ]
     report = RoundTrip(literal, back, changes, [], {}, said)
     _survey(literal, (name,), report)
     return report
 
 
-def _is_same_data(found: Difference, before: Any, after: Any) -> bool:
-    """A handle comes back pointing at a copy, so it is the data that must match."""
-    for step in found.path:
-        before, after = (dict(children(side)).get(step) for side in (before, after))
-    before, after = sdk_handles.as_ours(before), sdk_handles.as_ours(after)
+def _judge(before: Any, after: Any, path: Steps) -> list[Difference] | None:
+    if is_stream(before):
+        return [Difference(path, brief(before), "not compared, because writing uses it up")]
     if before is None or not sdk_handles.kind_of(type(after)):
-        return False
+        return None
+    # A handle comes back pointing at a copy, so it is the data that must match.
+    before, after = sdk_handles.as_ours(before), sdk_handles.as_ours(after)
     if isinstance(after, DataFrame):
         frame = before.val if isinstance(before, DataFrame) else before
         if frame is not None:
-            return not any(differences(frame, after.open(type(frame)).all_sync()))
+            return list(differences(frame, after.open(type(frame)).all_sync(), path))
     original = root_of(type(after)._deserialize(before))
-    return not Comparison().run(original, root_of(after))
+    is_changed = Comparison().run(original, root_of(after))
+    return [Difference(path, brief(before), brief(after))] if is_changed else []
 
 
 def _survey(node: contents.Subtree, steps: Steps, report: RoundTrip) -> None:

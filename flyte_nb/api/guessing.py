@@ -47,7 +47,7 @@ _JSON_FORMATS = {
 _HANDLE_TITLES = {
     **dict.fromkeys(("File", "FlyteFile"), File),
     **dict.fromkeys(("Dir", "FlyteDirectory"), Dir),
-    **dict.fromkeys(("DataFrame", "StructuredDataset"), DataFrame),
+    **dict.fromkeys(("DataFrame", "StructuredDataset", "FlyteSchema"), DataFrame),
 }
 
 

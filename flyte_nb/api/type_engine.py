@@ -17,7 +17,7 @@ from flyte_nb.errors import (
     mismatch,
     warn_caller,
 )
-from flyte_nb.exact.values import is_redefinition
+from flyte_nb.exact.values import is_namesake
 from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.work.loops import off_loop
 
@@ -96,4 +96,4 @@ def _is_taken(python_type: Any) -> bool:
 def _reruns(transformer: TypeTransformer[Any], python_type: Any) -> bool:
     """Whether this is the cell that defined the registered transformer, run again."""
     earlier = type(registry.transformers.get(python_type))
-    return earlier is not type(transformer) and is_redefinition(type(transformer), earlier)
+    return earlier is not type(transformer) and is_namesake(type(transformer), earlier)

@@ -11,7 +11,7 @@ from flyte_nb.codecs.arrays import ArrayCodec
 from flyte_nb.codecs.blobs import BlobCodec, PathLikeCodec
 from flyte_nb.codecs.collections import ListCodec, MapCodec
 from flyte_nb.codecs.custom import CustomCodec
-from flyte_nb.codecs.datasets import DatasetCodec
+from flyte_nb.codecs.datasets import DatasetCodec, LegacySchemaCodec
 from flyte_nb.codecs.enums import ChoiceCodec, EnumCodec
 from flyte_nb.codecs.fields import rules as _field_rules  # noqa: F401 (fills the form compiler)
 from flyte_nb.codecs.messages import MessageCodec
@@ -24,7 +24,7 @@ from flyte_nb.engine import registry
 from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.exact.values import derives
 from flyte_nb.handles.frame_handlers import is_frame_class
-from flyte_nb.handles.sdk_handles import kind_of
+from flyte_nb.handles.sdk_handles import is_legacy_schema, kind_of
 
 
 def _has_text_keys(hint: TypeHint) -> bool:
@@ -46,6 +46,7 @@ registry.rules[:] = [
     (lambda hint: hint.origin is dict, DictCodec),
     (lambda hint: hint.origin is os.PathLike, PathLikeCodec),
     (lambda hint: kind_of(hint.origin) in ("File", "Dir"), BlobCodec),
+    (lambda hint: is_legacy_schema(hint.origin), LegacySchemaCodec),
     (lambda hint: kind_of(hint.origin) == "DataFrame", DatasetCodec),
     (lambda hint: is_frame_class(hint.origin), DatasetCodec),
     (is_record_type, RecordCodec),

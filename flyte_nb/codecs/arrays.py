@@ -45,7 +45,7 @@ class ArrayCodec(Codec):
             advice = "convert it, or declare Annotated[np.ndarray, {'allow_pickle': True}]"
             raise mismatch("an array without Python objects", value, advice)
         if type(value).__name__ != "ndarray":
-            note_loss(value, comes_back_as(value, type(value.__array__())))
+            note_loss(comes_back_as(value, type(value.__array__())))
         out.scalar.blob.uri = npy.save(value.__array__())
         out.scalar.blob.metadata.type.format = NUMPY_FORMAT
 

@@ -20,11 +20,11 @@ from flyte_nb.work.notes import note_loss
 
 
 class BlobCodec(ReferenceCodec):
-    uri_key = "path"
+    uri_keys = ("path",)
 
     def __init__(self, hint: TypeHint, site: Site) -> None:
         super().__init__(hint, site)
-        kind = sdk_handles.kind_of(hint.origin) or "File"
+        self.kind = kind = sdk_handles.kind_of(hint.origin) or "File"
         self._is_dir = kind == "Dir"
         self._cls = hint.origin if hint.derives(Blob) else sdk_handles.BLOB_CLASSES[kind]
         annotated = (extra for extra in hint.extras if isinstance(extra, str))
@@ -38,9 +38,6 @@ class BlobCodec(ReferenceCodec):
 
     def describe(self) -> LiteralType:
         return LiteralType(blob=self._blob_type(self._format))
-
-    def schema(self) -> dict[str, Any]:
-        return self._cls._json_schema()
 
     def _stored(self, value: Any) -> tuple[Blob, str]:
         handle = self._as_handle(value)
@@ -76,7 +73,7 @@ class PathLikeCodec(BlobCodec):
     def _stored(self, value: Any) -> tuple[Blob, str]:
         handle = self._as_handle(value)
         if sdk_handles.kind_of(type(value)) and uris.is_local(handle.uri):
-            note_loss(value, "not uploaded, because its type is os.PathLike; declare File")
+            note_loss("not uploaded, because its type is os.PathLike; declare File")
         return handle, resolver.resolve(handle.uri)
 
     def open(self, reference: Reference, hash: Any, metadata: Any) -> Any:

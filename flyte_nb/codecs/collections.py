@@ -31,7 +31,7 @@ class _Container(AlsoPacked):
         cls = self.hint.origin
         if not isinstance(value, cls):
             raise mismatch(str(self.hint), value)
-        note_loss(value, comes_back_as(value, cls))
+        note_loss(comes_back_as(value, cls))
 
 
 class ListCodec(_Container):
@@ -110,6 +110,6 @@ def _checked_keys(value: dict[Any, Any]) -> list[str]:
             if not isinstance(key, str):
                 raise mismatch("a str as the key", key).within(Key(key))
             if type(key) is not str and not is_instance(key, "numpy.str_"):
-                note_loss(value, f"a key: {comes_back_as(key, str)}")
+                note_loss(f"a key: {comes_back_as(key, str)}")
     check_text("".join(keys))
     return keys

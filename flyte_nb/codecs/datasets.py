@@ -44,7 +44,8 @@ _NUMPY_KINDS: dict[str, type] = {
 
 class DatasetCodec(ReferenceCodec):
     kinds = ("dataset",)
-    uri_key = "uri"
+    kind = "DataFrame"
+    uri_keys: tuple[str, ...] = ("uri", "remote_path")
     depth = 40
 
     def __init__(self, hint: TypeHint, site: Site) -> None:
@@ -60,9 +61,6 @@ class DatasetCodec(ReferenceCodec):
             described.structure.tag = f"{cls.__module__}.{cls.__qualname__}"
         return described
 
-    def schema(self) -> dict[str, Any]:
-        return DataFrame._json_schema()
-
     def _stored(self, value: Any) -> tuple[DataFrame, pb.StructuredDataset, Hints]:
         wrapper = sdk_handles.as_ours(value)
         if not isinstance(wrapper, DataFrame):
@@ -70,7 +68,7 @@ class DatasetCodec(ReferenceCodec):
                 raise mismatch(str(self.hint), value)
             if not (self._is_wrapper or isinstance(value, self.hint.origin)):
                 libraries = map(package_of, (type(value), self.hint.origin))
-                note_loss(value, "a {} table will come back as {}'s".format(*libraries))
+                note_loss("a {} table will come back as {}'s".format(*libraries))
             wrapper = DataFrame(value)
         dataset = wrapper._store(self._declared)
         is_in_place = wrapper.uri and dataset.uri == resolver.resolve(wrapper.uri)
@@ -100,6 +98,26 @@ class DatasetCodec(ReferenceCodec):
             if self._is_wrapper
             else handle.open(cls).all_sync()
         )
+
+
+class LegacySchemaCodec(DatasetCodec):
+    """flytekit's ``FlyteSchema``, which on its own reads a structured dataset."""
+
+    uri_keys = ("remote_path", "uri")
+
+    def __init__(self, hint: TypeHint, site: Site) -> None:
+        super().__init__(hint, site)
+        self.tag = "FlyteSchema Transformer"
+
+    def describe(self) -> LiteralType:
+        described = LiteralType(schema=pb.SchemaType())
+        for column in self._declared.columns:
+            column_type = SimpleType.Name(column.literal_type.simple)
+            described.schema.columns.add(name=column.name, type=column_type)
+        return described
+
+    def pack(self, value: Any) -> Body:
+        return {"remote_path": self._stored(value)[1].uri}
 
 
 def _declared_type(hint: TypeHint, is_wrapper: bool) -> pb.StructuredDatasetType:

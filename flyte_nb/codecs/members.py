@@ -5,8 +5,10 @@ import functools
 import operator
 from typing import Any
 
+from flyte_nb.codecs.scalars import comes_back_as
 from flyte_nb.errors import mismatch, unknown_name
-from flyte_nb.exact.values import is_redefinition
+from flyte_nb.exact.values import is_namesake, is_redefinition
+from flyte_nb.work.notes import note_loss
 
 
 def name_of(member: enum.Enum) -> str:
@@ -15,14 +17,18 @@ def name_of(member: enum.Enum) -> str:
 
 
 def own_member(cls: type[enum.Enum], value: object) -> enum.Enum:
-    """`value` as a member of `cls`, also if it stems from an earlier run of the same cell."""
+    """`value` as a member of `cls`: also from its name, or from an earlier run of the same cell."""
     if isinstance(value, cls):
         return value
-    if isinstance(value, enum.Enum) and is_redefinition(type(value), cls):
-        if (member := by_name(cls, name_of(value))) is not None:
-            return member
+    if type(value) is str and value in cls.__members__:
+        return cls[value]
+    if not (isinstance(value, enum.Enum) and is_namesake(type(value), cls)):
+        raise mismatch(cls.__name__, value)
+    if (member := by_name(cls, name_of(value))) is None:
         raise mismatch(f"a member of {cls.__name__}", value, "it has since been removed")
-    raise mismatch(cls.__name__, value)
+    if not is_redefinition(type(value), cls):
+        note_loss(comes_back_as(value, cls))
+    return member
 
 
 def by_name(cls: type[enum.Enum], name: object) -> enum.Enum | None:

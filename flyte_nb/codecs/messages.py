@@ -41,7 +41,7 @@ class MessageCodec(Codec):
             raise mismatch("a message whose JSON form is an object", value, "declare FlytePickle")
         stored = self.read(out).SerializeToString(deterministic=True)
         if stored != value.SerializeToString(deterministic=True):
-            note_loss(value, "its unknown fields are left out; declare FlytePickle to keep them")
+            note_loss("its unknown fields are left out; declare FlytePickle to keep them")
 
     def read(self, literal: Literal) -> Any:
         if literal.scalar.HasField("generic"):

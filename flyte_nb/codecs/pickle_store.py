@@ -53,7 +53,7 @@ def check_trusted(data: bytes, what: str, *, declared: bool) -> None:
 
 
 def loads(data: bytes, *, declared: bool) -> Any:
-    check_trusted(data, pickled_class(data[:4096], data[-8:]), declared=declared)
+    check_trusted(data, pickled_class(data[:4096], data[-8:], len(data)), declared=declared)
     return _load(pickle.Unpickler(io.BytesIO(data)))
 
 

@@ -87,7 +87,7 @@ class PickleCodec(Codec):
             out.scalar.blob.uri = pickle_store.store_pickle(data)
             out.scalar.blob.metadata.type.format = PICKLE_FORMAT
         if not self._is_asked_for:
-            note_pickle(value, f"pickled, because {self._place.cause}; {self._place.remedy}")
+            note_pickle(f"pickled, because {self._place.cause}; {self._place.remedy}")
 
     def read(self, literal: Literal) -> Any:
         literal = unwrap(literal)

@@ -154,7 +154,7 @@ class DateCodec(AlsoPacked):
         if not isinstance(value, dt.date) or isinstance(value, dt.datetime):
             raise mismatch("date", value)
         if type(value) is not dt.date:
-            note_loss(value, scalars.comes_back_as(value, dt.date))
+            note_loss(scalars.comes_back_as(value, dt.date))
         out.scalar.primitive.datetime.seconds = (value - EPOCH.date()).days * 86_400
 
     def read(self, literal: Literal) -> Any:

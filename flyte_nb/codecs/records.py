@@ -93,7 +93,8 @@ class RecordCodec(_BodyCodec):
         """flytekit lists the fields that it has a type for, as no tuple or recursive one does."""
         for name, form in self.form.fields().items():
             if not (form.is_recursive or form.hint.derives(tuple)):
-                yield name, compile_codec(form.hint, self.site).literal_type
+                hint = form.hint.without_flyte_annotation()
+                yield name, compile_codec(hint, self.site).literal_type
 
 
 class DictCodec(_BodyCodec):

@@ -8,18 +8,22 @@ from flyte_nb.errors import mismatch
 from flyte_nb.tree.references import Reference, reference_in
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.records import Body, is_record, read_body, without_hints
+from flyte_nb.wire.targets import TARGETS
 
 
 class ReferenceCodec(Codec):
     does_io = True
+    kind: str  # "File", "Dir" or "DataFrame"
     kinds: tuple[str, ...]  # of reference that it reads
-    uri_key: str
+    uri_keys: tuple[str, ...]  # under which a record may hold the URI, the usual one first
+
+    @property
+    def tags(self) -> set[str]:
+        name = {"File": "file_tag", "Dir": "dir_tag", "DataFrame": "dataset_tag"}[self.kind]
+        return {self.tag, *(getattr(target, name) for target in TARGETS.values())}
 
     @abc.abstractmethod
     def pack(self, value: Any) -> Body: ...
-
-    @abc.abstractmethod
-    def schema(self) -> dict[str, Any]: ...
 
     @abc.abstractmethod
     def open(self, reference: Reference, hash: Any, metadata: Any) -> Any: ...
@@ -32,9 +36,10 @@ class ReferenceCodec(Codec):
 
     def unpack(self, node: Body) -> Any:
         fields = without_hints(node)
-        uri = fields.get(self.uri_key) if isinstance(fields, dict) else None
+        uris = map(fields.get, self.uri_keys) if isinstance(fields, dict) else ()
+        uri = next(filter(None, uris), None)
         if not (uri and isinstance(uri, str)):
-            raise mismatch(f"{self.hint}, as a map with a {self.uri_key}", fields)
+            raise mismatch(f"{self.hint}, as a map with a {self.uri_keys[0]}", fields)
         stated_format = fields.get("format") or fields.get("file_format") or ""
         reference = reference_in(node) or Reference("file", uri, stated_format)
         return self.open(reference, fields.get("hash"), fields.get("metadata"))

@@ -7,7 +7,7 @@ from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.matching import is_kind_of
 from flyte_nb.errors import mismatch
 from flyte_nb.exact.tagged import NoExactFormError, tag
-from flyte_nb.exact.values import derives, is_redefinition
+from flyte_nb.exact.values import derives, is_namesake, is_redefinition
 from flyte_nb.wire.hints import Hints
 from flyte_nb.work.notes import note_loss
 
@@ -48,12 +48,14 @@ def exactness_hints(value: object, declared: type) -> Hints:
         return {"value": tag(value)}
     except NoExactFormError as error:
         is_same_class = is_redefinition(type(value), declared)
-        note_loss(value, error.message if is_same_class else comes_back_as(value, declared))
+        note_loss(error.message if is_same_class else comes_back_as(value, declared))
         return {}
 
 
 def comes_back_as(value: object, declared: type) -> str:
     name = type(value).__name__
+    if is_namesake(type(value), declared):
+        return f"the {name} will come back as another class of that name; declare its own"
     return f"the {name} will come back as a plain {declared.__name__}; declare or convert it"
 
 

@@ -17,7 +17,6 @@ from flyte_nb.wire.hints import hints_of, set_hints
 from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.wire.records import is_record, read_body
-from flyte_nb.wire.targets import TARGETS
 
 
 class UnionCodec(AlsoPacked):
@@ -33,7 +32,7 @@ class UnionCodec(AlsoPacked):
         self.depth = Codec.depth + 6 if is_simple else UNBOUNDED  # a variant's JSON schema
         self._by_tag: dict[str, list[Codec]] = {}
         for variant in self._variants:
-            for tag in _spellings(variant.tag):
+            for tag in variant.tags:
                 self._by_tag.setdefault(tag, []).append(variant)
 
     def describe(self) -> LiteralType:
@@ -105,11 +104,3 @@ def _tagged(variant: Codec) -> LiteralType:
     tagged.structure.Clear()
     tagged.structure.tag = variant.tag
     return tagged
-
-
-def _spellings(tag: str) -> set[str]:
-    """A tag as either SDK writes it."""
-    for name in ("file_tag", "dir_tag", "dataset_tag"):
-        if tag in (both := {getattr(target, name) for target in TARGETS.values()}):
-            return both
-    return {tag}

@@ -3,10 +3,11 @@
 import types
 import typing
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
+from flyte_nb.exact.values import is_instance
 
 _QUALIFIERS = ("Final", "Required", "NotRequired", "ReadOnly")
 
@@ -80,6 +81,16 @@ class TypeHint:
     def allows_pickle(self) -> bool:
         return any(isinstance(e, Mapping) and e.get("allow_pickle") is True for e in self.extras)
 
+    def flyte_annotation(self) -> dict[str, Any]:
+        """The data of flytekit's ``FlyteAnnotation``."""
+        found = [extra.data for extra in self.extras if _is_flyte_annotation(extra)]
+        if len(found) > 1:
+            raise TypeTransformerFailedError(f"{self} has more than one FlyteAnnotation")
+        return dict(*found)
+
+    def without_flyte_annotation(self) -> "TypeHint":
+        return replace(self, extras=tuple(e for e in self.extras if not _is_flyte_annotation(e)))
+
     def derives(self, base: Any) -> bool:
         return isinstance(self.origin, type) and issubclass(self.origin, base)
 
@@ -88,7 +99,8 @@ class TypeHint:
         if not self.is_union:
             return [self]
         members = [variant for arg in self.args for variant in TypeHint.of(arg).variants()]
-        return [TypeHint(m.bare, m.origin, m.args, m.extras + self.extras) for m in members]
+        shared = self.without_flyte_annotation().extras
+        return [TypeHint(m.bare, m.origin, m.args, m.extras + shared) for m in members]
 
     def variant_names(self) -> list[str]:
         """What hints call the variants. Namesakes are numbered: ``Config``, ``Config#2``."""
@@ -128,6 +140,10 @@ class TypeHint:
             return f"{name}[{', '.join(map(repr, self.args))}]"
         args = (str(TypeHint.of(a)) if _is_type(a) else "..." for a in self.args)
         return f"{name}[{', '.join(args)}]" if self.args else name
+
+
+def _is_flyte_annotation(extra: object) -> bool:
+    return is_instance(extra, "flytekit.core.annotation.FlyteAnnotation")
 
 
 def _unless_recursive(annotation: Any) -> Any:

@@ -1,7 +1,10 @@
 """The compiled converter of one type."""
 
 import abc
+import copy
+import itertools
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -14,6 +17,7 @@ from flyte_nb.tree.contents import unwrap
 from flyte_nb.tree.types import describe_literal
 from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.wire.targets import Target
+from flyte_nb.work import notes
 from flyte_nb.work.progress import progress
 from flyte_nb.work.threads import concurrently
 
@@ -70,7 +74,16 @@ class Codec(abc.ABC):
     @cached_property
     def literal_type(self) -> LiteralType:
         """Shared: copy it before handing it out."""
-        return self.describe()
+        described = self.describe()
+        if self.site.target.annotated_types and (data := self.hint.flyte_annotation()):
+            described = copy.copy(described)
+            described.annotation.annotations.update(data)
+        return described
+
+    @property
+    def tags(self) -> set[str]:
+        """Every tag that either SDK gives this type."""
+        return {self.tag}
 
     @abc.abstractmethod
     def write(self, value: Any, out: Literal) -> None:
@@ -100,10 +113,13 @@ class Codec(abc.ABC):
             pairs = [(value, add()) for value in values]
             convert_each(lambda pair: self.write(*pair), pairs, concurrent=True)
             return
-        write = self.write
+        write, noted = self.write, notes.so_far()
+        placed = len(noted) if noted else 0
         try:
             for value in values:
                 write(value, add())
+                if noted and len(noted) > placed:
+                    placed = notes.place(noted, placed, len(out.collection.literals) - 1)
         except FlyteNbError as error:
             raise error.within(len(out.collection.literals) - 1) from error.__cause__
 
@@ -119,25 +135,42 @@ def convert_each(
     *,
     concurrent: bool = False,
 ) -> list[R]:
-    """Map over a container's members, and give an error the step to the one at fault."""
+    """Map over a container's members, and give errors and notes the step to their member."""
     if concurrent:
-
-        def placed(index: int) -> R:
-            try:
-                result = convert(items[index])
-            except FlyteNbError as error:
-                raise error.within(step_of(index)) from error.__cause__
-            advance(1)
-            return result
-
-        if len(items) == 1:  # leave the bar to that one transfer
-            advance: Callable[[int], object] = int
-            return [placed(0)]
-        with progress("Transferring", len(items), "item") as advance:
-            return concurrently(placed, range(len(items)))
+        return _convert_at_once(convert, items, step_of)
     results: list[R] = []
+    noted = notes.so_far()
+    placed = len(noted) if noted else 0
     try:
-        results.extend(map(convert, items))  # keeps what came before a failure
+        for item in items:
+            results.append(convert(item))
+            if noted and len(noted) > placed:
+                placed = notes.place(noted, placed, step_of(len(results) - 1))
     except FlyteNbError as error:
         raise error.within(step_of(len(results))) from error.__cause__
+    return results
+
+
+def _convert_at_once(
+    convert: Callable[[T], R], items: Sequence[T], step_of: Callable[[int], Step]
+) -> list[R]:
+    noted = notes.so_far()
+    own_notes: list[list[notes.Note]] = [[] for _ in items]
+
+    def placed(index: int) -> R:
+        step = step_of(index)
+        try:
+            with nullcontext() if noted is None else notes.apart(own_notes[index], step):
+                result = convert(items[index])
+        except FlyteNbError as error:
+            raise error.within(step) from error.__cause__
+        advance(1)
+        return result
+
+    # One transfer has its own bar.
+    bar = progress("Transferring", len(items), "item") if len(items) != 1 else nullcontext(int)
+    with bar as advance:
+        results = concurrently(placed, range(len(items)))
+    if noted is not None:
+        noted.extend(itertools.chain(*own_notes))
     return results

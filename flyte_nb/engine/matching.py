@@ -1,7 +1,9 @@
 """Choosing a union's variant by looking at a value: no I/O, no trial conversions."""
 
+import dataclasses
 import datetime as dt
 import enum
+import inspect
 import numbers
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,19 +13,21 @@ from typing import Any
 
 from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.errors import mismatch
-from flyte_nb.exact.values import is_instance, is_redefinition
+from flyte_nb.exact.values import derives, is_instance, is_namesake
 from flyte_nb.handles import frame_handlers, sdk_handles
 
 
 class Fit(IntEnum):
     NONE = 0
-    ANYTHING = 1
-    CONVERTED = 2  # an integer as a float
-    LOOSE = 3
-    EXACT = 4
+    SPELLED = 1  # a dict for a record, or a name for an enum's member
+    ANYTHING = 2
+    CONVERTED = 3  # an integer as a float, or a subclass of a namesake
+    LOOSE = 4
+    NAMESAKE = 5
+    EXACT = 6
 
 
-# For these the class alone decides, unless a variant is a typing.Literal.
+# For these the class alone decides, unless a variant is a typing.Literal or an enum.
 _SCALARS = (NoneType, bool, int, float, str, bytes, dt.date, dt.datetime, dt.timedelta)
 
 
@@ -31,7 +35,7 @@ class Chooser:
     def __init__(self, union: TypeHint) -> None:
         self._union = union
         self._variants = union.variants()
-        self._remembers = not any(variant.is_choice for variant in self._variants)
+        self._remembers = not _looks_at_values(union)
         self.by_class: dict[type, int] = {}
 
     def __call__(self, value: object) -> int:
@@ -46,7 +50,7 @@ class Chooser:
         if not any(fits):
             raise mismatch(str(self._union), value)
         index = fits.index(max(fits))
-        if self._remembers and type(value) in _SCALARS:
+        if type(value) in _SCALARS and (self._remembers or value is None):
             self.by_class[type(value)] = index
         return index
 
@@ -57,7 +61,7 @@ def fit(hint: TypeHint, value: Any) -> Fit:
     outer = _class_fit(hint, value)
     if not outer:
         return outer
-    if hint.is_typed_dict:
+    if hint.is_typed_dict or (outer is Fit.SPELLED and dataclasses.is_dataclass(hint.origin)):
         fields = hint.field_types()
         return min([outer, *(fit(TypeHint.of(fields[key]), item) for key, item in value.items())])
     if hint.is_fixed_tuple:
@@ -70,9 +74,13 @@ def fit(hint: TypeHint, value: Any) -> Fit:
     return min(outer, Fit.LOOSE) if is_untyped else outer
 
 
+def _looks_at_values(hint: TypeHint) -> bool:
+    return any(variant.is_choice or variant.derives(enum.Enum) for variant in hint.variants())
+
+
 def _all_fit(annotation: Any, values: Iterable[Any]) -> Fit:
     hint = TypeHint.of(annotation)
-    if not any(variant.is_choice for variant in hint.variants()):
+    if not _looks_at_values(hint):
         values = {type(v) if type(v) in _SCALARS else id(v): v for v in values}.values()
     return min((fit(hint, value) for value in values), default=Fit.EXACT)
 
@@ -93,12 +101,36 @@ def _class_fit(hint: TypeHint, value: Any) -> Fit:
         return Fit.NONE
     if kind := sdk_handles.kind_of(cls):
         return _handle_fit(cls, kind, value)
-    if is_redefinition(type(value), cls):
-        return Fit.EXACT
+    if is_namesake(type(value), cls):
+        return Fit.EXACT if type(value) is cls else Fit.NAMESAKE
+    if _is_spelled_by(cls, value):
+        return Fit.SPELLED
     if isinstance(value, bool) or (cls is dt.date and isinstance(value, dt.datetime)):
         return Fit.NONE
-    is_converted = cls is float and is_kind_of(value, int)
+    is_converted = (cls is float and is_kind_of(value, int)) or (
+        cls not in type(value).__mro__ and _derives_from_namesake(value, cls)
+    )
     return _if(is_kind_of(value, cls), Fit.CONVERTED if is_converted else Fit.LOOSE)
+
+
+def _is_spelled_by(cls: Any, value: object) -> bool:
+    if type(value) is str and issubclass(cls, enum.Enum):
+        return value in cls.__members__
+    if type(value) is not dict:
+        return False
+    if derives(cls, "pydantic.BaseModel"):
+        fields = cls.model_fields.items()
+        return all({name, f.alias} & value.keys() for name, f in fields if f.is_required())
+    return dataclasses.is_dataclass(cls) and accepts(cls, value)
+
+
+def accepts(function: Any, names: Iterable[str]) -> bool:
+    """Whether it can be called with just these keywords."""
+    try:
+        inspect.signature(function).bind(**dict.fromkeys(names))
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def _handle_fit(cls: type, kind: str, value: Any) -> Fit:
@@ -122,7 +154,11 @@ def is_kind_of(value: object, cls: type) -> bool:
         return isinstance(value, bool) or is_instance(value, "numpy.bool_")
     if getattr(cls, "_is_protocol", False) and not getattr(cls, "_is_runtime_protocol", False):
         return True
-    return isinstance(value, cls) or any(is_redefinition(b, cls) for b in type(value).__mro__)
+    return isinstance(value, cls) or _derives_from_namesake(value, cls)
+
+
+def _derives_from_namesake(value: object, cls: type) -> bool:
+    return any(is_namesake(base, cls) for base in type(value).__mro__)
 
 
 def _if(condition: bool, grade: Fit) -> Fit:

@@ -18,7 +18,7 @@ Factory = Callable[[TypeHint, Site], Codec]
 rules: list[tuple[Predicate, Factory]] = []
 transformers: dict[Any, TypeTransformer[Any]] = {}
 _compiled: dict[Hashable, Codec] = {}
-_notebook_classes: dict[str, type] = {}
+_assumptions: dict[Hashable, Callable[[], bool]] = {}
 
 
 def compile_codec(hint: TypeHint, site: Site) -> Codec:
@@ -28,7 +28,7 @@ def compile_codec(hint: TypeHint, site: Site) -> Codec:
 def codec_for(annotation: Any, target: str | None = None) -> Codec:
     target = target or settings.current().target
     key = (target, cache_key(annotation))
-    if not all(map(_is_current, list(_notebook_classes.values()))):
+    if _assumptions and not all(holds() for holds in list(_assumptions.values())):
         forget_codecs()
     try:
         codec = _compiled.get(key)
@@ -50,10 +50,15 @@ def transformer_for(hint: TypeHint) -> TypeTransformer[Any] | None:
     return next(annotated, None) or next(exact, None) or next(inherited, None)
 
 
+def assume(subject: Hashable, holds: Callable[[], bool]) -> None:
+    """Codecs are compiled again once something that one was built on no longer holds."""
+    _assumptions.setdefault(subject, holds)
+
+
 def watch(cls: Any) -> None:
     """A field's annotation may be a name, which means a new class once its cell is run again."""
     if isinstance(cls, type) and _is_current(cls):
-        _notebook_classes[cls.__name__] = cls
+        assume(cls, lambda: _is_current(cls))
 
 
 def _is_current(cls: type) -> bool:
@@ -62,7 +67,7 @@ def _is_current(cls: type) -> bool:
 
 def forget_codecs() -> None:
     _compiled.clear()
-    _notebook_classes.clear()
+    _assumptions.clear()
 
 
 def _release_classes(phase: str, info: dict[str, int]) -> None:

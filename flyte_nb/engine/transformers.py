@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar, get_origin
 
 from flyte_nb.errors import InvalidArgumentError, TypeTransformerFailedError, mismatch
-from flyte_nb.exact.values import is_redefinition
+from flyte_nb.exact.values import is_namesake
 from flyte_nb.tree.types import type_of
 from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.pb import Literal, LiteralType
@@ -41,7 +41,7 @@ class TypeTransformer(abc.ABC, Generic[T]):
 
     def assert_type(self, t: type[T], v: T) -> None:
         cls = get_origin(t) or t
-        if isinstance(cls, type) and not (isinstance(v, cls) or is_redefinition(type(v), cls)):
+        if isinstance(cls, type) and not (isinstance(v, cls) or is_namesake(type(v), cls)):
             raise mismatch(cls.__name__, v)
 
     def guess_python_type(self, literal_type: LiteralType) -> type[T]:

@@ -2,14 +2,27 @@
 
 import datetime as dt
 import enum
-from collections.abc import Iterator, Mapping
+import sys
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from flyte_nb.errors import brief
 from flyte_nb.exact.tagged import NoExactFormError, zone_name
-from flyte_nb.exact.values import children, is_instance, is_redefinition, record_fields
-from flyte_nb.paths import Key, Step, Steps
+from flyte_nb.exact.values import (
+    children,
+    is_instance,
+    is_namesake,
+    is_redefinition,
+    package_of,
+    record_fields,
+    stray_attributes,
+)
+from flyte_nb.paths import Key, Steps
+
+_SIMPLE = (str, int, bool, bytes, dt.date, dt.timedelta)
 
 
 class Difference(NamedTuple):
@@ -19,53 +32,113 @@ class Difference(NamedTuple):
 
 
 def identical(a: object, b: object) -> bool:
-    if type(a) is type(b) and type(a) in (str, int, bool, bytes, dt.date, dt.timedelta):
+    if type(a) is type(b) and type(a) in _SIMPLE:
         return a == b
     return next(differences(a, b), None) is None
 
 
-def differences(a: Any, b: Any, path: Steps = ()) -> Iterator[Difference]:
-    if a is b:
-        return
-    if not is_redefinition(type(a), type(b)):
-        yield Difference(path, brief(a), brief(b))
-    elif isinstance(a, list | tuple | Mapping) or record_fields(a) is not None:
-        yield from _members(dict(children(a)), dict(children(b)), path)
+# Compares the pairs that its caller knows better, and gives None for the rest.
+Judge = Callable[[Any, Any, Steps], list[Difference] | None]
+
+
+def differences(
+    a: Any, b: Any, path: Steps = (), judge: Judge | None = None
+) -> Iterator[Difference]:
+    return _Walk(judge).differences(a, b, path)
+
+
+class _Walk:
+    def __init__(self, judge: Judge | None) -> None:
+        self._judge = judge
+        # The pairs being compared: meeting one again inside itself tells nothing new.
+        self._open: set[tuple[int, int]] = set()
+        # And those found equal, held so that their ids stay theirs.
+        self._equal: dict[tuple[int, int], tuple[object, object]] = {}
+
+    def differences(self, a: Any, b: Any, path: Steps) -> Iterator[Difference]:
+        if a is b or (type(a) is type(b) and type(a) in _SIMPLE and a == b):
+            return
+        pair = id(a), id(b)
+        if pair in self._open or pair in self._equal:
+            return
+        self._open.add(pair)
+        try:
+            found = self._compare(a, b, path)
+            if first := next(found, None):
+                yield first
+                yield from found
+            elif hasattr(a, "__dict__"):
+                self._equal[pair] = a, b
+        finally:
+            self._open.discard(pair)
+
+    def _compare(self, a: Any, b: Any, path: Steps) -> Iterator[Difference]:
+        if self._judge and (verdict := self._judge(a, b, path)) is not None:
+            yield from verdict
+        elif not (is_redefinition(type(a), type(b)) or _are_images(a, b)):
+            other = ", of another class of that name" * is_namesake(type(a), type(b))
+            yield Difference(path, brief(a), brief(b) + other)
+        elif is_instance(a, "torch.nn.Module"):
+            yield from self._members(_module_parts(a), _module_parts(b), path)
+        elif isinstance(a, list | tuple | deque | Mapping) or record_fields(a) is not None:
+            yield from self._containers(a, b, path)
+        elif compare := _library_comparer(a):
+            yield from compare(a, b, path)
+        elif _lacks_equality(a):
+            yield from self._states(a, b, path)
+        else:
+            yield from self._leaves(a, b, path)
+
+    def _containers(self, a: Any, b: Any, path: Steps) -> Iterator[Difference]:
+        yield from self._members(dict(children(a)), dict(children(b)), path)
         if isinstance(a, Mapping) and a.keys() == b.keys():
             stored_keys = {key: key for key in b}
             for key in a:
-                yield from differences(key, stored_keys[key], (*path, Key(key)))
-    elif is_instance(a, "pandas.DataFrame"):
-        yield from _frames(a, b, path)
-    elif is_instance(a, "pandas.Series"):
-        yield from differences(a.name, b.name, (*path, "name"))
-        yield from _columns(a, b, path)
-        yield from _indexes(a.index, b.index, (*path, "index"))
-    elif is_instance(a, "pandas.Index"):
-        yield from _indexes(a, b, path)
-    elif is_instance(a, "numpy.ndarray"):
-        yield from _arrays(a, b, path)
-    elif is_instance(a, "polars.LazyFrame"):
-        yield from differences(a.collect(), b.collect(), path)
-    elif is_instance(a, "dask.dataframe.DataFrame"):
-        yield from differences(a.compute(), b.compute(), path)
-    elif is_instance(a, "pyarrow.Table"):
-        yield from _tables(a, b, path)
-    elif _lacks_equality(a):
-        # Without equality of its own an object is its state, which may be cyclic.
-        if _state(a) != _state(b):
+                yield from self.differences(key, stored_keys[key], (*path, Key(key)))
+            if isinstance(a, OrderedDict) and list(a) != list(b):
+                yield Difference(path, f"keys {brief(list(a))}", f"keys {brief(list(b))}")
+        if isinstance(a, dict) or not isinstance(a, Mapping):  # others keep their items there
+            yield from self._members(stray_attributes(a), stray_attributes(b), path)
+
+    def _members(self, a: dict[Any, Any], b: dict[Any, Any], path: Steps) -> Iterator[Difference]:
+        for step, item in a.items():
+            if step in b:
+                yield from self.differences(item, b[step], (*path, step))
+            else:
+                yield Difference((*path, step), brief(item), "nothing")
+        yield from (Difference((*path, s), "nothing", brief(b[s])) for s in b if s not in a)
+
+    def _leaves(self, a: Any, b: Any, path: Steps) -> Iterator[Difference]:
+        try:
+            is_same = _same_leaf(a, b)
+        except Exception:  # an __eq__ fails on a cycle, or on the arrays that it meets
+            yield from self._states(a, b, path)
+            return
+        if not is_same:
             yield Difference(path, brief(a), brief(b))
-    elif not _same_leaf(a, b):
-        yield Difference(path, brief(a), brief(b))
+        elif isinstance(a, str | int | float | bytes) and not isinstance(a, enum.Enum):
+            yield from self._members(stray_attributes(a), stray_attributes(b), path)
 
-
-def _members(a: dict[Step, Any], b: dict[Step, Any], path: Steps) -> Iterator[Difference]:
-    for step, item in a.items():
-        if step in b:
-            yield from differences(item, b[step], (*path, step))
+    def _states(self, a: Any, b: Any, path: Steps) -> Iterator[Difference]:
+        """Without an equality of its own, an object is what a pickle would keep of it."""
+        (recipe, state), (other_recipe, other_state) = _taken_apart(a), _taken_apart(b)
+        if next(self.differences(recipe, other_recipe, path), None):
+            yield Difference(path, brief(a), brief(b))
         else:
-            yield Difference((*path, step), brief(item), "nothing")
-    yield from (Difference((*path, step), "nothing", brief(b[step])) for step in b if step not in a)
+            yield from self._members(state, other_state, path)
+
+
+def _are_images(a: object, b: object) -> bool:
+    """An image's class only names the kind of file that it came from."""
+    return is_instance(a, "PIL.Image.Image") and is_instance(b, "PIL.Image.Image")
+
+
+def _library_comparer(value: object) -> Any:
+    if package_of(type(value)) in sys.stdlib_module_names:
+        return None
+    from flyte_nb.exact.libraries import comparer_for  # which compares their parts through us
+
+    return comparer_for(value)
 
 
 def _lacks_equality(value: object) -> bool:
@@ -73,12 +146,34 @@ def _lacks_equality(value: object) -> bool:
     return not (isinstance(value, enum.Enum) or any(defines_it))
 
 
-def _state(value: object) -> bytes:
+def _taken_apart(value: Any) -> tuple[Any, dict[Any, Any]]:
+    """How to make an object again, and its named state."""
     import cloudpickle
 
-    # One trip through pickle evens out which equal strings are the same object.
-    state: bytes = cloudpickle.dumps(cloudpickle.loads(cloudpickle.dumps(value)))
-    return state
+    try:
+        if isinstance(value, type | FunctionType):
+            # One trip through pickle evens out which equal strings are the same object.
+            return cloudpickle.dumps(cloudpickle.loads(cloudpickle.dumps(value))), {}
+        reduced = value.__reduce_ex__(4)
+    except Exception:  # a lock, say, which has no state to tell
+        return None, dict(getattr(value, "__dict__", {}))
+    if isinstance(reduced, str):
+        return reduced, {}
+    arguments, state, items, entries = [*reduced, None, None, None][1:5]
+    recipe = [
+        [a for a in arguments if a is not type(value)],
+        list(items or ()),
+        list(entries or ()),
+    ]
+    return (recipe, state) if isinstance(state, dict) else ([*recipe, state], {})
+
+
+def _module_parts(module: Any) -> dict[str, Any]:
+    """A torch module's attributes, with its weights and layers under their own names."""
+    parts = dict(vars(module))
+    for group in ("_parameters", "_buffers", "_modules"):
+        parts |= parts.pop(group, {})
+    return parts
 
 
 def _same_leaf(a: Any, b: Any) -> bool:
@@ -101,55 +196,3 @@ def _clock(value: dt.datetime | dt.time) -> object:
         return value.utcoffset(), zone_name(value.tzinfo)
     except NoExactFormError:
         return value.utcoffset(), value.tzinfo
-
-
-def _arrays(a: Any, b: Any, path: Steps) -> Iterator[Difference]:
-    if (a.dtype, a.shape) != (b.dtype, b.shape):
-        yield Difference(path, f"{a.dtype}{list(a.shape)}", f"{b.dtype}{list(b.shape)}")
-    elif a.dtype.hasobject or a.tobytes() != b.tobytes():
-        yield from _first_cell(a.ravel().tolist(), b.ravel().tolist(), path)
-
-
-def _first_cell(a: list[Any], b: list[Any], path: Steps) -> Iterator[Difference]:
-    if first := next(differences(a, b, path), None):
-        yield first
-
-
-def _columns(a: Any, b: Any, path: Steps) -> Iterator[Difference]:
-    if a.dtype != b.dtype or str(a.dtype) != str(b.dtype):
-        yield Difference((*path, "dtype"), repr(a.dtype), repr(b.dtype))
-    elif str(a.dtype) == "object" or not a.array.equals(b.array):
-        yield from _first_cell(a.tolist(), b.tolist(), path)
-    elif str(a.dtype) == "category":
-        yield from _indexes(a.dtype.categories, b.dtype.categories, (*path, "categories"))
-
-
-def _indexes(a: Any, b: Any, path: Steps) -> Iterator[Difference]:
-    yield from differences(list(a.names), list(b.names), (*path, "names"))
-    for level in range(min(a.nlevels, b.nlevels)):
-        yield from _columns(a.get_level_values(level), b.get_level_values(level), path)
-    before, after = getattr(a, "freq", None), getattr(b, "freq", None)
-    if before != after:
-        yield Difference((*path, "freq"), str(before), str(after))
-
-
-def _frames(a: Any, b: Any, path: Steps) -> Iterator[Difference]:
-    if a.shape != b.shape:
-        yield Difference((*path, "shape"), str(a.shape), str(b.shape))
-        return
-    yield from _indexes(a.columns, b.columns, (*path, "columns"))
-    for position, label in enumerate(a.columns):
-        yield from _columns(a.iloc[:, position], b.iloc[:, position], (*path, Key(label)))
-    yield from _indexes(a.index, b.index, (*path, "index"))
-    yield from differences(a.attrs, b.attrs, (*path, "attrs"))
-
-
-def _tables(a: Any, b: Any, path: Steps) -> Iterator[Difference]:
-    if a.column_names != b.column_names:
-        yield Difference((*path, "columns"), str(a.column_names), str(b.column_names))
-        return
-    for name, before, after in zip(a.column_names, a.columns, b.columns, strict=True):
-        if before.type != after.type:
-            yield Difference((*path, Key(name), "type"), str(before.type), str(after.type))
-        elif not before.equals(after):  # Arrow holds NaN unequal to itself
-            yield from _first_cell(before.to_pylist(), after.to_pylist(), (*path, Key(name)))

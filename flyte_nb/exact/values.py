@@ -2,7 +2,8 @@
 
 import dataclasses
 import sys
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from flyte_nb.paths import Key, Step
@@ -33,9 +34,26 @@ def is_instance(value: object, dotted_name: str) -> bool:
     return derives(type(value), dotted_name)
 
 
-def is_redefinition(cls: type, of: type) -> bool:
-    """Whether two classes come from runs of the same definition, as when a cell is run again."""
+def is_namesake(cls: type, of: type) -> bool:
     return (cls.__module__, cls.__qualname__) == (of.__module__, of.__qualname__)
+
+
+def is_redefinition(cls: type, of: type) -> bool:
+    """Whether two classes are one, or one took the other's place, as when a cell is run again.
+
+    Namesakes that a function made stand side by side, and are different classes.
+    """
+    if cls is of or not is_namesake(cls, of):
+        return cls is of
+    module, outermost = sys.modules.get(cls.__module__), cls.__qualname__.partition(".")[0]
+    is_at_top_level = cls.__module__ == "__main__" or hasattr(module, outermost)
+    return is_at_top_level and "<locals>" not in cls.__qualname__
+
+
+def is_stream(value: object) -> bool:
+    """An iterator that is nothing but its items, as a generator is and an open file is not."""
+    packages = ("builtins", "flytekit", "flyte_nb")
+    return package_of(type(value)) in packages and isinstance(value, Iterator)
 
 
 def record_fields(value: Any) -> dict[str, Any] | None:
@@ -49,22 +67,22 @@ def record_fields(value: Any) -> dict[str, Any] | None:
     return None
 
 
+def stray_attributes(value: Any) -> dict[str, Any]:
+    """What a record, or an instance of a built-in's subclass, holds beside its fields or items."""
+    if is_instance(value, "pydantic.BaseModel"):
+        return dict(value.__pydantic_private__ or {})
+    cls = type(value)
+    fields = {*(record_fields(value) or ()), "__orig_class__"}
+    return {
+        name: item
+        for name, item in getattr(value, "__dict__", {}).items()
+        if name not in fields and not hasattr(getattr(cls, name, None), "__get__")  # a cache
+    }
+
+
 def children(value: object) -> Iterable[tuple[Step, Any]]:
     if (fields := record_fields(value)) is not None:
         return fields.items()
     if isinstance(value, Mapping):
         return ((Key(key), item) for key, item in value.items())
-    return enumerate(value) if isinstance(value, list | tuple) else ()
-
-
-def locate(target: object, within: object) -> list[Step]:
-    """The path to the first place that holds this very object."""
-    pending: list[tuple[list[Step], object]] = [([], within)]
-    seen = set()
-    for path, value in pending:
-        if value is target:
-            return path
-        if id(value) not in seen:
-            seen.add(id(value))
-            pending.extend(([*path, step], child) for step, child in children(value))
-    return []
+    return enumerate(value) if isinstance(value, list | tuple | deque) else ()

@@ -29,8 +29,10 @@ class RecordField(abc.ABC):
         )
 
     @classmethod
-    def __get_pydantic_json_schema__(cls, _schema: Any, _handler: Any) -> dict[str, Any]:
-        return cls._json_schema()
+    def __get_pydantic_json_schema__(cls, _schema: Any, handler: Any) -> dict[str, Any]:
+        # The engine's own generator describes a handle as the target SDK would.
+        describe = getattr(getattr(handler, "generate_json_schema", None), "handle_schema", None)
+        return dict(describe(cls) if describe else cls._json_schema())
 
 
 def optional_text(title: str, default: str | None) -> dict[str, Any]:

@@ -40,6 +40,10 @@ def kind_of(cls: object) -> str | None:
     return _KINDS.get(_ancestry(cls))
 
 
+def is_legacy_schema(cls: object) -> bool:
+    return _ancestry(cls) == ("flytekit", "FlyteSchema")
+
+
 def declared_format(cls: Any) -> str:
     return str(cls.extension()) if hasattr(cls, "extension") else ""
 

@@ -2,3 +2,9 @@
 
 PICKLE_FORMAT = "PythonPickle"
 NUMPY_FORMAT = "NumpyArray"
+TENSOR_FORMAT = "PyTorchTensor"
+MODULE_FORMAT = "PyTorchModule"
+CHECKPOINT_FORMAT = "PyTorchCheckpoint"
+ESTIMATOR_FORMAT = "SklearnEstimator"
+IMAGE_FORMAT = "PIL.Image"
+JSON_LINES_FORMAT = "jsonl"

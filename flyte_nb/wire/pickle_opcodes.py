@@ -2,6 +2,7 @@
 
 import itertools
 import pickletools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ _BUILT_IN = {
     "EMPTY_LIST": "list",
     "EMPTY_DICT": "dict",
     "EMPTY_SET": "set",
+    "EMPTY_TUPLE": "tuple",
     "NONE": "None",
     "NEWTRUE": "bool",
     "NEWFALSE": "bool",
@@ -27,6 +29,9 @@ _BUILT_IN = {
     "BYTEARRAY8": "bytearray",
 }
 _BUILT_IN_FAMILIES = {"UNICODE": "str", "BYTES": "bytes", "INT": "int", "LONG": "int"}
+# The opcodes that make a tuple or a frozenset, then a note in the memo, then the end.
+_LAST_OPCODE = re.compile(rb"([\x85-\x87t\x91])(?:\x94|q.|r....)\.\Z", re.DOTALL)
+_LENGTH_WIDTHS = {b"X": 4, b"B": 4, b"\x8d": 8, b"\x8e": 8, b"\x96": 8}
 
 
 @dataclass(frozen=True)
@@ -38,13 +43,16 @@ def looks_pickled(data: bytes) -> bool:
     return data[:1] == b"\x80" and data[1:2] in b"\x02\x03\x04\x05" and data.endswith(b".")
 
 
-def pickled_class(head: bytes, tail: bytes) -> str:
-    """The class of the pickled object, from the first and the last bytes of its pickle."""
-    if tail.endswith((b"\x85\x94.", b"\x86\x94.", b"\x87\x94.", b"t\x94.", b"\x05).")):
-        return "tuple"
-    if tail.endswith(b"\x91\x94."):
-        return "frozenset"
+def pickled_class(head: bytes, tail: bytes, size: int | None = None) -> str:
+    """The class of the pickled object, from the first and the last bytes of its pickle.
+
+    `size` is that of the whole pickle, if `head` is less than all of it.
+    """
     opcodes = list(itertools.islice(_opcodes(head), _OPCODES_TO_READ))
+    # A lone scalar ends in its own data, which may look like any opcode.
+    is_lone = [name for name, _ in opcodes[1:]] == ["STOP"] or _is_one_text(head, size or len(head))
+    if not is_lone and (last := _LAST_OPCODE.search(tail[-8:])):
+        return "frozenset" if last[1] == b"\x91" else "tuple"
     names = _globals(opcodes)
     first = opcodes[0][0] if opcodes else ""
     if first in _BUILT_IN:
@@ -71,8 +79,21 @@ def _opcodes(data: bytes) -> Iterator[tuple[str, object]]:
         return
 
 
+def _start(head: bytes) -> int:
+    """Where the first opcode stands, after the protocol and any frame."""
+    return 11 if head[2:3] == b"\x95" else 2
+
+
+def _is_one_text(head: bytes, size: int) -> bool:
+    """Whether the text or bytes that a pickle starts with reach to its end."""
+    start = _start(head) + 1
+    width = _LENGTH_WIDTHS.get(head[start - 1 : start], 0)
+    end = start + width + int.from_bytes(head[start : start + width], "little")
+    return bool(width) and size - end == len(b"\x94.")
+
+
 def _first_opcode(head: bytes) -> str:
-    code = head[11:12] if head[2:3] == b"\x95" else head[2:3]
+    code = head[_start(head) :][:1]
     return next((op.name for op in pickletools.opcodes if op.code.encode("latin-1") == code), "")
 
 

@@ -11,6 +11,8 @@ class Target:
     npy_arrays: bool
     native_choices: bool  # typing.Literal as its base type, at any depth
     tagged_types: bool  # records and frames carry a structure tag outside unions too
+    annotated_types: bool  # a FlyteAnnotation goes into the LiteralType
+    ml_types: bool  # tensors, models, images and iterators have forms of their own
     csv_member: str
     file_tag: str
     dir_tag: str
@@ -25,6 +27,8 @@ TARGETS = {
         npy_arrays=False,
         native_choices=False,
         tagged_types=True,
+        annotated_types=False,
+        ml_types=False,
         csv_member="data.csv",
         file_tag="File",
         dir_tag="Dir",
@@ -37,6 +41,8 @@ TARGETS = {
         npy_arrays=True,
         native_choices=True,
         tagged_types=False,
+        annotated_types=True,
+        ml_types=True,
         csv_member=".csv",
         file_tag="FlyteFilePath",
         dir_tag="FlyteDirectory",

@@ -25,7 +25,7 @@ def compile_form(annotation: Any, style: Style) -> Form:
     factory = next(factory for applies, factory in rules if applies(hint))
     if not hasattr(hint.origin, "__annotations__"):
         return factory(hint, style)
-    key = (hint.origin, str(hint), style.pydantic)
+    key = (hint.origin, str(hint), style.pydantic, *map(type, hint.extras))
     if key in style.enclosing:
         return _BackReference(hint, style, style.enclosing[key])
     slot: list[Form] = []
@@ -58,4 +58,4 @@ class _BackReference(Form):
         return self._slot[0].resembles(plain)
 
     def schema(self) -> Schema:
-        return reference_to(self.hint.origin.__name__)
+        return reference_to(self._slot[0].title)

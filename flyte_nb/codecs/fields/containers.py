@@ -70,7 +70,7 @@ class _Collection(Form):
             return body
         if _BY_ROLE.get(type(value).__name__) is type(value):
             return with_hints(body, {"as": type(value).__name__})
-        note_loss(value, comes_back_as(value, self.cls))
+        note_loss(comes_back_as(value, self.cls))
         return body
 
     def _class_of(self, node: Body) -> Any:
@@ -100,7 +100,7 @@ class SequenceForm(_Collection):
         if not isinstance(value, self.hint.origin) or isinstance(value, str | bytes):
             raise self.refusal(value)
         if getattr(value, "maxlen", None) is not None:
-            note_loss(value, "the deque will lose its maxlen; convert it to a list")
+            note_loss("the deque will lose its maxlen; convert it to a list")
         body = convert_each(self._item.pack, in_stable_order(value), concurrent=self.does_io)
         return self._checked(value, body)
 
@@ -143,7 +143,7 @@ class MappingForm(_Collection):
         if len(body) < len(keys):
             raise TypeTransformerFailedError("two keys of one dict have the same stored form")
         if getattr(value, "default_factory", None):
-            note_loss(value, "the defaultdict will lose its default_factory; convert it to a dict")
+            note_loss("the defaultdict will lose its default_factory; convert it to a dict")
         # Read without a type, a map of item_0, item_1, … is a tuple.
         marked = Hinted(body, {"as": "data"}) if "item_0" in body else as_data(body)
         return self._checked(value, marked)

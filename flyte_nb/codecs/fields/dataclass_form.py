@@ -2,15 +2,16 @@
 
 import copy
 import dataclasses
-import inspect
 from typing import Any
 
 from flyte_nb.codecs.fields.compiler import compile_form
 from flyte_nb.codecs.fields.form import Style
 from flyte_nb.codecs.fields.structures import ABSENT, Field, StructureForm
 from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.errors import TypeTransformerFailedError
-from flyte_nb.exact.values import record_fields
+from flyte_nb.engine.matching import Fit, accepts, fit
+from flyte_nb.errors import TypeTransformerFailedError, unknown_name
+from flyte_nb.exact.compare import identical
+from flyte_nb.exact.values import record_fields, stray_attributes
 from flyte_nb.wire.records import Body
 from flyte_nb.work.notes import note_loss
 
@@ -23,31 +24,69 @@ class DataclassForm(StructureForm):
         self.define([_dataclass_field(field, types[field.name], style) for field in declared])
         self._outside_init = {field.name for field in declared if not field.init}
         # An InitVar without a default, or an __init__ of the user's, wants what is not stored.
-        self._can_call = _accepts(self._cls, [field.name for field in declared if field.init])
-        self._derives_state = hasattr(self._cls, "__post_init__") or not self._can_call
-        self._is_plain = not (self._outside_init or self._derives_state)
+        self._can_call = accepts(self._cls, [field.name for field in declared if field.init])
+        derives_state = hasattr(self._cls, "__post_init__") or not self._can_call
+        self._is_plain = not (self._outside_init or derives_state)
 
     def pack(self, value: Any) -> Body:
-        if type(value) is not self._cls:
-            return self.pack_fields(self.of_other_class(value))
-        attributes = getattr(value, "__dict__", {})
-        if attributes.keys() == self._names:
-            return self.pack_fields(attributes)
-        if not (self._derives_state and self._can_call):
-            self._note_strays(value, attributes)
-        return self.pack_fields(record_fields(value) or {})
+        if type(value) is self._cls:
+            attributes = getattr(value, "__dict__", {})
+            if attributes.keys() == self._names:
+                return self.pack_fields(attributes)
+            values = record_fields(value) or {}
+        elif type(value) is dict:
+            return self.pack(self._from_dict(value))
+        else:
+            values = self.of_other_class(value)
+        body = self.pack_fields(values)
+        if strays := stray_attributes(value):
+            for name in sorted(strays.keys() - self._made_again(strays, values)):
+                note_loss(f"its attribute {name!r} is left out; make it a field")
+        return body
 
-    def _note_strays(self, value: Any, attributes: dict[str, Any]) -> None:
-        for name in sorted(attributes.keys() - self._names - {"__orig_class__"}):
-            if not hasattr(getattr(self._cls, name, None), "__get__"):  # a cached property
-                note_loss(value, f"its attribute {name!r} is left out; make it a field")
+    def _made_again(self, strays: dict[str, Any], values: dict[str, Any]) -> set[str]:
+        """The attributes that building the instance from its fields brings back as they are."""
+        if not self._can_call:
+            return set()
+        try:
+            spare = copy.deepcopy(values)  # a __post_init__ may change what it is given
+        except Exception:  # and an object's own __deepcopy__ raise anything
+            return set()
+        try:
+            rebuilt = stray_attributes(self._build(spare))
+        except Exception as error:
+            raise self._refused(error) from error
+        return {name for name in strays.keys() & rebuilt if identical(strays[name], rebuilt[name])}
+
+    def _from_dict(self, given: dict[Any, Any]) -> Any:
+        """flyte takes a dict for a dataclass, whose defaults and ``__post_init__`` then apply."""
+        forms = self.fields()
+        for name in given.keys() - forms.keys():
+            raise TypeTransformerFailedError(
+                f"{self.hint} has {unknown_name('field', name, forms).message}"
+            )
+
+        def as_declared(field: Field) -> Any:
+            form, item = field.form, given[field.name]
+            is_spelled = fit(form.hint, item) <= Fit.SPELLED
+            return form.unpack(form.pack(item)) if is_spelled else item
+
+        present = self._present(given)
+        values = dict(zip([f.name for f in present], self._each(as_declared, present), strict=True))
+        try:
+            return self._cls(**values)
+        except Exception as error:
+            raise self._refused(error) from error
+
+    def _refused(self, error: Exception) -> TypeTransformerFailedError:
+        return TypeTransformerFailedError(f"{self.hint} refused its fields: {error}")
 
     def unpack(self, node: Body) -> Any:
         values = self.unpack_fields(node)
         try:
             return self._cls(**values) if self._is_plain else self._build(values)
         except Exception as error:  # a __post_init__ may raise anything
-            raise TypeTransformerFailedError(f"{self.hint} refused its fields: {error}") from error
+            raise self._refused(error) from error
 
     def _build(self, values: dict[str, Any]) -> Any:
         """The values have been through ``__post_init__`` once, and must not change again."""
@@ -63,14 +102,6 @@ class DataclassForm(StructureForm):
         for name, value in values.items():
             object.__setattr__(instance, name, value)
         return instance
-
-
-def _accepts(cls: type, names: list[str]) -> bool:
-    try:
-        inspect.signature(cls).bind(**dict.fromkeys(names))
-    except (TypeError, ValueError):
-        return False
-    return True
 
 
 def _dataclass_field(field: dataclasses.Field[Any], annotation: Any, style: Style) -> Field:

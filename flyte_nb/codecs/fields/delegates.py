@@ -7,7 +7,8 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from flyte_nb.codecs.fields.form import Form, Style
-from flyte_nb.codecs.fields.schemas import Schema, defined
+from flyte_nb.codecs.fields.reference_schemas import reference_schema
+from flyte_nb.codecs.fields.schemas import Schema
 from flyte_nb.codecs.references import ReferenceCodec
 from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Codec, Pickled
@@ -32,13 +33,10 @@ class ReferenceForm(Form):
         return self._codec.unpack(node)
 
     def resembles(self, plain: Body) -> bool:
-        return type(plain) is dict and self._codec.uri_key in plain
+        return type(plain) is dict and any(key in plain for key in self._codec.uri_keys)
 
     def schema(self) -> Schema:
-        schema = self._codec.schema()
-        if not self.style.pydantic:
-            return schema
-        return defined(schema["title"], {**schema, "x-flyte-type": schema["title"].lower()})
+        return reference_schema(self.hint.origin, self._codec.kind, self.style)
 
 
 def embedded(codec: Codec, value: Any) -> Literal:

@@ -36,6 +36,11 @@ class Form(abc.ABC):
     @abc.abstractmethod
     def unpack(self, node: Body) -> Any: ...
 
+    @property
+    def title(self) -> str:
+        """What a schema calls it."""
+        return str(self.hint.origin.__name__)
+
     def schema(self) -> Schema:
         return {}
 

@@ -6,17 +6,20 @@ from typing import Any
 from flyte_nb.codecs.fields.compiler import compile_form
 from flyte_nb.codecs.fields.containers import as_data
 from flyte_nb.codecs.fields.form import Form, Style
-from flyte_nb.codecs.fields.schemas import Schema, defined, enum_by_name
+from flyte_nb.codecs.fields.reference_schemas import reference_schema
+from flyte_nb.codecs.fields.schemas import Schema, defined, enum_by_name, is_reference
 from flyte_nb.codecs.fields.structures import Field, StructureForm
 from flyte_nb.codecs.plain import read_plain
 from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.exact.compare import differences
 from flyte_nb.exact.values import package_of
+from flyte_nb.handles.sdk_handles import kind_of
 from flyte_nb.paths import format_path
 from flyte_nb.wire.records import Body, without_hints
 from flyte_nb.work.notes import note_loss
 
+_HANDLE = "x-flyte-nb-handle"
 _HOOKS = ("field_validators", "model_validators", "validators", "root_validators")
 
 
@@ -77,6 +80,8 @@ class ModelForm(StructureForm):
         return Field(name, alias if isinstance(alias, str) else name, form, info.is_required())
 
     def pack(self, value: Any) -> Body:
+        if type(value) is dict:  # as flyte takes it
+            value = self._validated(value, by_alias=True)
         values = value.__dict__ if type(value) is self._cls else self.of_other_class(value)
         body = (
             self._pack_customised(value, values)
@@ -115,19 +120,19 @@ class ModelForm(StructureForm):
             read_back = self.unpack(body)
         except TypeTransformerFailedError as error:
             raise TypeTransformerFailedError(f"it could not be read back: {error}") from None
-        if change := next(differences(value, read_back), None):
+        change = next(differences(value, read_back), None)
+        if change and change.path[:1] in [(name,) for name in value.__private_attributes__]:
+            note_loss("its private attributes are left out; make them fields")
+        elif change:
             outcome = "changed" if change.after == change.before else f"as {change.after}"
             note_loss(
-                value,
                 f"{format_path(change.path)} will come back {outcome}, because of the "
                 "model's own validators, serializers or exclusions",
             )
-        elif value.__pydantic_private__ != read_back.__pydantic_private__:
-            note_loss(value, "its private attributes are left out; make them fields")
 
     def unpack(self, node: Body) -> Any:
         if self._dumps_itself:
-            return self._validated(read_plain(node))
+            return self._validated(read_plain(node), by_alias=True)
         if self._is_root:
             return self._validated(self.unpack_fields({"root": node})["root"])
         values, extras = self.unpack_fields(node), None
@@ -138,9 +143,9 @@ class ModelForm(StructureForm):
             model.__dict__.update(values)
         return model
 
-    def _validated(self, values: Any) -> Any:
+    def _validated(self, values: Any, *, by_alias: bool = False) -> Any:
         try:
-            return self._validate(values, strict=False, by_name=True, by_alias=self._dumps_itself)
+            return self._validate(values, strict=False, by_name=True, by_alias=by_alias)
         except ValueError as error:
             (first, *_) = error.errors(include_url=False)  # type: ignore[attr-defined]
             raise TypeTransformerFailedError(first["msg"]).within(*first["loc"]) from None
@@ -157,7 +162,9 @@ class ModelForm(StructureForm):
     def root_schema(self) -> Schema:
         from pydantic.json_schema import GenerateJsonSchema
 
-        by_name = self.style.site.target.enums_by_name
+        style = self.style
+        handles: list[Schema] = []
+        by_name = style.site.target.enums_by_name
 
         class Generator(GenerateJsonSchema):
             ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
@@ -165,11 +172,29 @@ class ModelForm(StructureForm):
             def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Schema:
                 return {}
 
+            def handle_schema(self, cls: type) -> Schema:
+                handles.append(reference_schema(cls, kind_of(cls) or "", style))
+                return {_HANDLE: len(handles) - 1}
+
             def enum_schema(self, schema: Any) -> Schema:
                 described = super().enum_schema(schema)
                 return described | enum_by_name(schema["cls"]) if by_name else described
 
-        return dict(self._cls.model_json_schema(schema_generator=Generator))
+        described = self._cls.model_json_schema(schema_generator=Generator)
+        return dict(_with_handles(described, handles))
+
+
+def _with_handles(node: Any, handles: list[Schema]) -> Any:
+    """pydantic follows every reference that it sees, so those to handles go in afterwards."""
+    if isinstance(node, list):
+        return [_with_handles(part, handles) for part in node]
+    if not isinstance(node, dict):
+        return node
+    rest = {key: _with_handles(part, handles) for key, part in node.items() if key != _HANDLE}
+    described = rest | handles[node[_HANDLE]] if _HANDLE in node else rest
+    if any(_HANDLE in part for part in node.get("anyOf", [node])) and is_reference(described):
+        described.pop("title", None)
+    return described
 
 
 def _is_pydantics(annotation: Any, metadata: Any = ()) -> bool:

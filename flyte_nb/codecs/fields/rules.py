@@ -15,6 +15,7 @@ from flyte_nb.codecs.fields.containers import (
 )
 from flyte_nb.codecs.fields.dataclass_form import DataclassForm
 from flyte_nb.codecs.fields.delegates import EmbeddedForm, ReferenceForm
+from flyte_nb.codecs.fields.discriminated import DiscriminatedForm, discriminator_of
 from flyte_nb.codecs.fields.enums import ChoiceForm, EnumForm
 from flyte_nb.codecs.fields.leaves import NoneForm, ScalarForm, SpelledForm
 from flyte_nb.codecs.fields.models import ModelForm
@@ -46,6 +47,7 @@ compiler.rules[:] = [
     (lambda hint: is_frame_class(hint.origin), ReferenceForm),
     (lambda hint: derives(hint.origin, "mashumaro.types.SerializableType"), SelfSerializingForm),
     (lambda hint: derives(hint.origin, "pydantic.BaseModel"), ModelForm),
+    (lambda hint: discriminator_of(hint) is not None, DiscriminatedForm),
     (lambda hint: dataclasses.is_dataclass(hint.origin), DataclassForm),
     (lambda _: True, EmbeddedForm),
 ]

@@ -14,8 +14,10 @@ from flyte_nb.engine.codec import Pickled, convert_each
 from flyte_nb.engine.matching import is_kind_of
 from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError
 from flyte_nb.exact.values import is_redefinition, record_fields
+from flyte_nb.paths import Step
 from flyte_nb.tree.references import REFERENCE_KEYS
 from flyte_nb.wire.records import Body
+from flyte_nb.work import notes
 from flyte_nb.work.notes import note_loss
 
 ABSENT: Any = dataclasses.MISSING
@@ -27,6 +29,11 @@ class Field(NamedTuple):
     form: Form
     required: bool = True
     default: Any = ABSENT
+    position: int | None = None  # in a tuple whose fields have no names
+
+    @property
+    def step(self) -> Step:
+        return self.name if self.position is None else self.position
 
 
 class StructureForm(Form):
@@ -37,6 +44,7 @@ class StructureForm(Form):
     def define(self, fields: list[Field]) -> None:
         self._fields = fields
         self._plan = [(f.name, f.key, f.form.passes, f.form) for f in fields]
+        self._steps = {f.name: f.step for f in fields}
         self._names = {f.name for f in fields}
         self._keys = {f.key for f in fields} | self._names
         self._may_look_stored = {f.key for f in fields if f.required} <= REFERENCE_KEYS
@@ -52,12 +60,18 @@ class StructureForm(Form):
             packed = self._each(lambda f: f.form.pack(values[f.name]), present)
             return as_data({f.key: body for f, body in zip(present, packed, strict=True)})
         body = {}
+        noted = notes.so_far()
+        placed = len(noted) if noted else 0
         try:
             for name, key, passes, form in self._plan:
                 value = values[name]
-                body[key] = value if type(value) is passes else form.pack(value)
+                if type(value) is not passes:
+                    value = form.pack(value)
+                    if noted and len(noted) > placed:
+                        placed = notes.place(noted, placed, self._steps[name])
+                body[key] = value
         except FlyteNbError as error:
-            raise error.within(name) from error.__cause__
+            raise error.within(self._steps[name]) from error.__cause__
         except KeyError:
             raise self._missing(name) from None
         return as_data(body) if self._may_look_stored else body
@@ -71,7 +85,7 @@ class StructureForm(Form):
                     stored = body[key]
                     values[name] = stored if type(stored) is passes else form.unpack(stored)
             except FlyteNbError as error:
-                raise error.within(name) from error.__cause__
+                raise error.within(self._steps[name]) from error.__cause__
             except KeyError:
                 pass
             else:
@@ -89,7 +103,7 @@ class StructureForm(Form):
         return [field for field in self._fields if field.name in given]
 
     def _each(self, convert: Callable[[Field], Any], fields: list[Field]) -> list[Any]:
-        return convert_each(convert, fields, lambda i: fields[i].name, concurrent=self._transfers)
+        return convert_each(convert, fields, lambda i: fields[i].step, concurrent=self._transfers)
 
     def _missing(self, name: str) -> TypeTransformerFailedError:
         return TypeTransformerFailedError(f"{self.hint} needs a field {name!r}, which is missing")
@@ -101,14 +115,13 @@ class StructureForm(Form):
             raise self.refusal(value)
         if extra := [name for name in values if name not in self._keys]:
             note_loss(
-                value,
                 f"{cls.__name__} has no field {', '.join(map(repr, extra))}, so that part of the "
                 f"{type(value).__name__} is left out; declare a type that has it",
             )
         elif not (
             is_redefinition(type(value), cls) or cls.__name__.startswith(f"{type(value).__name__}[")
         ):
-            note_loss(value, comes_back_as(value, cls))
+            note_loss(comes_back_as(value, cls))
         return {name: item for name, item in values.items() if name in self._keys}
 
     def resembles(self, plain: Body) -> bool:
@@ -122,21 +135,19 @@ class StructureForm(Form):
     def schema(self) -> Schema:
         """pydantic refers to every class by name, and mashumaro to one that contains itself."""
         definition = self.definition()
-        name = definition["title"]
-        if self.style.pydantic or str(reference_to(name)) in str(definition):
-            return defined(name, definition)
+        if self.style.pydantic or str(reference_to(self.title)) in str(definition):
+            return defined(self.title, definition)
         return definition
 
     def definition(self) -> Schema:
-        schema: Schema = {"type": "object", "title": self.hint.origin.__name__}
+        schema: Schema = {"type": "object", "title": self.title}
         if self._fields:
-            schema["properties"] = {field.key: self._property(field) for field in self._fields}
+            schema["properties"] = {f.key: self._property(f, f.form.schema()) for f in self._fields}
         if required := [field.key for field in self._fields if field.required]:
             schema["required"] = required
         return schema if self.style.pydantic else {**schema, "additionalProperties": False}
 
-    def _property(self, field: Field) -> Schema:
-        schema = field.form.schema()
+    def _property(self, field: Field, schema: Schema) -> Schema:
         if self.style.pydantic and not is_reference(schema):
             schema.setdefault("title", field.key.replace("_", " ").title())
         if (default := _as_json(field.default)) is not ABSENT:

@@ -25,15 +25,16 @@ class WrappedTupleForm(StructureForm):
             types = {f"item_{position}": arg for position, arg in enumerate(hint.args)}
         self._order = list(types)
         defaults = getattr(hint.origin, "_field_defaults", {})
-        self.define(
-            [Field(n, n, compile_form(t, style), n not in defaults) for n, t in types.items()]
-        )
+        fields = [Field(n, n, compile_form(t, style), n not in defaults) for n, t in types.items()]
+        if not hint.is_named_tuple:
+            fields = [field._replace(position=index) for index, field in enumerate(fields)]
+        self.define(fields)
 
     def pack(self, value: Any) -> Body:
         if not isinstance(value, tuple) or len(value) != len(self._order):
             raise self.refusal(value)
         if not is_redefinition(type(value), self.hint.origin):
-            note_loss(value, comes_back_as(value, self.hint.origin))
+            note_loss(comes_back_as(value, self.hint.origin))
         return self.pack_fields(dict(zip(self._order, value, strict=True)))
 
     def unpack(self, node: Body) -> Any:

@@ -4,11 +4,13 @@ from typing import Any
 
 from flyte_nb.codecs.fields.compiler import compile_form
 from flyte_nb.codecs.fields.form import Style
-from flyte_nb.codecs.fields.schemas import Schema
+from flyte_nb.codecs.fields.schemas import Schema, reference_to
 from flyte_nb.codecs.fields.structures import Field, StructureForm
 from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.wire.records import Body
+
+_NULL = {"type": "null"}
 
 
 class TypedDictForm(StructureForm):
@@ -34,19 +36,30 @@ class TypedDictForm(StructureForm):
 
     def definition(self) -> Schema:
         definition = super().definition()
-        if self.style.pydantic:
-            return {**definition, "title": f"TypedDictWrapper_{definition['title']}"}
-        del definition["title"]
+        if not self.style.pydantic:
+            del definition["title"]
         return definition
 
+    @property
+    def title(self) -> str:
+        return f"TypedDictWrapper_{super().title}" if self.style.pydantic else super().title
+
     def schema(self) -> Schema:
-        return super().schema() if self.style.pydantic else self.definition()
+        return (
+            super().schema()
+            if self.style.pydantic or self._refers_to_itself()
+            else self.definition()
+        )
 
     def root_schema(self) -> Schema:
-        return self.definition()
+        return self.schema() if self._refers_to_itself() else self.definition()
 
-    def _property(self, field: Field) -> Schema:
+    def _refers_to_itself(self) -> bool:
+        return self.is_recursive and str(reference_to(self.title)) in str(self.definition())
+
+    def _property(self, field: Field, schema: Schema) -> Schema:
         if self.style.pydantic and not field.required:  # flyte's model has None in its place
-            optional = compile_form(field.form.hint.full | None, self.style)
-            field = field._replace(form=optional, default=None)
-        return super()._property(field)
+            variants = schema.get("anyOf", [schema])
+            null = [] if _NULL in variants else [_NULL]
+            return super()._property(field._replace(default=None), {"anyOf": variants + null})
+        return super()._property(field, schema)

@@ -76,7 +76,7 @@ class UntypedForm(Form):
             return body
         library = package_of(type(value))
         if plain.FRAME_LIBRARIES.get(library) != type(value).__name__:
-            note_loss(value, "it will come back as a flyte_nb DataFrame; declare its type")
+            note_loss("it will come back as a flyte_nb DataFrame; declare its type")
             return body
         return with_hints(body, {"library": library})
 
@@ -99,7 +99,7 @@ class UntypedForm(Form):
         else:
             advice = "declare a dataclass, or allow pickles with dict[str, Any]"
             raise mismatch("plain data", value, advice)
-        note_loss(value, comes_back_as(value, type(simpler)))
+        note_loss(comes_back_as(value, type(simpler)))
         return self.pack(simpler, depth + 1)
 
     def unpack(self, node: Body) -> Any:
