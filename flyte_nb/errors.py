@@ -67,6 +67,10 @@ class StorageError(FlyteNbError, OSError):
 class MissingDataError(StorageError, FileNotFoundError):
     """Nothing is stored at a location."""
 
+    def __init__(self, message: str, uri: str = "") -> None:
+        super().__init__(message)
+        self.uri = uri
+
 
 class AccessDeniedError(StorageError, PermissionError):
     """The store refused the request."""

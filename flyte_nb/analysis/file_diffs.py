@@ -22,15 +22,26 @@ def compare_files(a: Entry, b: Entry, path: str) -> Iterator[Change]:
 
 
 def compare_folders(a: str, b: str, steps: Steps) -> Iterator[Change]:
-    before, after = ({entry.name: entry for entry in transfer.whole_tree(uri)} for uri in (a, b))
+    before, after = ({entry.name: entry for entry in transfer.whole_leaves(uri)} for uri in (a, b))
 
     def compare(name: str) -> list[Change]:
         path = format_path((*steps, Key(name)))
         if name not in after:
-            return [Change(path, "removed", size_text(before[name].size), "")]
+            return [Change(path, "removed", _size(before[name]), "")]
         if name not in before:
-            return [Change(path, "added", "", size_text(after[name].size))]
+            return [Change(path, "added", "", _size(after[name]))]
+        if before[name].is_dir or after[name].is_dir:
+            is_same = before[name].is_dir == after[name].is_dir
+            return (
+                []
+                if is_same
+                else [Change(path, "changed", _size(before[name]), _size(after[name]))]
+            )
         return list(compare_files(before[name], after[name], path))
 
     for changes in concurrently(compare, sorted(before | after)):
         yield from changes
+
+
+def _size(entry: Entry) -> str:
+    return "an empty folder" if entry.is_dir else size_text(entry.size)

@@ -18,13 +18,14 @@ from flyte_nb.engine.registry import codec_for
 from flyte_nb.errors import (
     FlyteNbError,
     InvalidArgumentError,
+    MissingDataError,
     UnresolvedUriError,
     entry_point,
     mismatch,
 )
 from flyte_nb.paths import Step
-from flyte_nb.storage import resolver
-from flyte_nb.tree.contents import Subtree
+from flyte_nb.storage import misses
+from flyte_nb.tree.contents import Subtree, as_stored
 from flyte_nb.wire import pb
 from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.wire.sdk_objects import as_literal
@@ -80,11 +81,13 @@ def checked_literal(thing: object) -> Literal:
     return literal
 
 
-def write(value: Any, python_type: Any, place: Sequence[Step]) -> Literal:
+def write(
+    value: Any, python_type: Any, place: Sequence[Step], *, was_inferred: bool = False
+) -> Literal:
     """`place` is what errors and warnings call the value."""
     literal = Literal()
-    asked = Options(type_was_inferred=python_type is None)
-    with _converting(asked, place), notes.gathering(value, place):
+    asked = Options(type_was_inferred=was_inferred or python_type is None)
+    with _converting(asked, place), notes.gathering(place):
         codec = codec_for(infer_type(value) if python_type is None else python_type)
         codec.write(value, literal)
         if codec.depth + 2 > limits.MESSAGE_DEPTH:
@@ -111,10 +114,10 @@ def read(
     with _converting(asked, place):
         if python_type is None:
             value = read_plain(node)
-        elif isinstance(node, Literal):
-            value = codec_for(python_type).read(node)
+        elif isinstance(stored := as_stored(node), Literal):
+            value = codec_for(python_type).read(stored)
         else:
-            value = field_form(python_type).unpack(node)
+            value = field_form(python_type).unpack(stored)
         if columns is not None and not asked.columns_were_used:
             raise InvalidArgumentError("columns were asked for, but it holds no dataset")
     return value
@@ -153,6 +156,6 @@ def _placing(place: Sequence[Step]) -> Iterator[None]:
     except FlyteNbError as error:
         error.within(*place)
         del error.path[_LONGEST_PATH:]
-        if isinstance(error, UnresolvedUriError):
-            resolver.note_miss(error.uri, tuple(error.path))
+        if isinstance(error, UnresolvedUriError | MissingDataError) and error.uri in misses.noted():
+            misses.note(error.uri, tuple(error.path))
         raise

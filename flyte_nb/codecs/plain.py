@@ -48,8 +48,6 @@ def read_plain(node: Subtree, *, pickles_declared: bool = False) -> Any:
             items = convert_each(
                 read, members, keys.__getitem__, concurrent=_starts_with_data(members)
             )
-            if role == "record" and keys and keys == [f"item_{n}" for n in range(len(keys))]:
-                return tuple(items)
             return _CONTAINERS.get(role, dict)(zip(keys, items, strict=True))
         case InlinePickle() | Reference(kind="pickle"):
             return pickle_store.loads(pickle_store.pickle_bytes(content), declared=pickles_declared)

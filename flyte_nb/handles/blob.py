@@ -17,6 +17,8 @@ from flyte_nb.work.loops import asynchronous
 class Blob(RecordField, os.PathLike[str]):
     _kind: ClassVar[str]
     _declared_format: ClassVar[str] = ""
+    # The hash, and the state of the local data, when its path was first handed out.
+    _lent: tuple[str, object] | None = None
 
     def __init__(
         self,
@@ -124,7 +126,24 @@ class Blob(RecordField, os.PathLike[str]):
                 if not self._is_downloaded:
                     self._fetch()
                     self._is_downloaded = True
+        else:
+            self._lend()
         return self._local_path
+
+    def _lend(self) -> None:
+        """Whoever has the path of local data can change it behind this handle's back."""
+        is_noted = self._lent and self._lent[0] == self.hash
+        if self.hash and not is_noted and os.path.exists(self.path):
+            self._lent = (self.hash, self._state())
+
+    def _state(self) -> object:
+        root = store.info(self.path)
+        return [leaf.version for leaf in (store.list_leaves(self.path) if root.is_dir else [root])]
+
+    def _forget_stale_hash(self) -> None:
+        """Flyte's cache would take the new data for the old."""
+        if self._lent and self._lent[0] == self.hash and self._lent[1] != self._state():
+            self.hash = self._lent = None
 
     def _fetch(self) -> None:
         if self._downloader:
@@ -147,11 +166,12 @@ class Blob(RecordField, os.PathLike[str]):
     def _store(self) -> str:
         """The URI for a Literal. Local data is copied, so that later edits cannot change it."""
         source = uris.absolute(self._readable())
+        self._forget_stale_hash()
         is_alias = resolver.is_abstract(self.uri)
         if not uris.is_local(source) or is_alias or self.remote_path is False:
             return source
         if self.remote_path:
-            destination = resolver.locate(os.fspath(self.remote_path))
+            destination = resolver.destination(self.remote_path)
         elif self._is_stored and uris.is_under(source, settings.current().raw_data_prefix):
             destination = source
         else:
@@ -160,8 +180,12 @@ class Blob(RecordField, os.PathLike[str]):
         if destination == source:
             store.info(source)
         else:
+            self._check_replaces(source, destination)
             self._copy(source, destination)
         return destination
+
+    def _check_replaces(self, source: str, destination: str) -> None:
+        """Raises if storing would leave a blend of the old data and the new."""
 
     def _serialize(self) -> dict[str, Any]:
         fields = {"path": self.uri, "name": self.name, "format": self.format, "hash": self.hash}

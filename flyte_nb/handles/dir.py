@@ -1,6 +1,8 @@
 """A tree of files in any store."""
 
-from flyte_nb.errors import entry_point
+import os
+
+from flyte_nb.errors import InvalidArgumentError, entry_point, warn_caller
 from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.file import File
 from flyte_nb.storage import settings, transfer, uris
@@ -17,6 +19,10 @@ class Dir(Blob):
     def download(self, destination: Location | None = None) -> str:
         """The path of a local copy: at `destination` if given, else the folder itself if local."""
         if destination is not None:
+            if others := transfer.strays(self._readable(), uris.absolute(destination)):
+                warn_caller(
+                    f"{_holding(os.fspath(destination), others)}, and keeps that", UserWarning
+                )
             return self._download_to(destination)
         if not self._source:
             transfer.whole_tree(self._readable())
@@ -29,8 +35,24 @@ class Dir(Blob):
 
     list_files = asynchronous(list_files_sync)
 
+    def _lend(self) -> None:
+        if os.path.exists(os.path.join(self.path, transfer.UNFINISHED)):
+            raise transfer.unfinished(self.path)
+        super()._lend()
+
+    def _check_replaces(self, source: str, destination: str) -> None:
+        if self.remote_path and (others := transfer.strays(source, destination)):
+            raise InvalidArgumentError(
+                f"{_holding(destination, others)}; remove that, or name an empty folder"
+            )
+
     def _copy(self, source: str, destination: str) -> None:
         # ``Dir(".")`` contains the store, which must not be copied into itself.
         prefix = settings.current().raw_data_prefix
         holds_store = source != prefix and uris.is_under(prefix, source)
         transfer.copy_tree(source, destination, skip=prefix if holds_store else None)
+
+
+def _holding(folder: str, names: list[str]) -> str:
+    more = f" and {len(names) - 1:,} more" * (len(names) > 1)
+    return f"{uris.redacted(folder)} already holds {names[0]}{more}, which is not part of this Dir"

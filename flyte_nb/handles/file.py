@@ -9,7 +9,7 @@ from typing import IO, Any, Self
 from flyte_nb.errors import InvalidArgumentError, entry_point
 from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.streams import Opening
-from flyte_nb.storage import store, transfer, uris
+from flyte_nb.storage import resolver, store, transfer, uris
 from flyte_nb.storage.backends import reaching
 from flyte_nb.storage.uris import Location
 
@@ -30,8 +30,8 @@ class File(Blob):
             name: The file's name.
             alt: Another bucket to use with the same prefix, or a whole other prefix.
         """
-        folder = store.new_folder(alt if alt and ("://" in alt or alt[0] == "/") else None)
-        if alt and not uris.is_under(folder, alt):
+        folder = store.new_folder(alt if alt and not uris.is_relative(alt) else None)
+        if alt and uris.is_relative(alt):
             scheme, _, rest = folder.partition("://")
             if not rest:
                 raise InvalidArgumentError(f"alt={alt!r} names a bucket, but the prefix is local")
@@ -85,24 +85,27 @@ class File(Blob):
         return Opening(opened())
 
     def _binary_stream(self, mode: str, cache: dict[str, Any]) -> AbstractContextManager[Any]:
-        uri = self._readable()
-        if "r" in mode:
-            return store.open_read(uri, **cache)
-        if "x" in mode and store.exists(uri):
+        from flyte_nb.storage import streaming  # which imports fsspec
+
+        return streaming.reading(self._readable(), **cache) if "r" in mode else self._writing(mode)
+
+    @contextmanager
+    def _writing(self, mode: str) -> Iterator[IO[bytes]]:
+        uri = resolver.destination(self if self._downloader else self.uri)
+        old = resolver.whereabouts(uri) if "a" in mode else uri
+        had_data = ("w" not in mode or self.hash) and store.exists(old)
+        if "x" in mode and had_data:
             raise InvalidArgumentError(f"{uris.redacted(uri)} already exists")
-        self._is_downloaded = False
-        return _writing(uri, append="a" in mode)
+        with store.drafting(uri) as draft, open(draft, "wb") as stream:
+            if "a" in mode and had_data:
+                stream.writelines(transfer.chunks(store.info(old)))
+            yield stream
+        self._is_downloaded = self._downloader is not None
+        if had_data:
+            self.hash = None  # Flyte's cache would take the new data for the old
 
     def _copy(self, source: str, destination: str) -> None:
         transfer.copy_file(source, destination)
-
-
-@contextmanager
-def _writing(uri: str, *, append: bool) -> Iterator[IO[bytes]]:
-    with store.drafting(uri) as draft, open(draft, "wb") as stream:
-        if append and store.exists(uri):
-            stream.writelines(transfer.chunks(store.info(uri)))
-        yield stream
 
 
 FlyteFile = File

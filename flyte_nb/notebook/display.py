@@ -6,6 +6,7 @@ from flyte_nb.view.bundle import Bundle, bundle_of
 from flyte_nb.view.model import Node
 from flyte_nb.view.subjects import view_of
 from flyte_nb.view.wording import clipped
+from flyte_nb.wire.sdk_objects import local_outputs
 from flyte_nb.work.progress import without_progress
 
 _SHOWN = {
@@ -28,7 +29,9 @@ _SHOWN = {
 _CLASSES = [(module, name) for module, names in _SHOWN.items() for name in names]
 
 
-def show(thing: Any) -> Bundle:
+def show(thing: Any) -> Bundle | None:
+    if local_outputs(thing):  # plain values, which show themselves
+        return None
     try:
         with without_progress():
             return bundle_of(view_of(thing))

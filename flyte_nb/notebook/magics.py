@@ -18,7 +18,7 @@ from flyte_nb.notebook.settings_view import SettingsReport
 from flyte_nb.paths import Expression
 from flyte_nb.runs import loading, saving
 from flyte_nb.runs.literals import Literals
-from flyte_nb.storage import resolver, settings, uris
+from flyte_nb.storage import mappings, settings
 from flyte_nb.storage.resolver import RemoteFSPathResolver
 
 Body = Callable[[Any, Line, Scope], Any]
@@ -166,12 +166,11 @@ class FlyteMagics(Magics):
 
                 return ResolverMap()
             case ["add", uri, path]:
-                target = uris.absolute(scope.path(path))
-                resolver.add(scope.path(uri), target, is_prefix="prefix" in line.options)
+                mappings.add(scope.path(uri), scope.path(path), is_prefix="prefix" in line.options)
             case ["remove", uri]:
-                if (source := scope.path(uri)) not in (known := RemoteFSPathResolver.mappings()):
-                    raise unknown_name("mapping of", source, known)
-                RemoteFSPathResolver.remove_mapping(source)
+                source = scope.path(uri)
+                if not sum(mappings.remove(source, is_prefix=kind) for kind in (False, True)):
+                    raise unknown_name("mapping of", source, RemoteFSPathResolver.mappings())
             case ["clear"]:
                 RemoteFSPathResolver.clear()
             case _:
@@ -192,14 +191,15 @@ class FlyteMagics(Magics):
         """
         return loading.load(scope.value_or_path(line.text))
 
-    @_magic(flags=["copy-data"])
+    @_magic(flags=["copy-data", "no-hints"])
     def flyte_save(self, line: Line, scope: Scope) -> Any:
         """Write variables as a literal file. The extension picks the form.
 
-        Usage: %flyte_save PATH NAME... [--copy-data]
+        Usage: %flyte_save PATH NAME... [--copy-data] [--no-hints]
 
           NAME         A variable, or name=EXPR. Loaded Literals contribute all of theirs.
           --copy-data  Copy the referenced data to beside the file.
+          --no-hints   Leave out what Flyte's own forms cannot hold, and say what that is.
 
         Examples:
           %flyte_save inputs.pb df epochs lr=0.01
@@ -219,7 +219,10 @@ class FlyteMagics(Magics):
             else:
                 values[name] = value
         return saving.save(
-            scope.destination(destination), values, copy_data="copy-data" in line.options
+            scope.destination(destination, line.text),
+            values,
+            copy_data="copy-data" in line.options,
+            hints="no-hints" not in line.options,
         )
 
     @_magic()

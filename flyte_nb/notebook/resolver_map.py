@@ -8,7 +8,7 @@ import traitlets
 
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError
 from flyte_nb.notebook.widget import QueryWidget
-from flyte_nb.storage import mapping_file, resolver, store, uris
+from flyte_nb.storage import mapping_file, mappings, mending, resolver, store, uris
 from flyte_nb.view.model import Node
 from flyte_nb.view.wording import clipped, counted
 
@@ -25,7 +25,7 @@ class ResolverMap(QueryWidget):
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._timer: threading.Timer | None = None
-        self._unsubscribe = resolver.subscribe(self._changed)
+        self._unsubscribe = mappings.subscribe(self._changed)
         super().__init__(_component="resolver", _table=_snapshot())
 
     def _changed(self) -> None:
@@ -77,33 +77,38 @@ class ResolverMap(QueryWidget):
 
 
 def _snapshot() -> dict[str, Any]:
-    exact, prefixes = resolver.tables()
-    mappings = [
-        {"source": source, "target": target, "prefix": table is prefixes}
+    exact, prefixes = mappings.tables()
+    rows = [
+        _row(source, target, table is prefixes)
         for table in (exact, prefixes)
         for source, target in table.items()
     ]
     misses = [
         {
-            "uri": uri,
-            "place": place,
-            "why": resolver.explain_miss(uri),
-            "likely": resolver.likely_target(uri),
+            "uri": miss.uri,
+            "place": miss.place,
+            "why": miss.why,
+            "likely": miss.remedy and miss.remedy.target,
+            "remedy": miss.remedy and _row(*miss.remedy),
         }
-        for uri, place in resolver.recent_misses().items()
+        for miss in mending.standing_misses()
     ]
-    return {"mappings": mappings, "misses": misses}
+    return {"mappings": rows, "misses": misses}
+
+
+def _row(source: str, target: str, is_prefix: bool) -> dict[str, Any]:
+    return {"source": source, "target": target, "prefix": is_prefix}
 
 
 def _perform(request: Any) -> dict[str, Any]:
     match request:
         case {"op": "add", "source": source, "target": target, "prefix": is_prefix}:
-            resolver.check_mapping(source, target)
+            mappings.check(source, target)
             if old := request.get("replaces"):
-                resolver.remove(old["source"], is_prefix=old["prefix"])
-            resolver.add(source, uris.absolute(target), is_prefix=is_prefix)
+                mappings.remove(old["source"], is_prefix=old["prefix"])
+            mappings.add(source, target, is_prefix=is_prefix)
         case {"op": "remove", "source": source, "prefix": is_prefix}:
-            resolver.remove(source, is_prefix=is_prefix)
+            mappings.remove(source, is_prefix=is_prefix)
         case {"op": "export"}:
             return {"text": mapping_file.export_mappings()}
         case {"op": "import", "text": text}:

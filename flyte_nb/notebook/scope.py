@@ -7,12 +7,15 @@ from typing import Any
 
 from IPython.core.error import UsageError
 
-from flyte_nb.errors import mismatch
+from flyte_nb.errors import UnreadableDataError, mismatch
 from flyte_nb.notebook.lines import unquoted
 from flyte_nb.paths import Expression
+from flyte_nb.runs.loading import name_destination, read_file
+from flyte_nb.storage import store, uris
 from flyte_nb.view.sources import is_location
 
 _PLAIN_PATH = re.compile(r"[^\s'\"()\[\]{}]+")
+_STRING = re.compile(r"[fFrR]*['\"]")
 _SUBSTITUTION = re.compile(r"(?:\$\{?|\{)(\w+)")
 
 
@@ -46,11 +49,17 @@ class Scope:
             raise mismatch("a path", path).within(Expression(text))
         return path
 
-    def destination(self, text: str) -> Any:
-        """A `path` to write. A variable's name in its place means that the path was forgotten."""
+    def destination(self, text: str, line: str) -> Any:
+        """A `path` to write. A variable in its place may mean that the path was forgotten."""
         path = self.path(text)
         if path == text and text in self._names:
             raise UsageError(f"the path comes first, and {text} is a variable; or put it in quotes")
+        if path != text and not _STRING.match(text) and _holds_something_else(path):
+            raise UsageError(
+                f"nothing was saved: {text} names {uris.redacted(name_destination(path))}, "
+                "which is not a literal file. The path comes first; "
+                f"did you mean %flyte_save inputs.pb {line}?"
+            )
         return path
 
     def _check_not_a_substitution(self, text: str) -> None:
@@ -71,3 +80,16 @@ class Scope:
             except UsageError:
                 pass
         return text if is_location(text) else Path(text)
+
+
+def _holds_something_else(destination: uris.Location) -> bool:
+    uri = name_destination(destination)
+    if not store.exists(uri):
+        return False
+    try:
+        # Protobuf takes an empty file, and JSON an empty object, for a file without Literals.
+        return store.info(uri).is_dir or not (
+            (old := read_file(uri)) or old.error or uris.suffix_of(uri) == ".pb"
+        )
+    except UnreadableDataError:
+        return True

@@ -6,7 +6,7 @@ from typing import Any
 from flyte_nb.api import convert
 from flyte_nb.errors import InvalidArgumentError, UnknownNameError, entry_point, unknown_name
 from flyte_nb.paths import Step, parse_path
-from flyte_nb.runs.editing import replace_at
+from flyte_nb.runs.replacing import replace_at
 from flyte_nb.tree.contents import Failure, Fields, Subtree, descend
 from flyte_nb.tree.types import type_of
 from flyte_nb.wire import pb
@@ -31,13 +31,21 @@ class Literals(Mapping[str, Literal]):
     @entry_point
     def value(
         self,
-        name: str,
+        path: str | None = None,
         python_type: Any = None,
         columns: Sequence[str] | None = None,
         allow_pickle: bool = False,
+        *,
+        name: str | None = None,
     ) -> Any:
-        """Read one Literal, or a path into one such as ``config.lr``. See `from_literal`."""
-        steps = self._steps(name)
+        """Read one Literal, or a path into one such as ``config.lr``. See `from_literal`.
+
+        `name` is another word for `path`.
+        """
+        given = [text for text in (path, name) if text is not None]
+        if len(given) != 1:
+            raise InvalidArgumentError("value needs one path, such as 'config.lr'")
+        steps = self._steps(given[0])
         return convert.read(descend(self._root, steps), python_type, steps, columns, allow_pickle)
 
     @entry_point

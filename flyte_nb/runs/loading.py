@@ -1,16 +1,19 @@
 """Opening whatever a run leaves behind."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from flyte_nb import limits
+from flyte_nb.api import convert
 from flyte_nb.errors import InvalidArgumentError, entry_point, mismatch
 from flyte_nb.runs.literals import Literals
-from flyte_nb.storage import access, resolver, store, uris
+from flyte_nb.storage import access, mending, resolver, store, uris
+from flyte_nb.storage.store import Entry
+from flyte_nb.tree.data_folders import prefer_data_in
 from flyte_nb.wire.documents import Document
 from flyte_nb.wire.files import parse_document
-from flyte_nb.wire.sdk_objects import as_document, as_literal
+from flyte_nb.wire.sdk_objects import as_document, as_literal, local_outputs
 
 RUN_FILES = ("inputs.pb", "outputs.pb", "error.pb")
 
@@ -28,6 +31,8 @@ def load(source: Any) -> Literals:
         return read_file(_only_file(uri) if store.info(uri).is_dir else uri)
     if isinstance(source, bytes):
         return Literals(parse_document(source, "the data"))
+    if values := local_outputs(source):
+        return Literals(Document.of((n, convert.write(v, None, [n])) for n, v in values.items()))
     if (literals := as_literals(source)) is None:
         raise mismatch("a path, a URI, or an object that holds Literals", source)
     return literals
@@ -35,16 +40,32 @@ def load(source: Any) -> Literals:
 
 def name_location(location: uris.Location) -> str:
     """The real URI of a location that the user has typed, whose host views may then read."""
+    return _named(location, resolver.locate)
+
+
+def name_destination(location: uris.Location) -> str:
+    """Like `name_location`, for a place to write."""
+    return _named(location, resolver.destination)
+
+
+def _named(location: uris.Location, find: Callable[[str], str]) -> str:
     if not isinstance(location, str | os.PathLike) or location == "":
         raise mismatch("a path or a URI", location)
-    uri = resolver.locate(getattr(location, "uri", None) or os.fspath(location))
+    uri = find(getattr(location, "uri", None) or os.fspath(location))
     access.note_named(uri)
     return uri
 
 
-def read_file(uri: str) -> Literals:
-    data = store.read_bytes(uri, limits.LITERAL_FILE_BYTES)
-    return Literals(parse_document(data, uris.redacted(uri).removesuffix("?…")), uri)
+def read_file(
+    file: str | Entry, limit: int = limits.LITERAL_FILE_BYTES, *, called: str | None = None
+) -> Literals:
+    """`called` is what errors call the file, if not by its URI."""
+    uri = file.uri if isinstance(file, Entry) else file
+    data = store.read_bytes(file, limit)
+    document = parse_document(data, called or uris.redacted(uri).removesuffix("?…"))
+    prefer_data_in(uris.parent_of(uri), document.literals.values())
+    mending.note_opened(uri)
+    return Literals(document, uri)
 
 
 def as_literals(thing: object) -> Literals | None:

@@ -1,38 +1,38 @@
 """Writing literal files, with or without the data that they refer to."""
 
-import copy
 import dataclasses
 from collections.abc import Mapping
-from pathlib import PurePosixPath
 from typing import Any
 
-from flyte_nb import limits
 from flyte_nb.api import convert
 from flyte_nb.errors import (
     InvalidArgumentError,
     LossyConversionWarning,
-    UnreadableDataError,
     entry_point,
     mismatch,
-    placed,
     warn_caller,
 )
 from flyte_nb.paths import Steps, format_path
+from flyte_nb.runs.copying import copy_data_of
 from flyte_nb.runs.literals import Literals
-from flyte_nb.runs.loading import as_literals, name_location
-from flyte_nb.storage import resolver, settings, store, transfer, uris
-from flyte_nb.tree.contents import fetch_offloaded
-from flyte_nb.tree.references import Reference
-from flyte_nb.tree.relocation import references_in, relocate
+from flyte_nb.runs.loading import as_literals, name_destination
+from flyte_nb.storage import settings, store, uris
+from flyte_nb.tree.contents import walk
+from flyte_nb.tree.data_folders import data_folder_for
+from flyte_nb.tree.nesting import nested_literals
+from flyte_nb.tree.relocation import references_in
 from flyte_nb.wire.documents import Document
 from flyte_nb.wire.files import TABLE_SUFFIXES, dump_document
+from flyte_nb.wire.hints import hints_of, set_hints
 from flyte_nb.wire.pb import Literal
-from flyte_nb.wire.sdk_objects import as_literal
-from flyte_nb.work.threads import concurrently
+from flyte_nb.wire.records import Hinted, is_record
+from flyte_nb.wire.sdk_objects import as_literal, local_outputs
 
 
 @entry_point
-def save(destination: uris.Location, values: Any, *, copy_data: bool = False) -> Literals:
+def save(
+    destination: uris.Location, values: Any, *, copy_data: bool = False, hints: bool = True
+) -> Literals:
     """Write named values or Literals as a literal file, such as a task's ``inputs.pb``.
 
     Args:
@@ -40,20 +40,25 @@ def save(destination: uris.Location, values: Any, *, copy_data: bool = False) ->
             ``.txtpb``, or else binary. The file is replaced whole or not at all.
         values: A mapping from names to values or Literals, or what `load` returned.
         copy_data: Copy all referenced data to a folder beside the destination, and refer to that.
+            The two can then be moved together.
+        hints: False leaves out what Flyte's own forms cannot hold, with a warning, so that the
+            cache keys are those of an SDK's Literals.
     """
-    uri = name_location(destination)
+    uri = name_destination(destination)
     if (suffix := uris.suffix_of(uri)) in TABLE_SUFFIXES:
         raise InvalidArgumentError(
             f"a literal file is no {suffix} table; end its name in .pb, .json, .yaml or .txtpb"
         )
     chosen = settings.current()
     if copy_data:
-        beside = uris.join(uris.parent_of(uri), f"{PurePosixPath(uris.name_of(uri)).stem}_data")
-        chosen = dataclasses.replace(chosen, chosen_prefix=beside)
+        chosen = dataclasses.replace(chosen, chosen_prefix=data_folder_for(uri))
     with settings.using(chosen):
         document = _as_document(values)
         if copy_data:
-            document = _with_own_data(document)
+            document = document.with_literals({})
+            copy_data_of(document.literals)
+    if not hints:
+        document = _without_hints(document)
     if document.keyed is None:
         document = dataclasses.replace(document, keyed=chosen.target == "flytekit")
     data = dump_document(document, uris.name_of(uri))
@@ -66,6 +71,7 @@ def save(destination: uris.Location, values: Any, *, copy_data: bool = False) ->
 def _as_document(values: Any) -> Document:
     if (literals := as_literals(values)) is not None:
         return literals._document
+    values = local_outputs(values) or values
     if not isinstance(values, Mapping):
         raise mismatch("a mapping from names to values", values)
     for name in values:
@@ -77,42 +83,30 @@ def _as_document(values: Any) -> Document:
     )
 
 
-def _with_own_data(document: Document) -> Document:
-    document = document.with_literals({})
-    _copy_data(document.literals, depth=0)
+def _without_hints(document: Document) -> Document:
+    document, dropped = document.with_literals({}), []
+    for name, literal in document.literals.items():
+        for path, part in nested_literals(literal, (name,)):
+            if hints_of(part):
+                dropped += _hinted_places(part, path)
+                set_hints(part, {})
+    if dropped:
+        warn_caller(
+            f"{_listed(dropped)}: without hints this comes back as an SDK sees it; "
+            "save with hints=True to keep it exact",
+            LossyConversionWarning,
+        )
     return document
 
 
-def _copy_data(literals: Mapping[str, Literal], depth: int) -> None:
-    """Copies each distinct URI once, concurrently, and points the Literals at the copies."""
-    if depth > limits.OFFLOAD_CHAIN:
-        raise UnreadableDataError("offloaded Literals form a loop")
-    found = {
-        reference.uri: (reference, path)
-        for name, literal in literals.items()
-        for reference, path in references_in(literal, (name,))
-    }
-    copies = concurrently(lambda place: _copy(*place, depth), list(found.values()))
-    new_uris = dict(zip(found, copies, strict=True))
-    for literal in literals.values():
-        relocate(literal, lambda reference, _: new_uris[reference.uri])
+def _hinted_places(literal: Literal, path: Steps) -> list[str]:
+    fields = walk(literal, path) if is_record(literal) else ()
+    hinted = [at for at, node, _ in fields if at != path and isinstance(node, Hinted | Literal)]
+    return list(map(format_path, hinted or [path]))
 
 
-def _copy(reference: Reference, path: Steps, depth: int) -> str:
-    with placed(*path):
-        source = resolver.resolve(reference.uri, path)
-        destination = uris.join(store.new_folder(), uris.name_of(source) or "data")
-        if reference.kind == "offloaded":
-            stub = Literal()
-            stub.offloaded_metadata.uri = source
-            literal = copy.copy(fetch_offloaded(stub))
-            _copy_data({"offloaded": literal}, depth + 1)
-            store.write_bytes(destination, literal.SerializeToString())
-        elif uris.is_under(source, settings.current().raw_data_prefix):
-            return source
-        else:
-            transfer.copy_any(source, destination)
-    return destination
+def _listed(places: list[str]) -> str:
+    return ", ".join(places[:5]) + f" and {len(places) - 5:,} more" * (len(places) > 5)
 
 
 def _warn_of_local_data(document: Document) -> None:
@@ -124,7 +118,7 @@ def _warn_of_local_data(document: Document) -> None:
     ]
     if local:
         warn_caller(
-            f"{', '.join(local[:5])}{', …' * (len(local) > 5)}: the data is at a local path, which "
+            f"{_listed(local)}: the data is at a local path, which "
             "a cluster cannot read; save with copy_data=True (--copy-data)",
             LossyConversionWarning,
         )

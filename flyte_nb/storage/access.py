@@ -1,14 +1,13 @@
 """What a view may read. The store asks before every read, so no code path can forget to."""
 
 import contextvars
-import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from urllib.parse import unquote
 
 from flyte_nb.errors import NotFetchedError
-from flyte_nb.storage import resolver, settings, uris
+from flyte_nb.storage import mappings, settings, uris
 from flyte_nb.work.threads import bound
 
 # Answers why a URI must not be read, or None if it may be.
@@ -42,7 +41,7 @@ def named_by_user(uri: str) -> str | None:
     """The policy in a kernel: local paths, and buckets or hosts that the user has named."""
     if uris.is_local(uri) or (uris.protocol_of(uri) == "memory" and "::" not in uri):
         return None
-    named = [settings.current().raw_data_prefix, *resolver.RemoteFSPathResolver.mappings().values()]
+    named = [settings.current().raw_data_prefix, *mappings.targets()]
     host = uris.host_of(uri)
     if "::" not in uri and (host in _named_hosts or host in map(uris.host_of, named)):
         return None
@@ -58,8 +57,8 @@ class Allowlist:
 
     def __call__(self, uri: str) -> str | None:
         if uris.is_local(uri):
-            real = os.path.realpath(uris.absolute(uri)) if "\0" not in uri else ""
-            if any(uris.is_under(real, os.path.realpath(folder)) for folder in self.folders):
+            real = uris.real(uri) if "\0" not in uri else ""
+            if any(uris.is_under(real, uris.real(folder)) for folder in self.folders):
                 return None
             return (
                 "not read, because it is outside the server's root; "

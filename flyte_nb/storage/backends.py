@@ -1,13 +1,20 @@
 """fsspec filesystems with the user's options, and their failures as short errors."""
 
-import os
 import pkgutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from flyte_nb.errors import AccessDeniedError, FlyteNbError, MissingDataError, StorageError
-from flyte_nb.storage import access, settings, uris
+from flyte_nb.errors import (
+    AccessDeniedError,
+    FlyteNbError,
+    MissingDataError,
+    NotFetchedError,
+    StorageError,
+)
+from flyte_nb.storage import access, uris
+from flyte_nb.storage.store_options import family_of, secrets
+from flyte_nb.storage.store_options import options_for as options_for
 
 T = TypeVar("T")
 FileSystem = Any
@@ -18,51 +25,6 @@ _STORES = {
     "gs": ("gcs", "gcsfs:GCSFileSystem"),
     "abfs": ("azure", "adlfs:AzureBlobFileSystem"),
 }
-_SAME_PROTOCOL = {"s3a": "s3", "gcs": "gs", "http": "https", "abfss": "abfs", "az": "abfs"}
-_S3_VARIABLES = {
-    "endpoint_url": "FLYTE_AWS_ENDPOINT",
-    "key": "FLYTE_AWS_ACCESS_KEY_ID",
-    "secret": "FLYTE_AWS_SECRET_ACCESS_KEY",
-}
-# A notebook user would rather hear of a dead endpoint than wait out botocore's patience.
-_S3_CLIENT = {"connect_timeout": 5, "retries": {"max_attempts": 1}}
-
-
-def _family(protocol: str) -> str:
-    return _SAME_PROTOCOL.get(protocol, protocol)
-
-
-def options_for(uri: str) -> dict[str, Any]:
-    """The fsspec options that reach a URI."""
-    import fsspec
-
-    family = _family(uris.protocol_of(uri))
-    given = settings.current().storage_options
-    protocols = set(fsspec.available_protocols())
-    # Options without a protocol are credentials for a store; a web server never gets them.
-    shared = family not in ("file", "local", "memory", "https")
-    options = {k: v for k, v in given.items() if k not in protocols} if shared else {}
-    for key, value in given.items():
-        if _family(key) == family and isinstance(value, Mapping):
-            options.update(value)
-    if family == "https" and access.is_restricted():
-        options["allow_redirects"] = False  # a redirect could lead a view to any host
-    return _with_s3_defaults(options) if family == "s3" else options
-
-
-def _with_s3_defaults(options: dict[str, Any]) -> dict[str, Any]:
-    defaults: dict[str, Any] = {
-        key: os.environ[name] for key, name in _S3_VARIABLES.items() if os.environ.get(name)
-    }
-    client = options.get("client_kwargs", {})
-    if "endpoint_url" in client:
-        defaults.pop("endpoint_url", None)
-    if {"key", "username", "profile", "anon", "aws_access_key_id"} & {*options, *client}:
-        defaults = {key: value for key, value in defaults.items() if key == "endpoint_url"}
-    config: dict[str, Any] = {**_S3_CLIENT, **options.get("config_kwargs", {})}
-    if style := os.environ.get("FLYTE_AWS_S3_ADDRESSING_STYLE"):
-        config.setdefault("s3", {"addressing_style": style})
-    return {**defaults, **options, "config_kwargs": config}
 
 
 def filesystem(uri: str, **overrides: Any) -> tuple[FileSystem, str]:
@@ -72,7 +34,11 @@ def filesystem(uri: str, **overrides: Any) -> tuple[FileSystem, str]:
         return fsspec.filesystem("file"), uris.absolute(uri)
     # A cached listing would hide what a run has written since.
     options = {"use_listings_cache": False, **options_for(uri), **overrides}
-    family = _family(uris.protocol_of(uri))
+    family = family_of(uri)
+    if family == "https":
+        # A redirect could lead a view to any host.
+        options |= {"allow_redirects": False} if access.is_restricted() else {}
+        options["raise_for_status"] = _check_status
     if family not in _STORES:
         found: tuple[FileSystem, str] = fsspec.core.url_to_fs(uri, **options)
         return found
@@ -84,6 +50,23 @@ def filesystem(uri: str, **overrides: Any) -> tuple[FileSystem, str]:
         advice = f"install flyte-nb with its {extra} extra, flyte-nb[{extra}]"
         raise StorageError(f"cannot open {uris.redacted(uri)}: {advice}") from None
     return cls(**cls._get_kwargs_from_urls(uri) | options), cls._strip_protocol(uri)
+
+
+async def _check_status(response: Any) -> None:
+    """fsspec takes a redirect for the file itself, and every failure for a missing file."""
+    status = f"HTTP {response.status} {response.reason}"
+    if response.status in (404, 410):
+        raise FileNotFoundError(status)
+    if response.status in (401, 403, 407):
+        raise PermissionError(status)
+    if response.status >= 400 and response.status != 416:  # that is the end of the file
+        raise OSError(f"the server {'failed' if response.status >= 500 else 'refused'}: {status}")
+    if 300 <= response.status < 400:
+        raise NotFetchedError(
+            f"not read, because {uris.redacted(str(response.url))} redirects to "
+            f"{uris.redacted(response.headers.get('Location', 'nowhere'))[:200]}, "
+            "and a view follows no redirects; explore with fetch=True"
+        )
 
 
 def read_with(uri: str, action: Callable[[FileSystem, str], T]) -> T:
@@ -111,24 +94,16 @@ def reaching(uri: str, verb: str = "read") -> Iterator[None]:
 
 def _translated(error: Exception, uri: str, verb: str) -> StorageError:
     shown = uris.redacted(uri)
+    if isinstance(error, FileNotFoundError) and family_of(uri) == "https":
+        error = error.__cause__ if isinstance(error.__cause__, Exception) else error
+    if isinstance(error, StorageError):
+        return error
     if isinstance(error, FileNotFoundError):
-        # fsspec's HTTP filesystem reports every failure as a missing file.
-        cause = error.__cause__
-        if not isinstance(cause, OSError) or isinstance(cause, FileNotFoundError):
-            missing = "it does not exist" if verb == "read" else "its bucket or folder is missing"
-            return MissingDataError(f"cannot {verb} {shown}: {missing}")
-        error = cause
+        missing = "it does not exist" if verb == "read" else "its bucket or folder is missing"
+        return MissingDataError(f"cannot {verb} {shown}: {missing}", uri)
     if isinstance(error, PermissionError):
         return AccessDeniedError(f"cannot {verb} {shown}: access denied")
     reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
-    for secret in _secrets({**settings.current().storage_options, **_with_s3_defaults({})}):
+    for secret in secrets():
         reason = reason.replace(secret, "…")
     return StorageError(f"cannot {verb} {shown}: {uris.redacted(reason.splitlines()[0])[:200]}")
-
-
-def _secrets(options: Mapping[str, Any]) -> Iterator[str]:
-    for key, value in options.items():
-        if isinstance(value, Mapping):
-            yield from _secrets(value)
-        elif isinstance(value, str) and len(value) > 3 and key != "endpoint_url":
-            yield value

@@ -3,13 +3,13 @@
 import json
 
 from flyte_nb.errors import InvalidArgumentError
-from flyte_nb.storage import resolver
+from flyte_nb.storage import mappings
 
 VERSION = 1
 
 
 def export_mappings() -> str:
-    exact, prefixes = resolver.tables()
+    exact, prefixes = mappings.tables()
     return json.dumps({"version": VERSION, "exact": exact, "prefix": prefixes}, indent=2) + "\n"
 
 
@@ -27,9 +27,9 @@ def import_mappings(text: str) -> int:
     if not (isinstance(exact, dict) and isinstance(prefixes, dict)):
         raise InvalidArgumentError('"exact" and "prefix" must each map URIs to paths')
     for source, target in (*exact.items(), *prefixes.items()):
-        resolver.check_mapping(source, target)
+        mappings.check(source, target)
     for source, target in exact.items():
-        resolver.add(source, target, is_prefix=False)
+        mappings.add(source, target, is_prefix=False)
     for source, target in prefixes.items():
-        resolver.add(source, target, is_prefix=True)
+        mappings.add(source, target, is_prefix=True)
     return len(exact) + len(prefixes)

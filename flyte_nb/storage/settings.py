@@ -22,6 +22,8 @@ class Settings:
     chosen_prefix: str | None = None
     storage_options: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False)
     target: TargetName = "flyte"
+    # Where all writes go, named ones too, while a value is converted only to be looked at.
+    scratch: str | None = None
 
     @property
     def raw_data_prefix(self) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from flyte_nb.errors import ChangedDataError, MissingDataError, StorageError, UnreadableDataError
-from flyte_nb.storage import access, settings, uris
+from flyte_nb.storage import access, mappings, misses, settings, uris
 from flyte_nb.storage.backends import FileSystem, filesystem, reaching, read_with
 from flyte_nb.work.progress import progress
 from flyte_nb.work.threads import Stopped, stoppable
@@ -35,6 +35,7 @@ class Entry(NamedTuple):
 def new_folder(prefix: str | None = None) -> str:
     """A location under the raw-data prefix that nothing else will ever use."""
     chosen = settings.current()
+    prefix = chosen.scratch or prefix
     if prefix is None and chosen.chosen_prefix is None:
         ignore = Path(chosen.raw_data_prefix, ".gitignore")
         if not ignore.exists():
@@ -45,7 +46,13 @@ def new_folder(prefix: str | None = None) -> str:
 def info(uri: str) -> Entry:
     if not uri:
         raise StorageError("the Literal has no URI")
-    return read_with(uri, lambda fs, path: _entry(uri, uris.name_of(uri), _details(fs, path)))
+    try:
+        details = read_with(uri, _details)
+    except MissingDataError:
+        misses.note_absent(uri)
+        raise
+    misses.note_present(uri)
+    return _entry(uri, uris.name_of(uri), details)
 
 
 def _entry(uri: str, name: str, details: dict[str, Any]) -> Entry:
@@ -86,7 +93,7 @@ def changed(entry: Entry) -> ChangedDataError:
 
 def exists(uri: str) -> bool:
     try:
-        info(uri)
+        read_with(uri, _details)
     except FileNotFoundError:
         return False
     return True
@@ -95,23 +102,32 @@ def exists(uri: str) -> bool:
 def list_folder(uri: str) -> list[Entry]:
     """What is directly inside a folder, by name."""
     if uris.is_local(uri):
-        return read_with(uri, lambda _, path: sorted(map(_local_entry, os.scandir(path))))
+        return read_with(uri, lambda _, path: sorted(_local_entries(path)))
     return read_with(uri, lambda fs, path: _entries(uri, path, fs.ls(path, detail=True)))
 
 
-def _local_entry(item: os.DirEntry[str]) -> Entry:
-    status = os.stat(item.path) if os.path.exists(item.path) else os.lstat(item.path)
-    return _entry(item.path, item.name, _local_details(status))
+def _local_entries(folder: str) -> Iterator[Entry]:
+    for item in os.scandir(folder):
+        if not item.name.endswith(_DRAFT_SUFFIX):
+            is_dangling = item.is_symlink() and not os.path.exists(item)
+            status = (os.lstat if is_dangling else os.stat)(item)
+            yield _entry(uris.join(folder, item.name), item.name, _local_details(status))
 
 
 def list_tree(uri: str) -> list[Entry]:
     """Every file under a folder, by relative name. Local links are followed."""
+    return [entry for entry in list_leaves(uri) if not entry.is_dir]
+
+
+def list_leaves(uri: str) -> list[Entry]:
+    """`list_tree`, and also the folders that have nothing in them."""
     if uris.is_local(uri):
         return read_with(uri, lambda _, path: sorted(_walk(path, "", ())))
     found = read_with(
         uri, lambda fs, path: _entries(uri, path, fs.find(path, detail=True).values())
     )
-    return [entry for entry in found if not entry.is_dir]
+    parents = {folder for entry in found for folder in list(uris.lineage(entry.name))[1:]}
+    return [entry for entry in found if not (entry.is_dir and entry.name in parents)]
 
 
 def _walk(folder: str, relative: str, ancestors: tuple[str, ...]) -> Iterator[Entry]:
@@ -119,14 +135,18 @@ def _walk(folder: str, relative: str, ancestors: tuple[str, ...]) -> Iterator[En
     if real in ancestors:
         raise StorageError(f"{folder} is a link to a folder that contains it")
     access.check(folder)
-    for item in os.scandir(folder):
+    items = [item for item in os.scandir(folder) if not item.name.endswith(_DRAFT_SUFFIX)]
+    if relative and not items:
+        yield Entry(folder, relative.removesuffix("/"), 0, is_dir=True)
+    for item in items:
+        path = uris.join(folder, item.name)
         if item.is_dir():
-            yield from _walk(item.path, f"{relative}{item.name}/", (*ancestors, real))
-        elif not item.name.endswith(_DRAFT_SUFFIX):
-            if item.is_symlink():
-                access.check(item.path)
-            with reaching(item.path):
-                yield _entry(item.path, relative + item.name, _local_details(os.stat(item.path)))
+            yield from _walk(path, f"{relative}{item.name}/", (*ancestors, real))
+            continue
+        if item.is_symlink():
+            access.check(path)
+        with reaching(path):
+            yield _entry(path, relative + item.name, _local_details(os.stat(path)))
 
 
 def _entries(uri: str, path: str, listing: Any) -> list[Entry]:
@@ -151,14 +171,16 @@ def open_read(uri: str, **options: Any) -> IO[bytes]:
     return stream
 
 
-def read_bytes(uri: str, limit: int | None = None) -> bytes:
-    entry = info(uri)
+def read_bytes(file: str | Entry, limit: int | None = None) -> bytes:
+    """A whole file. An entry from a listing saves a request."""
+    entry = file if isinstance(file, Entry) else info(file)
     if limit is not None and entry.size > limit:
         raise UnreadableDataError(
-            f"{uris.redacted(uri)} has {entry.size:,} bytes; the limit is {limit >> 20} MiB"
+            f"{uris.redacted(entry.uri)} has {entry.size:,} bytes; the limit is {limit >> 20} MiB"
         )
-    data: bytes = read_with(uri, lambda fs, path: fs.cat_file(path))
-    check_unchanged(entry)
+    data: bytes = read_with(entry.uri, lambda fs, path: fs.cat_file(path))
+    if uris.is_local(entry.uri) or len(data) != entry.size:  # one request gets one version
+        check_unchanged(entry)
     check_size(entry, len(data))
     return data
 
@@ -175,7 +197,7 @@ def check_size(entry: Entry, received: int) -> None:
 def drafting(uri: str) -> Iterator[str]:
     """Yields a local path to fill. Only if the block succeeds does it become `uri`, at once."""
     local = uris.is_local(uri)
-    destination = os.path.realpath(uris.absolute(uri)) if local else uri
+    destination = uris.real(uri)
     folder = os.path.dirname(destination) if local else tempfile.gettempdir()
     draft = os.path.join(folder, f".{uuid.uuid4().hex}{_DRAFT_SUFFIX}")
     try:
@@ -187,6 +209,7 @@ def drafting(uri: str) -> Iterator[str]:
                 _replace(draft, destination)
             else:
                 upload(draft, uri)
+        mappings.note_written(uri)
     finally:
         with contextlib.suppress(OSError):
             os.remove(draft)
@@ -194,9 +217,9 @@ def drafting(uri: str) -> Iterator[str]:
 
 def _replace(draft: str, destination: str) -> None:
     if os.path.exists(destination):
-        os.chmod(draft, stat.S_IMODE(os.stat(destination).st_mode))
-        with open(draft, "rb") as written:
+        with open(draft, "r+b") as written:  # Windows flushes only what it may write
             os.fsync(written.fileno())  # the old data goes only once the new is on disk
+        os.chmod(draft, stat.S_IMODE(os.stat(destination).st_mode))
     os.replace(draft, destination)
 
 
@@ -241,6 +264,7 @@ def upload(local_path: str, uri: str) -> None:
         if not fs.async_impl:  # object stores have no folders, and would make the bucket
             fs.makedirs(fs._parent(path), exist_ok=True)
         fs.put_file(local_path, path, callback=callback, **options)
+    mappings.note_written(uri)
 
 
 def remove(uri: str) -> None:

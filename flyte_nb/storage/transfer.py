@@ -13,6 +13,7 @@ from flyte_nb.errors import InvalidArgumentError, StorageError, UnreadableDataEr
 from flyte_nb.storage import store, uris
 from flyte_nb.storage.backends import reaching
 from flyte_nb.storage.store import Entry
+from flyte_nb.work.notes import note_loss
 from flyte_nb.work.progress import progress
 from flyte_nb.work.threads import concurrently
 
@@ -22,8 +23,9 @@ _CHUNK_BYTES = 8 * 2**20
 
 
 @functools.cache
-def _scratch_root() -> str:
-    root = tempfile.mkdtemp(prefix="flyte_nb_")
+def scratch_root() -> str:
+    """A local folder that is removed when the process ends."""
+    root = uris.absolute(tempfile.mkdtemp(prefix="flyte_nb_"))
     atexit.register(_remove_scratch, root, os.getpid())
     return root
 
@@ -36,7 +38,7 @@ def _remove_scratch(root: str, owner: int) -> None:
 def scratch_path(uri: str) -> str:
     """An unused local path with the URI's name, removed when the process ends."""
     name = uris.name_of(uri)
-    return os.path.join(_scratch_root(), uuid.uuid4().hex, name if name.strip(".") else "data")
+    return uris.join(scratch_root(), uuid.uuid4().hex, name if name.strip(".") else "data")
 
 
 def chunks(entry: Entry) -> Iterator[bytes]:
@@ -70,6 +72,7 @@ def copy_file(source: str, destination: str) -> None:
 def _copy(entry: Entry, destination: str) -> None:
     if uris.is_local(entry.uri) and not uris.is_local(destination):
         store.upload(uris.absolute(entry.uri), destination)
+        store.check_unchanged(entry)
         return
     with (
         store.writing(destination) as stream,
@@ -82,9 +85,14 @@ def _copy(entry: Entry, destination: str) -> None:
 
 def whole_tree(uri: str) -> list[Entry]:
     """The files of a tree, unless its writer never finished."""
+    return [entry for entry in whole_leaves(uri) if not entry.is_dir]
+
+
+def whole_leaves(uri: str) -> list[Entry]:
+    """`whole_tree`, with the empty folders."""
     if not store.info(uri).is_dir:
         raise StorageError(f"expected a folder, but {uris.redacted(uri)} is a file; use File")
-    entries = store.list_tree(uri)
+    entries = store.list_leaves(uri)
     if any(entry.name == UNFINISHED for entry in entries):
         raise unfinished(uri)
     return entries
@@ -96,29 +104,43 @@ def unfinished(uri: str) -> UnreadableDataError:
 
 def copy_tree(source: str, destination: str, skip: str | None = None) -> None:
     """Copy a folder's files into another. What is under `skip` stays behind."""
-    entries = [e for e in whole_tree(source) if not (skip and uris.is_under(e.uri, skip))]
-    targets = [_inside(destination, entry.name) for entry in entries]
-    if not entries and not uris.is_local(destination):
+    leaves = [e for e in whole_leaves(source) if not (skip and uris.is_under(e.uri, skip))]
+    targets = {entry: _inside(destination, entry.name) for entry in leaves}
+    files = [entry for entry in leaves if not entry.is_dir]
+    if not files and not uris.is_local(destination):
         raise InvalidArgumentError(f"{source} is empty, and an object store has no empty folders")
     marker = uris.join(destination, UNFINISHED)
     store.write_bytes(marker, b"")
-    with progress(f"Copying {uris.name_of(source)}", len(entries), "file") as advance:
+    with progress(f"Copying {uris.name_of(source)}", len(files), "file") as advance:
 
-        def copy_one(index: int) -> None:
-            _copy(entries[index], targets[index])
+        def copy_one(entry: Entry) -> None:
+            _copy(entry, targets[entry])
             advance(1)
 
-        concurrently(copy_one, range(len(entries)))
-    if uris.is_local(source) and uris.is_local(destination):
-        _copy_empty_folders(source, destination, skip)
+        concurrently(copy_one, files)
+    _make_empty_folders({e.name: target for e, target in targets.items() if e.is_dir}, source)
     store.remove(marker)
 
 
-def _copy_empty_folders(source: str, destination: str, skip: str | None) -> None:
-    empty = [folder for folder, folders, files in os.walk(source) if not folders and not files]
-    for folder in empty:
-        if not (skip and uris.is_under(folder, skip)):
-            os.makedirs(_inside(destination, os.path.relpath(folder, source)), exist_ok=True)
+def _make_empty_folders(targets: dict[str, str], source: str) -> None:
+    if lost := [name for name, target in targets.items() if not uris.is_local(target)]:
+        note_loss(
+            f"an object store has no empty folders, so {uris.name_of(source)} loses "
+            f"{', '.join(map(repr, lost[:5]))}{', …' * (len(lost) > 5)}; put a file in each",
+        )
+        return
+    for target in targets.values():
+        with reaching(target, "write"):
+            os.makedirs(target, exist_ok=True)
+
+
+def strays(source: str, destination: str) -> list[str]:
+    """What a destination already holds that a copy of the source would not replace."""
+    if not (store.exists(destination) and store.info(destination).is_dir):
+        return []
+    replaced = {name for entry in store.list_leaves(source) for name in uris.lineage(entry.name)}
+    present = [entry.name for entry in store.list_leaves(destination)]
+    return [name for name in present if name not in replaced and name != UNFINISHED]
 
 
 def _inside(folder: str, name: str) -> str:
@@ -126,7 +148,7 @@ def _inside(folder: str, name: str) -> str:
     target = uris.join(folder, name)
     escapes = ".." in name.split("/")
     if uris.is_local(folder) and not escapes:
-        escapes = not uris.is_under(os.path.realpath(target), os.path.realpath(folder))
+        escapes = not uris.is_under(uris.real(target), uris.real(folder))
     if escapes:
         raise StorageError(f"refusing to write {name!r}, which leads outside {folder}")
     return target

@@ -1,12 +1,14 @@
-"""URIs as text. A local path is a URI without a scheme."""
+"""URIs as text. A local path is a URI without a scheme, and has forward slashes on Windows too."""
 
 import os
 import re
+from collections.abc import Iterator
 from urllib.parse import unquote
 
 Location = str | os.PathLike[str]
 
-_SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.:-]*)://")
+_SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.:-]+)://")  # one letter is a drive
+_ROOT = re.compile(r"[/\\]|[a-zA-Z]:[/\\]")
 _USERINFO = re.compile(r"(?<=://)[^/\s]*:[^/\s]*@")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*")
 
@@ -20,6 +22,11 @@ def is_local(uri: str) -> bool:
     return protocol_of(uri) in ("file", "local")
 
 
+def is_relative(uri: str) -> bool:
+    """Whether what it names depends on the working directory, on any system."""
+    return not (_SCHEME.match(uri) or _ROOT.match(uri))
+
+
 def absolute(location: Location) -> str:
     """A remote URI as it is; anything local as an absolute path, which both SDKs read."""
     uri = os.fspath(location)
@@ -27,8 +34,15 @@ def absolute(location: Location) -> str:
         return uri
     if _SCHEME.match(uri):
         uri = uri.partition("://")[2].removeprefix("localhost")
+        uri = uri[1:] if os.path.splitdrive(uri[1:])[0].endswith(":") else uri
         uri = uri if os.path.exists(uri) else unquote(uri)
-    return os.path.abspath(os.path.expanduser(uri))
+    return os.path.abspath(os.path.expanduser(uri)).replace(os.path.sep, "/")
+
+
+def real(location: Location) -> str:
+    """`absolute`, with a local path's links followed."""
+    uri = absolute(location)
+    return absolute(os.path.realpath(uri)) if is_local(uri) else uri
 
 
 def join(uri: str, *names: str) -> str:
@@ -37,7 +51,8 @@ def join(uri: str, *names: str) -> str:
 
 def name_of(uri: str) -> str:
     path = uri.partition("?")[0] if protocol_of(uri) in ("http", "https") else uri
-    return path.rstrip("/").replace(os.sep, "/").rpartition("/")[2]
+    path = path.replace(os.path.sep, "/") if is_local(uri) else path
+    return path.rstrip("/").rpartition("/")[2]
 
 
 def suffix_of(uri: str) -> str:
@@ -46,6 +61,14 @@ def suffix_of(uri: str) -> str:
 
 def parent_of(uri: str) -> str:
     return os.path.dirname(uri) if is_local(uri) else uri.rstrip("/").rpartition("/")[0]
+
+
+def lineage(uri: str) -> Iterator[str]:
+    """A URI and then each of its prefixes that ends before a slash."""
+    end = len(uri)
+    while end >= 0:
+        yield uri[:end]
+        end = uri.rfind("/", 0, end)
 
 
 def host_of(uri: str) -> str:

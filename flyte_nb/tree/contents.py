@@ -7,8 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from google.protobuf.message import DecodeError
-
 from flyte_nb import limits
 from flyte_nb.errors import (
     FlyteNbError,
@@ -18,17 +16,20 @@ from flyte_nb.errors import (
     unknown_name,
 )
 from flyte_nb.exact.tagged import untag
-from flyte_nb.paths import Step
-from flyte_nb.storage import access, resolver, store, uris
+from flyte_nb.paths import Step, Steps
+from flyte_nb.storage import access, resolver, store
+from flyte_nb.tree.offloading import Trail, follow, follow_and_unwrap
 from flyte_nb.tree.references import Reference, reference_in
+from flyte_nb.tree.tuples import spells_tuple, tuple_key
 from flyte_nb.wire import pb
 from flyte_nb.wire.pb import Literal, shape_of
 from flyte_nb.wire.pickle_opcodes import InlinePickle, is_inline_pickle
-from flyte_nb.wire.records import Body, Hinted, is_record, read_body, without_hints
+from flyte_nb.wire.records import Body, Hinted, is_record, read_body, with_hints, without_hints
 from flyte_nb.wire.scalar_messages import PRIMITIVE_SHAPES, read_primitive
 
 Subtree = Literal | Body
 
+_TRAIL = "trail"  # a hint that is never stored
 _MAPPING_ROLES = {"OrderedDict": "OrderedDict", "data": "dict"}
 
 
@@ -80,40 +81,46 @@ class Fields:
 
 def fetch_offloaded(literal: Literal) -> Literal:
     """The Literal that a stub stands for; any other Literal as it is."""
-    for _ in range(limits.OFFLOAD_CHAIN + 1):
-        if not literal.HasField("offloaded_metadata"):
-            return literal
-        uri = resolver.resolve(literal.offloaded_metadata.uri)
-        try:
-            literal = Literal.FromString(store.read_bytes(uri, limits.LITERAL_FILE_BYTES))
-            if not shape_of(literal):
-                raise DecodeError
-        except DecodeError:
-            raise UnreadableDataError(f"{uris.redacted(uri)} is not a whole Literal") from None
-    raise UnreadableDataError(
-        f"offloaded Literals form a loop, or a chain longer than {limits.OFFLOAD_CHAIN}"
-    )
+    return follow(literal)[0]
 
 
 def unwrap(literal: Literal) -> Literal:
     """The Literal inside any union wrappers and offloading stubs."""
-    for _ in range(limits.CONTAINER_DEPTH):
-        literal = fetch_offloaded(literal)
-        if not literal.scalar.HasField("union"):
-            return literal
-        literal = literal.scalar.union.value
-    raise UnreadableDataError("offloaded Literals form a loop")
+    return follow_and_unwrap(literal, None)[0]
 
 
 def open_node(node: Subtree) -> Any:
     """A scalar, `Items`, `Fields`, `Reference`, `InlinePickle` or `Failure`."""
     plain = without_hints(node)
+    trail = node.hints.get(_TRAIL) if isinstance(node, Hinted) else None
+    trail = trail if isinstance(trail, Trail) else None
     if isinstance(plain, Literal):
-        return _open_literal(unwrap(plain))
-    return reference_in(node) or _open_body(node)
+        literal, trail = follow_and_unwrap(plain, trail)
+        content = _open_literal(literal, trail)
+    else:
+        content = reference_in(node) or _open_body(node)
+    return content if trail is None else _passing_on(trail, content)
 
 
-def _open_literal(literal: Literal) -> Any:
+def _passing_on(trail: Trail, content: Any) -> Any:
+    """Members carry the trail that led to them, so that no walk can follow stubs for ever."""
+    if not isinstance(content, Items | Fields):
+        return content
+    members = {step: with_hints(member, {_TRAIL: trail}) for step, member in content.members()}
+    if isinstance(content, Fields):
+        return Fields(members, content.role)
+    return Items(list(members.values()), content.role)
+
+
+def as_stored(node: Subtree) -> Subtree:
+    """A node without what a walk has added to it."""
+    if not (isinstance(node, Hinted) and _TRAIL in node.hints):
+        return node
+    hints = {name: hint for name, hint in node.hints.items() if name != _TRAIL}
+    return Hinted(node.plain, hints) if hints else node.plain
+
+
+def _open_literal(literal: Literal, trail: Trail | None) -> Any:
     shape, scalar = shape_of(literal), literal.scalar
     if shape in PRIMITIVE_SHAPES:
         return read_primitive(literal, shape)
@@ -122,7 +129,7 @@ def _open_literal(literal: Literal) -> Any:
     if is_record(literal):
         body = read_body(literal)
         is_embedded = isinstance(without_hints(body), Literal)
-        return open_node(body) if is_embedded else _open_body(body, "record")
+        return open_node(with_hints(body, {_TRAIL: trail})) if is_embedded else open_record(body)
     match shape:
         case "collection":
             return Items(literal.collection.literals)
@@ -136,6 +143,14 @@ def _open_literal(literal: Literal) -> Any:
         case "error":
             return Failure(scalar.error.message, details=(("node", scalar.error.failed_node_id),))
     raise UnreadableDataError("the Literal holds no value")
+
+
+def open_record(body: Body) -> Any:
+    """The whole body of a record, which may have just the fields of a reference and be none."""
+    content = _open_body(body, "record")
+    if isinstance(content, Fields) and content.role == "record" and spells_tuple(content.nodes):
+        return Items([content.nodes[tuple_key(n)] for n in range(len(content.nodes))], "tuple")
+    return content
 
 
 def _open_body(node: Body, role: str = "dict") -> Any:
@@ -159,6 +174,8 @@ def find_step(content: object, step: Step) -> Any:
     """The index or key of an opened node that a typed step means."""
     if isinstance(content, Items):
         count = len(content.nodes)
+        if content.role == "tuple" and isinstance(step, str):  # as its record names it
+            step = next((n for n in range(count) if tuple_key(n) == step), step)
         if type(step) is not int or not -count <= step < count:
             raise UnknownNameError(f"no index {step!r}; the list's length is {count:,}")
         return step % count
@@ -168,9 +185,8 @@ def find_step(content: object, step: Step) -> Any:
     if (is_record_body or isinstance(step, str)) and step in content.nodes:
         return step
     spellings = {text: key for key in content.nodes for text in (repr(key), str(key))}
-    for text in (str(step), f"item_{step}"):  # a tuple's fields are item_0, item_1, …
-        if text in spellings:
-            return spellings[text]
+    if str(step) in spellings:
+        return spellings[str(step)]
     raise unknown_name("field", step, content.keys())
 
 
@@ -183,12 +199,23 @@ def descend(node: Subtree, steps: Sequence[Step]) -> Subtree:
     return node
 
 
+def walk(node: Subtree, steps: Steps = ()) -> Iterator[tuple[Steps, Subtree, Any]]:
+    """Every node, depth first, with what it opens to or else the error that opening gives."""
+    try:
+        content = open_node(node)
+    except FlyteNbError as error:
+        content = error
+    yield steps, node, content
+    if isinstance(content, Items | Fields) and len(steps) < limits.WALK_DEPTH:
+        for step, member in content.members():
+            yield from walk(member, (*steps, step))
+
+
 def settled(reference: Reference) -> Reference:
     """Asks the store whether a record's reference is a directory, where looking is allowed."""
     if not reference.may_be_dir:
         return reference
-    match = resolver.find_match(reference.uri)
-    uri = match.resolved if match else reference.uri
+    uri = resolver.whereabouts(reference.uri)
     is_dir = uri.endswith("/")
     if access.is_restricted() or access.named_by_user(uri) is None:
         try:

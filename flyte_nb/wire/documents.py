@@ -40,6 +40,9 @@ class Document:
         for entry in message.literals:
             if entry.name in changed:
                 entry.value.CopyFrom(changed[entry.name])
+        artifacts = getattr(message, "produced_artifacts", [])
+        for declared in [declared for declared in artifacts if declared.output in changed]:
+            artifacts.remove(declared)  # it names a version of the old value
         return replace(self, message=message)
 
 

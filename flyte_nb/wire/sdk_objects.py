@@ -32,12 +32,18 @@ def as_message(thing: Any) -> Message | None:
         return thing if isinstance(thing, ours) else ours.FromString(thing.SerializeToString())
     sdks = packages_behind(thing)
     if "flyte" in sdks:
-        return as_message(getattr(thing, "pb2", None))
+        return None if local_outputs(thing) else as_message(getattr(thing, "pb2", None))
     if "flytekit" not in sdks:
         return None
     if type(thing).__name__ == "LiteralsResolver":
         return Document.of((n, as_literal(v)) for n, v in thing.literals.items()).message
     return as_message(thing.to_flyte_idl()) if hasattr(thing, "to_flyte_idl") else None
+
+
+def local_outputs(thing: Any) -> dict[str, Any]:
+    """The values in flyte's outputs of a local run, which leaves their message empty."""
+    is_outputs = type(thing).__name__ == "ActionOutputs" and "flyte" in packages_behind(thing)
+    return dict(thing.named_outputs) if is_outputs and not thing.pb2.literals else {}
 
 
 def as_literal(thing: object) -> Any:

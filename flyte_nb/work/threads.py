@@ -56,14 +56,15 @@ def start_thread(work: Callable[[], object]) -> threading.Thread:
     return thread
 
 
-def concurrently(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Map over items, with at most ``_F_TE_MAX_COROS`` calls at once, nested ones included.
+def concurrently(function: Callable[[T], R], items: Sequence[T], *, at_once: int = 10) -> list[R]:
+    """Map over items, with at most so many calls at once, nested ones included.
 
+    The user's ``_F_TE_MAX_COROS`` wins over `at_once`.
     The caller works too and helpers join only if the bound allows, so nesting cannot deadlock.
     """
     if len(items) < 2:
         return [function(item) for item in items]
-    spare = _spare_threads.get() or threading.Semaphore(_concurrency() - 1)
+    spare = _spare_threads.get() or threading.Semaphore(_concurrency(at_once) - 1)
     results: list[Any] = [None] * len(items)
     failures: list[BaseException] = []
     pending = iter(range(len(items)))
@@ -94,8 +95,8 @@ def concurrently(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return results
 
 
-def _concurrency() -> int:
-    setting = os.environ.get("_F_TE_MAX_COROS", "10")
+def _concurrency(default: int) -> int:
+    setting = os.environ.get("_F_TE_MAX_COROS", str(default))
     if not setting.isdecimal() or int(setting) < 1:
         raise InvalidArgumentError(f"_F_TE_MAX_COROS must be a positive integer, not {setting!r}")
     return int(setting)

@@ -10,7 +10,7 @@ from support.sdks import body_of, literal, packed
 import flyte_nb as fnb
 from flyte_nb import RemoteFSPathResolver as Resolver
 from flyte_nb import UnresolvedUriError, modify_literal_uris
-from flyte_nb.storage.resolver import likely_target
+from flyte_nb.storage.mending import standing_misses
 
 
 @dataclass
@@ -161,7 +161,10 @@ def test_reading_follows_data_that_has_moved():
 def test_a_miss_near_an_exact_mapping_has_a_likely_target(miss, target):
     fnb.RemoteFSPathResolver.add_mapping("flyte://data/a", "/data/a")
     fnb.RemoteFSPathResolver.add_mapping("flyte://data/b/", "/data/b")
-    assert likely_target(miss) == target
+    with pytest.raises(UnresolvedUriError):
+        fnb.from_literal(literal(blob(miss)))
+    (found,) = standing_misses()
+    assert found.remedy == (target and (miss, target, False))
 
 
 @pytest.mark.parametrize("make", [str, Path])

@@ -1,0 +1,184 @@
+"""Comparing Literals by content rather than by their random URIs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from flyte_nb.analysis.diff_report import Change, Diff
+from flyte_nb.analysis.file_diffs import compare_files, compare_folders
+from flyte_nb.analysis.shortcuts import are_plainly_equal, steps_worth_a_look
+from flyte_nb.analysis.text_diffs import where_texts_part
+from flyte_nb.codecs import pickle_store
+from flyte_nb.errors import FlyteNbError, InvalidArgumentError, UnknownNameError
+from flyte_nb.exact.compare import identical
+from flyte_nb.exact.values import is_instance
+from flyte_nb.paths import Steps, format_path
+from flyte_nb.storage import access, resolver, store
+from flyte_nb.tree.contents import Fields, Items, Subtree, open_node, settled
+from flyte_nb.tree.references import Reference
+from flyte_nb.tree.variants import differing_variants
+from flyte_nb.view import outline
+from flyte_nb.view.wording import counted, size_text
+from flyte_nb.wire.pickle_opcodes import InlinePickle, pickled_class
+
+if TYPE_CHECKING:
+    from flyte_nb.tables.alignment import Side
+
+
+@dataclass
+class Comparison:
+    key: list[str] = field(default_factory=list)
+    tolerance: float = 0.0
+    notes: list[str] = field(default_factory=list)
+    columns_seen: set[str] = field(default_factory=set)
+    key_was_used: bool = False
+
+    def run(self, a: Subtree, b: Subtree) -> Diff:
+        return Diff(list(self.changes(a, b, ())), self.notes)
+
+    def changes(self, a: Subtree, b: Subtree, steps: Steps) -> Iterator[Change]:
+        try:
+            if not are_plainly_equal(a, b):
+                yield from self._contents(a, b, steps)
+        except FlyteNbError as error:
+            if isinstance(error, InvalidArgumentError | UnknownNameError) and self.key:
+                raise error.within(*steps) from None
+            yield Change(format_path(steps), "not compared", _line(a), _line(b), str(error))
+
+    def _contents(self, a: Subtree, b: Subtree, steps: Steps) -> Iterator[Change]:
+        left, right = _opened(a), _opened(b)
+        kind, path = _kind(left), format_path(steps)
+        are_containers = isinstance(left, Items | Fields) and type(left) is type(right)
+        if kind != _kind(right):
+            yield Change(path, "changed", _line(a), _line(b))
+        elif kind == "value" and not (identical(left, right) or self._are_near(left, right)):
+            yield _changed_value(path, a, b)
+        elif variants := differing_variants(a, b):
+            yield Change(path, "changed", *variants, "another variant")
+        if are_containers:
+            yield from self._members(left, right, steps, steps_worth_a_look(a, b))
+        elif kind == _kind(right) != "value":
+            yield from self._stored(kind, left, right, steps)
+
+    def _are_near(self, a: Any, b: Any) -> bool:
+        is_float = isinstance(a, float) or is_instance(a, "numpy.floating")
+        return bool(
+            self.tolerance and is_float and type(a) is type(b) and abs(a - b) <= self.tolerance
+        )
+
+    def _members(
+        self, a: Items | Fields, b: Items | Fields, steps: Steps, only: list[Any] | None
+    ) -> Iterator[Change]:
+        before, after = (_members_of(side, only) for side in (a, b))
+        for step in before | after:
+            if step not in after:
+                yield Change(format_path((*steps, step)), "removed", _line(before[step]), "")
+            elif step not in before:
+                yield Change(format_path((*steps, step)), "added", "", _line(after[step]))
+            else:
+                yield from self.changes(before[step], after[step], (*steps, step))
+        if isinstance(a, Fields) and only is None:
+            yield from _changed_keys(
+                list(before), list(after), steps, a.role == b.role == "OrderedDict"
+            )
+
+    def _stored(self, kind: str, a: Any, b: Any, steps: Steps) -> Iterator[Change]:
+        if kind == "pickle":
+            return self._pickles(a, b, format_path(steps))
+        if kind == "dataset":
+            return self._datasets(a, b, steps)
+        before, after = (resolver.locate(side.uri, steps) for side in (a, b))
+        if kind == "dir":
+            return compare_folders(before, after, steps)
+        return compare_files(store.info(before), store.info(after), format_path(steps))
+
+    def _pickles(self, a: Any, b: Any, path: str) -> Iterator[Change]:
+        note = "Pickles are compared as bytes, never loaded: equal objects can pickle differently."
+        if note not in self.notes:
+            self.notes.append(note)
+        before, after = pickle_store.pickle_bytes(a), pickle_store.pickle_bytes(b)
+        if before != after:
+            lines = [
+                f"pickle of {pickled_class(d, d)}, {size_text(len(d))}" for d in (before, after)
+            ]
+            yield Change(path, "changed", lines[0], lines[1], "compared as bytes")
+
+    def _datasets(self, a: Reference, b: Reference, steps: Steps) -> Iterator[Change]:
+        from flyte_nb.tables.alignment import Side
+        from flyte_nb.tables.comparison import compare_tables
+        from flyte_nb.tables.layout import open_reference
+
+        sides = [Side(open_reference(r, resolver.locate(r.uri, steps)), r.columns) for r in (a, b)]
+        found = compare_tables(sides[0], sides[1], self._key_for(sides, steps), self.tolerance)
+        if found:
+            lines = [
+                f"{counted(n, 'row')} × {counted(s.width, 'column')}"
+                for n, s in zip(found.rows, sides, strict=True)
+            ]
+            yield Change(format_path(steps), "changed", lines[0], lines[1], table=found)
+
+    def _key_for(self, sides: "list[Side]", steps: Steps) -> list[str]:
+        """Outputs hold several tables, and the key may belong to only one of them."""
+        names = [set(side.schema.names) for side in sides]
+        self.columns_seen.update(*names)
+        if all(set(self.key) <= columns for columns in names):
+            self.key_was_used = True
+            return self.key
+        self.notes.append(
+            f"{format_path(steps) or 'The table'} lacks the key; compared by position."
+        )
+        return []
+
+
+def _opened(node: Subtree) -> Any:
+    content = open_node(node)
+    return settled(content) if isinstance(content, Reference) else content
+
+
+def _members_of(content: Items | Fields, only: list[Any] | None) -> dict[Any, Subtree]:
+    if only is None:
+        return dict(content.members())
+    known = range(len(content.nodes)) if isinstance(content, Items) else content.nodes
+    return {step: content.nodes[step] for step in only if step in known}
+
+
+def _changed_keys(a: list[Any], b: list[Any], steps: Steps, is_ordered: bool) -> Iterator[Change]:
+    """To a dict 1, 1.0 and True are one key."""
+    later = {key: key for key in b}
+    for key in a:
+        if key in later and not identical(key, later[key]):
+            yield Change(format_path((*steps, key)), "changed", repr(key), repr(later[key]), "key")
+    shared = later.keys() & a
+    orders = [[key for key in keys if key in shared] for keys in (a, b)]
+    if is_ordered and orders[0] != orders[1]:
+        yield Change(format_path(steps), "changed", str(orders[0]), str(orders[1]), "order")
+
+
+def _kind(content: object) -> str:
+    match content:
+        case Reference():
+            return content.kind
+        case Items():
+            return content.role
+        case Fields():  # a dict is a map or a record, whichever its type made it
+            return "OrderedDict" if content.role == "OrderedDict" else "dict"
+    return "pickle" if isinstance(content, InlinePickle) else "value"
+
+
+def _changed_value(path: str, a: Subtree, b: Subtree) -> Change:
+    """The two sides always read differently."""
+    left, right, lines = open_node(a), open_node(b), (_line(a), _line(b))
+    if parting := where_texts_part(
+        getattr(left, "message", left), getattr(right, "message", right)
+    ):
+        return Change(path, "changed", *parting)
+    if lines[0] == lines[1]:
+        lines = (repr(left), repr(right))
+    return Change(path, "changed", *lines)
+
+
+def _line(node: Subtree) -> str:
+    with access.restricted_to(access.named_by_user):
+        described = outline.describe(node, ())[0]
+    is_plain = described["kind"] == "value"
+    return described["preview"] if is_plain else f"{described['type']} {described['preview']}"

@@ -1,0 +1,270 @@
+"""A new value in an old one's place, whose type is known only from that old value.
+
+The old tree says which type each part of the value has, and that type's codec encodes it.
+"""
+
+import dataclasses
+import datetime as dt
+import enum
+import os
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from types import NoneType
+from typing import Annotated, Any
+
+from flyte_nb.api import convert
+from flyte_nb.codecs.fields import iso_durations
+from flyte_nb.codecs.fields.containers import as_data, as_key, in_stable_order
+from flyte_nb.codecs.packed import field_form
+from flyte_nb.codecs.pickles import FlytePickle
+from flyte_nb.codecs.scalars import as_base
+from flyte_nb.engine.annotations import TypeHint
+from flyte_nb.engine.codec import convert_each
+from flyte_nb.engine.inference import infer_type
+from flyte_nb.engine.matching import is_kind_of
+from flyte_nb.errors import TypeTransformerFailedError, mismatch, placed, unknown_name
+from flyte_nb.exact.tagged import can_tag
+from flyte_nb.exact.values import record_fields
+from flyte_nb.handles.dataframe import DataFrame
+from flyte_nb.handles.dir import Dir
+from flyte_nb.handles.file import File
+from flyte_nb.paths import Step
+from flyte_nb.runs.pairing import Pairs, pair_alike, pair_fields, pair_items
+from flyte_nb.storage import settings
+from flyte_nb.tree.contents import Fields, Items, Subtree, open_node, open_record, settled, unwrap
+from flyte_nb.tree.editing import container_of, edited, slots_of, successor
+from flyte_nb.tree.references import Reference, set_uri
+from flyte_nb.tree.types import type_of
+from flyte_nb.tree.variants import as_variant_like
+from flyte_nb.wire.naming import type_name
+from flyte_nb.wire.pb import Literal, shape_of
+from flyte_nb.wire.pickle_opcodes import InlinePickle
+from flyte_nb.wire.records import (
+    Body,
+    is_record,
+    read_body,
+    rewrite_body,
+    with_hints,
+    without_hints,
+)
+from flyte_nb.wire.sdk_objects import as_literal
+from flyte_nb.work import notes
+
+_SEQUENCES = (list, tuple, set, frozenset)
+_PRIMITIVES = (bool, int, float, str)
+
+
+def replace_at(
+    literal: Literal, steps: Sequence[Step], value: Any, python_type: Any, place: Sequence[Step]
+) -> Literal:
+    def change(old: Subtree) -> Subtree:
+        if python_type is not None and isinstance(old, Literal):
+            return as_literal(value) or convert.write(value, python_type, [])
+        if python_type is not None:
+            return field_form(python_type).pack(value)
+        try:
+            return _like(old, value)
+        except TypeTransformerFailedError as error:
+            error.message += "; to change the type, pass python_type="
+            raise
+
+    with placed(*place), notes.gathering([*place, *steps]):
+        changed: Literal = edited(literal, steps, change)
+    return changed
+
+
+def _like(old: Subtree, value: Any) -> Subtree:
+    if isinstance(old, Literal):
+        return _like_literal(successor(old), value)
+    plain = without_hints(old)
+    new = _like(plain, value) if isinstance(plain, Literal) else _like_field(old, value)
+    return as_variant_like(old, new, type(value) if _is_instance_of_record(value) else None)
+
+
+def _like_each(pairs: Pairs) -> dict[Any, Subtree]:
+    steps = list(pairs)
+    members = convert_each(lambda step: _like_any(*pairs[step]), steps, steps.__getitem__)
+    return dict(zip(steps, members, strict=True))
+
+
+def _like_any(models: list[Subtree], value: Any) -> Subtree:
+    # An int would pass for a float, so a model of its very type goes first.
+    *others, last = sorted(models, key=lambda model: type(open_node(model)) is not type(value))
+    for model in others:
+        with suppress(TypeTransformerFailedError):
+            return _like(model, value)
+    return _like(last, value)
+
+
+def _is_instance_of_record(value: object) -> bool:
+    return not isinstance(value, tuple) and record_fields(value) is not None
+
+
+def _like_literal(old: Literal, value: Any) -> Literal:
+    """`old` is a copy, and may be changed."""
+    if (given := as_literal(value)) is not None:
+        return _checked_literal(old, given)
+    if old.scalar.HasField("union"):
+        return _like_union(old, value)
+    content = open_node(old)
+    if isinstance(content, Reference) and content.kind in ("pickle", "array"):
+        return _like_stored_value(old, content, value)
+    if is_record(old):
+        body = read_body(old)
+        is_embedded = isinstance(without_hints(body), Literal)
+        rewrite_body(_like(body, value) if is_embedded else _like_field(body, value, True), old)
+        return old
+    if isinstance(content, Items | Fields):
+        return _like_container(content, value)
+    return convert.write(*_typed_like(content, value), [])
+
+
+def _checked_literal(old: Literal, given: Literal) -> Literal:
+    expected, found = (type_name(type_of(unwrap(literal))) for literal in (old, given))
+    is_optional = old.scalar.HasField("union") and "None" in (expected, found)
+    is_empty = any(name in ("list", "dict") for name in (expected, found))
+    if expected != found and not is_optional and not (is_empty and expected[:4] == found[:4]):
+        raise TypeTransformerFailedError(f"expected {expected}, found {found}")
+    return given
+
+
+def _like_union(old: Literal, value: Any) -> Literal:
+    """A union's Literal shows one variant. None, and another class of record, may be others."""
+    union = old.scalar.union
+    if value is None:
+        return convert.write(None, int | None, [])
+    if shape_of(union.value) == "none_type":
+        return _untagged(value)
+    is_other_class = type_name(union.type) not in ("record", type(value).__name__)
+    if is_record(union.value) and is_other_class and _is_instance_of_record(value):
+        return convert.write(value, type(value) | None, [])
+    union.value.CopyFrom(_like(union.value, value))
+    choices, text = union.type.enum_type.values, union.value.scalar.primitive.string_value
+    if choices and text not in choices:
+        raise unknown_name("choice", text, choices)
+    return old
+
+
+def _untagged(value: Any) -> Literal:
+    """Where nothing shows the type, the form that both SDKs read as the most types.
+
+    Without a union's tag an int also serves for a float, and a str for an enum. As a record, a
+    dict serves for a map, a bare dict and a dataclass.
+    """
+    if type(value) is list:
+        return container_of([_untagged(item) for item in value])
+    if isinstance(value, str) and (os.path.isfile(value) or "://" in value):
+        notes.note_loss("it is stored as text; if the task takes a file, give a File")
+    return convert.write(value, dict if type(value) is dict and can_tag(value) else None, [])
+
+
+def _like_container(old: Items | Fields, value: Any) -> Literal:
+    is_list = isinstance(old, Items)
+    has_text_keys = isinstance(value, Mapping) and all(isinstance(key, str) for key in value)
+    if not (isinstance(value, list) if is_list else has_text_keys):
+        raise mismatch("a list" if is_list else "a dict with text keys", value)
+    items = dict(enumerate(value)) if is_list else value
+    if old.nodes:
+        members = _like_each(pair_alike((node for _, node in old.members()), items))
+    else:
+        members = {step: _untagged(item) for step, item in items.items()}
+    return container_of(list(members.values()) if is_list else members)
+
+
+def _like_stored_value(old: Literal, reference: Reference, value: Any) -> Literal:
+    """Stored again rather than inline, since flytekit reads nothing else."""
+    import numpy as np
+
+    with settings.using(dataclasses.replace(settings.current(), target="flytekit")):
+        new = convert.write(value, np.ndarray if reference.kind == "array" else FlytePickle, [])
+    set_uri(old, new.scalar.blob.uri)
+    return old
+
+
+def _typed_like(old: Any, value: Any) -> tuple[Any, Any]:
+    """The value as an opened leaf's type takes it, and that type."""
+    if isinstance(old, InlinePickle):
+        return value, FlytePickle
+    if isinstance(old, Reference):
+        return _stored_like(settled(old), value)
+    bases = (*_PRIMITIVES, dt.datetime, dt.timedelta, NoneType)
+    cls = next((base for base in bases if is_kind_of(old, base)), type(old))
+    is_date = cls is dt.datetime and type(value) is dt.date
+    if is_date or (cls is str and isinstance(value, enum.Enum)):
+        return value, type(value)
+    return as_base(value, cls, TypeHint.of(cls)) if cls in _PRIMITIVES else value, cls
+
+
+def _stored_like(old: Reference, value: Any) -> tuple[Any, Any]:
+    if old.kind != "dataset":
+        return value, (Dir if old.kind == "dir" else File).__class_getitem__(old.format)
+    if isinstance(value, str | os.PathLike):
+        return DataFrame(uri=value), DataFrame
+    is_stored = isinstance(value, DataFrame) and value.val is None
+    return value, DataFrame if is_stored else Annotated[DataFrame, old.format]
+
+
+def _like_field(old: Body, value: Any, is_root: bool = False) -> Body:
+    content, plain = open_record(old) if is_root else open_node(old), without_hints(old)
+    if isinstance(content, Items):
+        return _like_items(old, content, value)
+    if isinstance(content, Fields):
+        return _like_fields(old, content, value)
+    is_number = type(plain) in (bool, int, float) and type(value) is not type(content)
+    if isinstance(content, Reference) or (
+        is_number and not isinstance(value, enum.Enum | dt.timedelta)
+    ):
+        value, python_type = _typed_like(plain if is_number else content, value)
+        return field_form(python_type).pack(value)
+    is_path = isinstance(plain, str) and isinstance(value, os.PathLike) and can_tag(value)
+    new = field_form(Any).pack(value) if is_path else _packed(value)
+    if isinstance(plain, str) and isinstance(value, dt.timedelta):  # as a pydantic model has it
+        return with_hints(iso_durations.format(value), new.hints)
+    if content is not None and type(without_hints(new)) is not type(plain):
+        raise mismatch(type(content).__name__, value)
+    return new
+
+
+def _packed(value: Any) -> Body:
+    """As `save` has it in a dict: plain data with the hints that bring it back without a type."""
+    is_plain_data = infer_type({0: value}) is dict
+    return field_form(Any if is_plain_data else infer_type(value)).pack(value)
+
+
+def _like_items(old: Body, content: Items, value: Any) -> Body:
+    is_wrapped = isinstance(without_hints(old), dict)
+    if is_wrapped and isinstance(value, Mapping):
+        return _like_fields(old, Fields(without_hints(old), "record"), value)
+    if not isinstance(value, tuple if is_wrapped else _SEQUENCES):
+        raise mismatch(content.role, value)
+    if not content.nodes:
+        return _packed(value)
+    members = _like_each(pair_items(content, in_stable_order(value), value, is_fixed=is_wrapped))
+    if is_wrapped:
+        return {slot: members[n] for n, slot in slots_of(old, content).items()}
+    cls, body = next(cls for cls in _SEQUENCES if isinstance(value, cls)), list(members.values())
+    return body if cls is list else with_hints(body, {"as": cls.__name__})
+
+
+def _like_fields(old: Body, content: Fields, value: Any) -> Body:
+    if isinstance(value, tuple) and content.role == "record":
+        names = getattr(value, "_fields", content.nodes)
+        value = dict(zip(names, value, strict=True)) if len(names) == len(value) else value
+    if _is_instance_of_record(value):
+        new = _packed(value)
+        if content.nodes and "variant" not in getattr(old, "hints", {}):
+            pair_fields(content, without_hints(new), is_record=True)
+        return new
+    if not isinstance(value, Mapping):
+        raise mismatch(content.role, value)
+    if not content.nodes:
+        return field_form(dict).pack(value) if can_tag(value) else _packed(value)
+    slots, a_key = slots_of(old, content), next(iter(without_hints(old)))
+    body = as_data(
+        {
+            slots[key] if key in slots else as_key(key, _like(a_key, key)): member
+            for key, member in _like_each(pair_fields(content, value)).items()
+        }
+    )
+    return with_hints(body, {"as": "OrderedDict"}) if type(value) is OrderedDict else body

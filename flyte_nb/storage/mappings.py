@@ -1,0 +1,138 @@
+"""The process-wide table of mappings, as text. Nothing here touches storage."""
+
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from flyte_nb.errors import InvalidArgumentError
+from flyte_nb.storage import uris
+
+ABSTRACT = "flyte://"
+
+
+@dataclass
+class _Mapping:
+    source: str
+    target: str
+    # Under `source`: what has been written since, with its folders, and later mappings' targets.
+    written: set[str] = field(default_factory=set)
+    arrivals: set[str] = field(default_factory=set)
+
+
+class Match(NamedTuple):
+    source: str
+    is_prefix: bool
+    resolved: str
+    is_outdated: bool  # newer data than the mapping has been put at the URI itself
+
+
+_table: dict[tuple[str, bool], _Mapping] = {}
+_listeners: set[Callable[[], None]] = set()
+_lock = threading.RLock()
+
+
+def is_abstract(uri: str) -> bool:
+    return uri.startswith(ABSTRACT)
+
+
+def check(source: object, target: object) -> None:
+    if not all(isinstance(side, str | os.PathLike) and side for side in (source, target)):
+        raise InvalidArgumentError(f"a mapping needs a URI and a path, not {source!r}, {target!r}")
+
+
+def add(source: uris.Location, target: uris.Location, *, is_prefix: bool) -> None:
+    check(source, target)
+    new, key = _Mapping(_anchored(source), _anchored(target)), _key(source, is_prefix)
+    with _lock:
+        if key in _table and uris.absolute(_table[key].target) == uris.absolute(target):
+            return  # its cell was run again, which says nothing about what was written since
+        arrival = _key(target, is_prefix)[0]
+        for earlier in _covering(arrival):
+            earlier.arrivals.add(arrival)
+        _table.pop(key, None)
+        _table[key] = new
+    notify()
+
+
+def _anchored(location: uris.Location) -> str:
+    path = os.fspath(location)
+    return uris.absolute(path) if uris.is_relative(path) else path
+
+
+def _key(source: uris.Location, is_prefix: bool) -> tuple[str, bool]:
+    place = uris.absolute(source)
+    return place.removesuffix("/") if is_prefix else place, is_prefix
+
+
+def remove(source: uris.Location, *, is_prefix: bool) -> bool:
+    """Whether there was such a mapping."""
+    with _lock:
+        removed = _table.pop(_key(source, is_prefix), None)
+    notify()
+    return removed is not None
+
+
+def clear() -> None:
+    with _lock:
+        _table.clear()
+    notify()
+
+
+def tables() -> tuple[dict[str, str], dict[str, str]]:
+    """Copies of the exact and the prefix mappings."""
+    with _lock:
+        exact, prefixes = (
+            {m.source: m.target for (_, is_prefix), m in _table.items() if is_prefix == wanted}
+            for wanted in (False, True)
+        )
+    return exact, prefixes
+
+
+def targets() -> list[str]:
+    with _lock:
+        return [mapping.target for mapping in _table.values()]
+
+
+def find_match(uri: str) -> Match | None:
+    """An exact mapping wins, then the longest prefix."""
+    if not (_table and uri):
+        return None
+    place = uris.absolute(uri)
+    with _lock:
+        for source, is_prefix in _keys_for(place):
+            if mapping := _table.get((source, is_prefix)):
+                target = mapping.target.removesuffix("/") if is_prefix else mapping.target
+                is_outdated = place.rstrip("/") in mapping.written or any(
+                    folder in mapping.arrivals for folder in uris.lineage(place)
+                )
+                return Match(mapping.source, is_prefix, target + place[len(source) :], is_outdated)
+    return None
+
+
+def _keys_for(place: str) -> list[tuple[str, bool]]:
+    return [(place, False), *((prefix, True) for prefix in uris.lineage(place))]
+
+
+def _covering(place: str) -> list[_Mapping]:
+    return [_table[key] for key in _keys_for(place) if key in _table]
+
+
+def note_written(uri: str) -> None:
+    """A mapping says where data went that existed when it was made, and this is newer."""
+    with _lock:
+        for place in uris.lineage(uris.absolute(uri)) if _table else ():
+            for mapping in _covering(place):
+                mapping.written.add(place)
+
+
+def subscribe(listener: Callable[[], None]) -> Callable[[], None]:
+    """Calls `listener` after each change or miss. Returns the function that ends this."""
+    _listeners.add(listener)
+    return lambda: _listeners.discard(listener)
+
+
+def notify() -> None:
+    for listener in list(_listeners):
+        listener()

@@ -1,0 +1,53 @@
+"""Data that travels with a literal file, in ``NAME_data/<random>/`` beside it.
+
+The URIs are absolute, because the SDKs read no others. So wherever the file is opened, a copy of
+such a folder beside it takes the place of the original.
+"""
+
+import contextlib
+import functools
+import re
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
+from flyte_nb.errors import FlyteNbError, StorageError
+from flyte_nb.storage import store, uris
+from flyte_nb.tree.references import Reference
+from flyte_nb.tree.relocation import relocate
+from flyte_nb.wire.pb import Literal
+
+_MARK = re.compile(rb"_data[/\\][0-9a-f]{32}")
+_IN_DATA_FOLDER = re.compile(r"/([^/]+_data)/([0-9a-f]{32})(?=/|$)")
+
+
+def data_folder_for(file: str) -> str:
+    return uris.join(uris.parent_of(file), f"{PurePosixPath(uris.name_of(file)).stem}_data")
+
+
+def home_of(uri: str) -> str | None:
+    """For something in a data folder, the folder that holds that and its literal file."""
+    found = list(_IN_DATA_FOLDER.finditer(uri))
+    return uri[: found[-1].start()] if found else None
+
+
+def prefer_data_in(folder: str, literals: Iterable[Literal]) -> None:
+    """Point the Literals, in place, at the copies of their data that this folder has."""
+
+    @functools.cache
+    def copies_in(name: str) -> set[str]:
+        try:
+            return {entry.name for entry in store.list_folder(uris.join(folder, name))}
+        except StorageError:
+            return set()
+
+    def nearest(reference: Reference, _path: object) -> str:
+        uri = reference.uri.replace("\\", "/") if uris.is_local(reference.uri) else reference.uri
+        for found in _IN_DATA_FOLDER.finditer(uri):
+            if uri[: found.start()] != folder and found[2] in copies_in(found[1]):
+                return folder.removesuffix("/") + uri[found.start() :]
+        return reference.uri
+
+    for literal in literals:
+        if _MARK.search(literal.SerializeToString()):
+            with contextlib.suppress(FlyteNbError):  # damage is told to whoever reads that place
+                relocate(literal, nearest)
