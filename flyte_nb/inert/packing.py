@@ -1,0 +1,73 @@
+"""Compressed files and zip archives. Nothing is written to disk."""
+
+import bz2
+import functools
+import gzip
+import lzma
+import struct
+import zipfile
+from collections.abc import Callable
+from typing import Any
+
+import filetype
+
+from flyte_nb.errors import FlyteNbError, UnreadableDataError
+from flyte_nb.inert.spans import Part, Span, Stream, Unpacked
+
+HEAD_BYTES = 2048
+_LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra field
+
+
+def _with_arrow(codec: str, stream: Stream) -> Any:
+    import pyarrow as pa
+
+    return pa.CompressedInputStream(pa.PythonFile(stream, "r"), codec)
+
+
+_UNPACKERS: dict[str, Callable[[Any], Any]] = {
+    "gz": gzip.open,
+    "bz2": bz2.open,
+    "xz": lzma.open,
+    "zst": functools.partial(_with_arrow, "zstd"),
+    "lz4": functools.partial(_with_arrow, "lz4"),
+}
+# joblib's bare streams, which `filetype` does not know. Arrow's gzip also reads zlib.
+_BARE: dict[bytes, Callable[[Any], Any]] = {
+    **dict.fromkeys(
+        (b"x\x01", b"x\x5e", b"x\x9c", b"x\xda"), functools.partial(_with_arrow, "gzip")
+    ),
+    b"\x5d\x00": lzma.open,
+}
+SUFFIXES = frozenset(f".{name}" for name in _UNPACKERS)
+
+
+def unpacked(span: Span, head: bytes, *, bare: bool = False) -> Span:
+    """What a compressed span holds; any other as it is. Two bytes are all that a `bare` one has."""
+    unpack = _UNPACKERS.get(filetype.guess_extension(head) if head else "")
+    if found := unpack or (_BARE.get(head[:2]) if bare else None):
+        return Unpacked(lambda: found(Stream(span)))
+    return span
+
+
+def zip_members(span: Span, allowance: int) -> dict[str, Span]:
+    """The files of an archive, whose index may take `allowance` bytes."""
+    stream = Stream(span, allowance)
+    try:
+        archive = zipfile.ZipFile(stream)
+    except FlyteNbError:
+        raise
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
+        raise UnreadableDataError("it is not a whole zip archive") from None
+    stream.allowance = float("inf")
+
+    def member(info: zipfile.ZipInfo) -> Span:
+        if info.compress_type != zipfile.ZIP_STORED or info.flag_bits & 1:
+            return Unpacked(lambda: archive.open(info), info.file_size)
+
+        def start() -> int:
+            end = info.header_offset + _LOCAL_HEADER.size
+            return end + int(sum(_LOCAL_HEADER.unpack(span.exactly(info.header_offset, end))))
+
+        return Part(span, start, info.file_size)
+
+    return {info.filename: member(info) for info in archive.infolist() if not info.is_dir()}

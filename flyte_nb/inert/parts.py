@@ -1,0 +1,166 @@
+"""One level of a structure at a time: a plain value, an `Array`, or `Parts`."""
+
+import datetime as dt
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from flyte_nb import limits
+from flyte_nb.errors import FlyteNbError, UnreadableDataError
+from flyte_nb.inert import numpy_forms, torch_forms
+from flyte_nb.inert.files import Member, Unfinished
+from flyte_nb.inert.machine import Bulk, Call, Key, Name
+from flyte_nb.inert.spans import TooLargeError
+from flyte_nb.paths import Steps
+
+_SHORT_BYTES = 4096
+_MISFITS = (TypeError, ValueError, LookupError, OverflowError, struct.error)
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """A container or an object. Its members are not yet `opened`."""
+
+    type_name: str
+    members: Sequence[Any] | Mapping[Any, Any]
+    attributes: frozenset[str] = frozenset()  # the members that are no keys or indices
+
+    def items(self) -> Iterator[tuple[Any, Any]]:
+        members = self.members
+        return iter(members.items()) if isinstance(members, Mapping) else enumerate(members)
+
+
+def opened(thing: Any) -> Any:
+    """A plain value, a `Name`, a `Bulk` of bytes or text, an `Array`, or `Parts`."""
+    match thing:
+        case list() | tuple():
+            return Parts(type(thing).__name__, thing)
+        case dict():
+            return Parts("dict", _keyed(thing))
+        case Bulk("bytes" | "bytearray", span) if span.size <= _SHORT_BYTES:
+            data = span.exactly(0, span.size)
+            return data if thing.type_name == "bytes" else bytearray(data)
+        case Member():
+            return opened(thing.root)
+        case Unfinished(cause):
+            raise cause
+        case Call():
+            known = _understood(thing)
+            return _object(known) if isinstance(known, Call) else known
+    return thing
+
+
+def leaves(root: Any, limit: int = 2_000_000) -> Iterator[tuple[Steps, Any]]:
+    """Everything `opened`, depth first, with its path. What holds itself is not entered again."""
+    pending: list[tuple[Steps, Any, tuple[int, ...]]] = [((), root, ())]
+    while pending:
+        steps, thing, around = pending.pop()
+        yield steps, (content := opened(thing))
+        if isinstance(content, Parts) and id(thing) not in around:
+            limit -= len(content.members)
+            if limit < 0 or len(steps) >= limits.WALK_DEPTH:
+                raise TooLargeError("it has too many parts, or they lie too deep")
+            inner = (*around, id(thing))
+            pending += [((*steps, step), part, inner) for step, part in content.items()][::-1]
+
+
+def _understood(call: Call) -> Any:
+    """A call that is not as its library writes it is shown as the call that it is."""
+    try:
+        for reading in (numpy_forms.array_in, torch_forms.tensor_in, _standard):
+            if (known := reading(call)) is not None:
+                return known
+    except FlyteNbError:
+        raise
+    except _MISFITS:
+        pass
+    return call
+
+
+def _standard(call: Call) -> Any:
+    match call.callee, call.arguments:
+        case Name("_codecs", "encode"), (Bulk("str", span), _):
+            return Bulk("bytes spelled as text", span)
+        case Name("_codecs", "encode") | Name(_, "bytes"), _:
+            return opened(Bulk("bytes", numpy_forms.bytes_in(call)))
+        case Name("datetime", "timedelta"), (int(days), int(seconds), int(micros)):
+            return dt.timedelta(days, seconds, micros)
+        case Name("datetime", "date"), (data,):
+            return dt.date(*struct.unpack(">HBB", numpy_forms.bytes_in(data).read(0, 5)))
+        case Name("datetime", "datetime"), (data, *zone):
+            moment = _moment(numpy_forms.bytes_in(data).read(0, 11))
+            return Call(call.callee, state={"clock": moment, "tzinfo": zone[0]}) if zone else moment
+        case Name("copyreg" | "copy_reg", "_reconstructor"), (cls, _, base):
+            return replace(call, callee=cls, arguments=() if base is None else (base,))
+        case Name("copyreg" | "copy_reg", "__newobj__"), (cls, *arguments):
+            return replace(call, callee=cls, arguments=tuple(arguments))
+        case Name(_, "set" | "frozenset" | "deque"), (list(items),):
+            return Call(call.callee, items=items)
+        case Name("collections", "Counter"), (dict(entries),):
+            return Call(call.callee, entries=entries)
+    return _named(call)
+
+
+def _moment(data: bytes) -> dt.datetime:
+    year, month, day, hour, minute, second, micros = struct.unpack(">H5B3s", data)
+    return dt.datetime(
+        year, month % 128, day, hour, minute, second, int.from_bytes(micros), fold=month // 128
+    )
+
+
+def _named(thing: Any) -> Name | None:
+    """Classes and functions from a notebook travel by value; their names are among the parts."""
+    match thing:
+        case Name():
+            return thing
+        case Call(Name(_, "_make_skeleton_class" | "_make_skeleton_enum"), (_, str(name), *_)):
+            return Name("", name[:200])
+        case Call(Name(_, "_make_function"), (_, _, str(name), *_)):
+            return Name("", name[:200])
+        case Call(Name(_, "getattr"), (Name(module, owner), str(name))):
+            return Name(module, f"{owner}.{name[:200]}")
+    return None
+
+
+def _object(call: Call) -> Parts:
+    type_name = str(_named(call.callee) or "object of an unknown class")
+    attributes: dict[Any, Any] = {}
+    match call.state:
+        case dict() as state:
+            attributes = _keyed(state)
+        case (dict() | None as state, dict() as slots):
+            attributes = _keyed({**(state or {}), **slots})
+        case state if state is not None:
+            attributes = {"(state)": state}
+    attributes = {**_keyed(call.keywords), **attributes}
+    if not (attributes or call.entries or (call.items and call.arguments)):
+        return Parts(type_name, call.items or call.arguments)
+    entries = {**dict(enumerate(call.items)), **_keyed(call.entries)}
+    own = {f"({name})" if name in entries else name: part for name, part in attributes.items()}
+    arguments = {"(arguments)": call.arguments} if call.arguments else {}
+    return Parts(type_name, {**entries, **own, **arguments}, frozenset(own))
+
+
+def _keyed(entries: dict[Any, Any]) -> dict[Any, Any]:
+    """A key that is no plain value goes by its number, and comes with its value as a pair."""
+    if not any(isinstance(key, Key) for key in entries):
+        return entries
+    named = {}
+    for number, (key, value) in enumerate(entries.items()):
+        plain = _plain_key(key.value) if isinstance(key, Key) else key
+        if isinstance(key, Key) and (plain is None or plain in entries or plain in named):
+            plain, value = f"(entry {number})", {"key": key.value, "value": value}
+        named[plain] = value
+    return named
+
+
+def _plain_key(key: Any) -> Any:
+    """numpy's numbers and texts are common keys."""
+    try:
+        value = numpy_forms.array_in(key) if isinstance(key, Call) else None
+    except (*_MISFITS, UnreadableDataError):
+        return None
+    return value.item() if isinstance(value, np.generic) and value.dtype.kind in "biufU" else None

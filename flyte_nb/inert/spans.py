@@ -1,0 +1,164 @@
+"""Runs of bytes that are read only when asked for: in a file, in memory, or compressed."""
+
+import abc
+import contextvars
+import functools
+import io
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from flyte_nb.errors import FlyteNbError, UnreadableDataError
+from flyte_nb.storage.ranges import read_range
+from flyte_nb.storage.store import Entry
+
+UNPACKED_BYTES = 128 * 2**20
+_FIRST_READ = 2 * 1024
+_LONGEST_READ = 2**20
+
+
+class TooLargeError(UnreadableDataError):
+    """A reader came to one of its bounds. The data may well be sound."""
+
+
+class Span(abc.ABC):
+    # Of a compressed stream, the size is only the most that would be unpacked.
+    size: int
+    # Reading any byte means unpacking all that come before it.
+    is_packed = False
+
+    @abc.abstractmethod
+    def read(self, start: int, end: int) -> bytes:
+        """Fewer bytes, if it ends first."""
+
+    def exactly(self, start: int, end: int) -> bytes:
+        data = self.read(start, end)
+        if len(data) < end - start:
+            raise cut_short()
+        return data
+
+    def part(self, start: int, size: int) -> "Span":
+        return Part(self, lambda: start, size)
+
+
+def cut_short() -> UnreadableDataError:
+    return UnreadableDataError("the file ends too soon: it was cut short")
+
+
+class InMemory(Span):
+    def __init__(self, data: bytes) -> None:
+        self._data, self.size = data, len(data)
+
+    def read(self, start: int, end: int) -> bytes:
+        return self._data[start:end]
+
+
+class Stored(Span):
+    def __init__(self, entry: Entry) -> None:
+        self._entry, self.size = entry, entry.size
+
+    def read(self, start: int, end: int) -> bytes:
+        return read_range(self._entry, start, min(end, self.size))
+
+
+class Part(Span):
+    """Finding where it starts may take a read, so that waits too."""
+
+    def __init__(self, whole: Span, find_start: Callable[[], int], size: int) -> None:
+        self._whole, self._start = whole, functools.cache(find_start)
+        self.size, self.is_packed = size, whole.is_packed
+
+    def read(self, start: int, end: int) -> bytes:
+        return self._whole.read(self._start() + start, self._start() + min(end, self.size))
+
+
+class Unpacked(Span):
+    """What a decompressing stream gives. It is kept, up to `UNPACKED_BYTES`."""
+
+    is_packed = True
+
+    def __init__(self, open_stream: Callable[[], Any], size: int = 2**62) -> None:
+        self._stream, self.size = functools.cache(open_stream), size
+        self._data = bytearray()
+        self._lock = threading.Lock()
+
+    def read(self, start: int, end: int) -> bytes:
+        end = min(end, self.size)
+        with self._lock:
+            while len(self._data) < end and (chunk := self._unpack(end - len(self._data))):
+                self._data += chunk
+            return bytes(self._data[start:end])
+
+    def _unpack(self, wanted: int) -> bytes:
+        if len(self._data) >= UNPACKED_BYTES:
+            raise TooLargeError(f"only the first {UNPACKED_BYTES >> 20} MiB are ever unpacked")
+        try:
+            return bytes(self._stream().read(min(wanted, _LONGEST_READ)))
+        except FlyteNbError:
+            raise
+        except Exception as error:  # each library has errors of its own
+            raise UnreadableDataError(f"it cannot be unpacked: {error}") from None
+
+
+class Stream(io.RawIOBase):
+    """A span as a file. It reads ahead, but little after a jump, and no more than `allowance`."""
+
+    def __init__(self, span: Span, allowance: float = float("inf")) -> None:
+        self.span, self.allowance = span, allowance
+        self._position = self._buffered_at = 0
+        self._buffer = b""
+        self._caller = contextvars.copy_context()  # Arrow reads from its own threads
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self.span.size)[whence]
+        if position < 0:
+            raise OSError("a position before the start")
+        self._position = position
+        return position
+
+    def read(self, size: int | None = -1) -> bytes:
+        size = self.span.size - self._position if size is None or size < 0 else size
+        start = self._position - self._buffered_at
+        if start < 0 or start + size > len(self._buffer):
+            self._fill(size)
+            start = 0
+        data = self._buffer[start : start + size]
+        self._position += len(data)
+        return data
+
+    def skip(self, size: int) -> Span:
+        """The next bytes, unread."""
+        if self._position + size > self.span.size:
+            raise cut_short()
+        start = self._position - self._buffered_at
+        self._position += size
+        if start >= 0 and start + size <= len(self._buffer):
+            return InMemory(self._buffer[start : start + size])
+        if self.span.is_packed:
+            self._spend(size)
+        return self.span.part(self._position - size, size)
+
+    def _fill(self, size: int) -> None:
+        offset = self._position - self._buffered_at
+        goes_on = 0 <= offset <= len(self._buffer)
+        kept = self._buffer[offset:] if goes_on else b""
+        ahead = min(2 * len(self._buffer), _LONGEST_READ, self.allowance) if goes_on else 0
+        start = self._position + len(kept)
+        end = min(max(self._position + size, start + max(int(ahead), _FIRST_READ)), self.span.size)
+        self._spend(max(0, end - start))
+        self._buffer = kept + self._caller.copy().run(self.span.read, start, end)
+        self._buffered_at = self._position
+
+    def _spend(self, size: int) -> None:
+        self.allowance -= size
+        if self.allowance < 0:
+            raise TooLargeError("it is too large to be read for this view")
