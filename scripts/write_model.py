@@ -1,4 +1,4 @@
-"""Writes labextension/src/model.ts from flyte_nb/view/model.py. A test checks that it was run."""
+"""Writes the front end's types from those in Python. A test checks that it was run."""
 
 import json
 import types
@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from flyte_nb.view import model
+from flyte_nb.view import model, resolver_model
 
-TARGET = Path(__file__).parent.parent / "labextension" / "src" / "model.ts"
-_HEADER = "// Written by scripts/write_model.py from flyte_nb/view/model.py, which explains it.\n"
+_FOLDER = Path(__file__).parent.parent / "labextension" / "src"
+TARGETS = {model: _FOLDER / "model.ts", resolver_model: _FOLDER / "resolverModel.ts"}
 _SCALARS = {str: "string", int: "number", float: "number", bool: "boolean", type(None): "null"}
 
 
@@ -38,8 +38,8 @@ def interface(name: str, record: Any) -> str:
     return f"export interface {name} {{\n{fields}}}\n"
 
 
-def declarations() -> Iterator[str]:
-    for name, thing in vars(model).items():
+def declarations(module: types.ModuleType) -> Iterator[str]:
+    for name, thing in vars(module).items():
         if name.isupper():
             yield f"export const {name} = {json.dumps(thing)};\n"
         elif typing.is_typeddict(thing):
@@ -48,9 +48,11 @@ def declarations() -> Iterator[str]:
             yield f"export type {name} = {spelled(thing)};\n"
 
 
-def source() -> str:
-    return "\n".join([_HEADER, *declarations()])
+def source(module: types.ModuleType) -> str:
+    header = f"// Written by scripts/write_model.py from {module.__name__}, which explains it.\n"
+    return "\n".join([header, *declarations(module)])
 
 
 if __name__ == "__main__":
-    TARGET.write_text(source())
+    for module, target in TARGETS.items():
+        target.write_text(source(module))

@@ -119,66 +119,22 @@ class Filter(TypedDict):
     text: str
 
 
-class Mapping(TypedDict):
-    source: str
-    target: str
-    prefix: bool
-
-
-class Miss(TypedDict):
-    uri: str
-    place: str
-    why: str
-    likely: str | None
-
-
-class ResolverTable(TypedDict):
-    mappings: list[Mapping]
-    misses: list[Miss]
-
-
-class Exported(TypedDict):
-    text: str
-
-
-class Imported(TypedDict):
-    count: int
-
-
-class Existence(TypedDict):
-    exists: bool
-
-
-class Resolution(TypedDict):
-    resolved: NotRequired[str]
-    why: str
-
-
 class Done(TypedDict):
     pass
 
 
 class Refusal(TypedDict):
     error: str
+    field: NotRequired[str]  # of the request, if one is at fault
 
 
 # By a request's ``op``. Any request may get a `Refusal` instead.
-Replies = TypedDict(
-    "Replies",
-    {
-        "open": Opening,
-        "children": Children,
-        "detail": Detail,
-        "search": Matches,
-        "rows": Page,
-        "summary": Summary,
-        "code": Code,
-        "fetch": Done,
-        "add": Done,
-        "remove": Done,
-        "export": Exported,
-        "import": Imported,
-        "exists": Existence,
-        "try": Resolution,
-    },
-)
+class Replies(TypedDict):
+    open: Opening
+    children: Children
+    detail: Detail
+    search: Matches
+    rows: Page
+    summary: Summary
+    code: Code
+    fetch: Done

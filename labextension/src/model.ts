@@ -1,4 +1,4 @@
-// Written by scripts/write_model.py from flyte_nb/view/model.py, which explains it.
+// Written by scripts/write_model.py from flyte_nb.view.model, which explains it.
 
 export const VIEW_VERSION = 1;
 
@@ -115,45 +115,11 @@ export interface Filter {
   text: string;
 }
 
-export interface Mapping {
-  source: string;
-  target: string;
-  prefix: boolean;
-}
-
-export interface Miss {
-  uri: string;
-  place: string;
-  why: string;
-  likely: string | null;
-}
-
-export interface ResolverTable {
-  mappings: Mapping[];
-  misses: Miss[];
-}
-
-export interface Exported {
-  text: string;
-}
-
-export interface Imported {
-  count: number;
-}
-
-export interface Existence {
-  exists: boolean;
-}
-
-export interface Resolution {
-  resolved?: string;
-  why: string;
-}
-
 export type Done = Record<string, never>;
 
 export interface Refusal {
   error: string;
+  field?: string;
 }
 
 export interface Replies {
@@ -165,10 +131,4 @@ export interface Replies {
   summary: Summary;
   code: Code;
   fetch: Done;
-  add: Done;
-  remove: Done;
-  export: Exported;
-  import: Imported;
-  exists: Existence;
-  try: Resolution;
 }

@@ -1,6 +1,9 @@
 // Where answers come from: a kernel or the Jupyter server.
 
-import type { Refusal, Replies } from "./model";
+import type { Replies as ExplorerReplies, Refusal } from "./model";
+import type { ResolverReplies } from "./resolverModel";
+
+type Replies = ExplorerReplies & ResolverReplies;
 
 type OpGiving<Reply> = { [Op in keyof Replies]: Replies[Op] extends Reply ? Op : never };
 
@@ -10,6 +13,15 @@ export interface Request<Reply = unknown> {
   [key: string]: unknown;
 }
 export type Transport = (request: { op: string }) => Promise<unknown>;
+
+export class Refused extends Error {
+  constructor(
+    message: string,
+    readonly field?: string,
+  ) {
+    super(message);
+  }
+}
 
 export class Source {
   private background: Promise<unknown> = Promise.resolve();
@@ -22,7 +34,7 @@ export class Source {
 
   async ask<T>(request: Request<NoInfer<T>>): Promise<T> {
     const reply = (await this.transport(request)) as T & Partial<Refusal>;
-    if (reply.error !== undefined) throw new Error(reply.error);
+    if (reply.error !== undefined) throw new Refused(reply.error, reply.field);
     return reply;
   }
 

@@ -4,8 +4,9 @@ import { Explorer, type Selection } from "./components/Explorer";
 import { Pending } from "./components/parts";
 import { ResolverMap } from "./components/ResolverMap";
 import { connect, type WidgetModel } from "./kernel";
-import type { Opening, ResolverTable } from "./model";
+import type { Opening } from "./model";
 import { mount } from "./mount";
+import type { ResolverTable } from "./resolverModel";
 import { Source } from "./source";
 
 const CHANGES = ["change:selected", "change:columns", "change:_table"];

@@ -13,7 +13,8 @@ from flyte_nb.view.viewable import Lazily, Viewable
 
 def test_the_front_ends_model_is_written_from_ours():
     script = runpy.run_path(str(Path(__file__).parents[2] / "scripts/write_model.py"))
-    assert script["TARGET"].read_text() == script["source"](), "run scripts/write_model.py"
+    for module, target in script["TARGETS"].items():
+        assert target.read_text() == script["source"](module), "run scripts/write_model.py"
 
 
 class Shelf(Viewable):

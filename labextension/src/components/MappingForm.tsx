@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Mapping } from "../model";
+import type { Mapping } from "../resolverModel";
 import { Form } from "./parts";
 
 interface Props {

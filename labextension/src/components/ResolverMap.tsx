@@ -1,7 +1,14 @@
 import { useRef, useState } from "preact/hooks";
 import { count, counted } from "../format";
 import { useQuery } from "../hooks/useQuery";
-import type { Existence, Exported, Imported, Mapping, Resolution, ResolverTable } from "../model";
+import type {
+  Existence,
+  Exported,
+  Imported,
+  Mapping,
+  Resolution,
+  ResolverTable,
+} from "../resolverModel";
 import { messageOf, type Request, type Source } from "../source";
 import { MappingForm } from "./MappingForm";
 import { Pending, SearchBox } from "./parts";

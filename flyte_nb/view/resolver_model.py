@@ -1,0 +1,55 @@
+"""The resolver map's state and replies. ``scripts/write_model.py`` writes their TypeScript."""
+
+from typing import NotRequired, TypedDict
+
+
+class Mapping(TypedDict):
+    source: str
+    target: str
+    prefix: bool
+
+
+class Miss(TypedDict):
+    uri: str
+    place: str
+    why: str
+    likely: str | None
+
+
+class ResolverTable(TypedDict):
+    mappings: list[Mapping]
+    misses: list[Miss]
+
+
+class Exported(TypedDict):
+    text: str
+
+
+class Imported(TypedDict):
+    count: int
+
+
+class Existence(TypedDict):
+    exists: bool
+
+
+class Resolution(TypedDict):
+    resolved: NotRequired[str]
+    why: str
+
+
+class Changed(TypedDict):
+    pass
+
+
+ResolverReplies = TypedDict(
+    "ResolverReplies",
+    {
+        "add": Changed,
+        "remove": Changed,
+        "export": Exported,
+        "import": Imported,
+        "exists": Existence,
+        "try": Resolution,
+    },
+)

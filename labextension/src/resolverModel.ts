@@ -1,0 +1,47 @@
+// Written by scripts/write_model.py from flyte_nb.view.resolver_model, which explains it.
+
+export interface Mapping {
+  source: string;
+  target: string;
+  prefix: boolean;
+}
+
+export interface Miss {
+  uri: string;
+  place: string;
+  why: string;
+  likely: string | null;
+}
+
+export interface ResolverTable {
+  mappings: Mapping[];
+  misses: Miss[];
+}
+
+export interface Exported {
+  text: string;
+}
+
+export interface Imported {
+  count: number;
+}
+
+export interface Existence {
+  exists: boolean;
+}
+
+export interface Resolution {
+  resolved?: string;
+  why: string;
+}
+
+export type Changed = Record<string, never>;
+
+export interface ResolverReplies {
+  add: Changed;
+  remove: Changed;
+  export: Exported;
+  import: Imported;
+  exists: Existence;
+  try: Resolution;
+}
