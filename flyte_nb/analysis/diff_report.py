@@ -9,7 +9,7 @@ from flyte_nb.view.reports import Report, Sheet
 from flyte_nb.view.wording import counted
 
 if TYPE_CHECKING:
-    from flyte_nb.tables.comparison import TableChanges
+    from flyte_nb.tables.query.comparison import TableChanges
 
 
 @dataclass(frozen=True)

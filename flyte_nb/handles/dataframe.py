@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import Any, Self
 
 from flyte_nb.errors import InvalidArgumentError, TypeTransformerFailedError, entry_point, mismatch
-from flyte_nb.exact.values import package_of
 from flyte_nb.handles import frame_handlers
 from flyte_nb.handles.columns import flat_columns, select_columns
 from flyte_nb.handles.frame_handlers import DataFrameDecoder
@@ -15,8 +14,6 @@ from flyte_nb.storage import resolver, settings, store, transfer, uris
 from flyte_nb.wire import pb
 from flyte_nb.work.loops import asynchronous, iterate_off_loop, off_loop
 
-_BUILT_IN_FORMATS = ("parquet", "csv")
-
 
 class DataFrame(RecordField):
     """A table in memory (`val`), in storage (`uri`), or from a Literal. Nothing is read until
@@ -24,9 +21,9 @@ class DataFrame(RecordField):
 
     Args:
         val: A dataframe to store at conversion; in the folder `uri`, if that is given too.
-        uri: A Parquet or CSV file, or a folder of them.
+        uri: A file of Parquet, Arrow, CSV or JSON lines, a folder of them, or a Delta table.
         metadata: The columns to read.
-        file_format: Told from the names at `uri` if left out.
+        file_format: Told from what is at `uri` if left out.
         read_options: For CSV that others wrote: options of DuckDB's ``read_csv``, such as
             ``encoding``, ``decimal_separator`` or ``skip``.
     """
@@ -112,7 +109,7 @@ class DataFrame(RecordField):
         declared = dataset.metadata.structured_dataset_type
         if not declared.columns:
             select_columns(declared, list(flat_columns(self.columns())))
-        if not declared.format and _is_built_in(self._dataframe_type):
+        if not declared.format and frame_handlers.decoders.is_extended(self._dataframe_type):
             declared.format = _format_at(dataset.uri)
         protocol = uris.protocol_of(dataset.uri)
         decoder = frame_handlers.decoders.find(self._dataframe_type, protocol, declared.format)
@@ -151,18 +148,30 @@ class DataFrame(RecordField):
             return dataset
         source = resolver.locate(dataset.uri)
         declared = dataset.metadata.structured_dataset_type
-        is_local = uris.is_local(source)
-        declared.format = declared.format or expected.format or _format_at(source, look=is_local)
-        if not is_local or resolver.is_abstract(dataset.uri):
-            return dataset
-        if declared.format == "csv" and (self.read_options or not _is_sdk_csv(source)):
-            # The SDKs read only plain CSV under their own names, so it is stored again as that.
-            from flyte_nb.tables import layout
-
-            table = layout.read_noting_dialect(source, self.read_options)
-            return DataFrame(table, metadata=self._metadata, file_format="csv")._encoded(expected)
-        dataset.uri = _copy_into_store(source)
+        if uris.is_local(source) and not resolver.is_abstract(dataset.uri):
+            return self._imported(source, dataset, expected)
+        if uris.is_local(source):
+            declared.format = declared.format or _format_at(source)
+        else:
+            declared.format = _format_named_by(source, declared.format)
+        declared.format = declared.format or _known_format(expected.format)
         return dataset
+
+    def _imported(
+        self, source: str, dataset: pb.StructuredDataset, expected: pb.StructuredDatasetType
+    ) -> pb.StructuredDataset:
+        """Local data in the store: copied, or stored again if a task could not read the copy."""
+        from flyte_nb.tables.importing import identify, read_to_store_again
+
+        declared = dataset.metadata.structured_dataset_type
+        wanted = _known_format(expected.format)
+        declared.format, is_portable = identify(source, declared.format, wanted, self.read_options)
+        if is_portable:
+            dataset.uri = _copy_into_store(source)
+            return dataset
+        table = read_to_store_again(source, declared.format, self.read_options)
+        again = DataFrame(table, metadata=self._metadata, file_format=declared.format)
+        return again._encoded(expected)
 
     def _encoded(self, expected: pb.StructuredDatasetType) -> pb.StructuredDataset:
         cls = type(self.val)
@@ -227,24 +236,30 @@ class DataFrame(RecordField):
 
 
 def _known_format(name: str) -> str:
-    return name.lower() if name.lower() in _BUILT_IN_FORMATS else name
+    """Ours in lower case, and a user's own as it is spelled."""
+    if name == name.lower():
+        return name
+    from flyte_nb.tables import formats
+
+    return name.lower() if formats.named(name) else name
 
 
-def _is_built_in(cls: type) -> bool:
-    return package_of(cls) in ("pandas", "pyarrow", "polars")
+def _format_at(uri: str) -> str:
+    from flyte_nb.tables import formats, layout
+
+    found = formats.format_of(layout.Files(uri))
+    return found.name if found else ""
 
 
-def _format_at(uri: str, *, look: bool = True) -> str:
-    from flyte_nb.tables import layout
+def _format_named_by(uri: str, claimed: str) -> str:
+    """Remote data is not looked at. Only text may be another format than its name says."""
+    if not uris.suffix_of(uri):
+        return claimed
+    from flyte_nb.tables import formats
 
-    return layout.format_at(uri) if look else layout.format_of_name(uri)
-
-
-def _is_sdk_csv(uri: str) -> bool:
-    from flyte_nb.tables.layout import SDK_CSV_MEMBERS
-
-    members = (uris.join(uri, name) for name in SDK_CSV_MEMBERS)
-    return store.info(uri).is_dir and any(map(store.exists, members))
+    found, stated = formats.format_of_name(uri), formats.named(claimed)
+    is_believed = claimed and (not stated or not (stated.magic or (found and found.magic)))
+    return found.name if found and not is_believed else claimed
 
 
 def _copy_into_store(source: str) -> str:

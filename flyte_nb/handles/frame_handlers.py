@@ -6,21 +6,21 @@ import inspect
 import sys
 import threading
 from collections.abc import AsyncIterator, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from flyte_nb.errors import DuplicateHandlerError, InvalidArgumentError, mismatch
 from flyte_nb.handles.libraries import HANDLER_MODULES
 from flyte_nb.wire import pb
 from flyte_nb.work.loops import iterate_blocking, wait_for
 
-if TYPE_CHECKING:
-    from flyte_nb.handles.dataframe import DataFrame
-
 ANY_FORMAT = ""
 ANY_PROTOCOL = "fsspec"
 
 
 class Handler(abc.ABC):  # noqa: B024 (its two subclasses have the abstract methods)
+    _is_built_in = False
+    _gives_way = False  # to a user's own, since Flyte itself leaves this format to them
+
     def __init__(
         self, python_type: type, protocol: str | None = None, supported_format: str | None = None
     ) -> None:
@@ -40,13 +40,11 @@ class DataFrameEncoder(Handler):
 
     @abc.abstractmethod
     async def encode(
-        self, dataframe: "DataFrame", structured_dataset_type: pb.StructuredDatasetType
+        self, dataframe: Any, structured_dataset_type: pb.StructuredDatasetType
     ) -> pb.StructuredDataset:
-        """Write ``dataframe.val`` to the folder ``dataframe.uri``, and say where it went."""
+        """Write the `DataFrame`'s ``val`` to the folder at its ``uri``, and say where it went."""
 
-    def _encode(
-        self, dataframe: "DataFrame", declared: pb.StructuredDatasetType
-    ) -> pb.StructuredDataset:
+    def _encode(self, dataframe: Any, declared: pb.StructuredDatasetType) -> pb.StructuredDataset:
         dataset: pb.StructuredDataset = wait_for(self.encode(dataframe, declared))
         return dataset
 
@@ -95,9 +93,16 @@ class _Table(Generic[H]):
         self.role = role
         self.handlers: dict[type, dict[tuple[str, str], H]] = {}
 
-    def find(self, cls: type, protocol: str, file_format: str) -> H:
+    def _base_of(self, cls: type) -> type:
         load_built_in()
-        base = next((base for base in getattr(cls, "__mro__", ()) if base in self.handlers), cls)
+        return next((base for base in getattr(cls, "__mro__", ()) if base in self.handlers), cls)
+
+    def is_extended(self, cls: type) -> bool:
+        """Whether a user has added to the built-in handlers of a class."""
+        return len({h._is_built_in for h in self.handlers.get(self._base_of(cls), {}).values()}) > 1
+
+    def find(self, cls: type, protocol: str, file_format: str) -> H:
+        base = self._base_of(cls)
         handlers = self.handlers.get(base, {})
         for what in (file_format or _default_formats.get(base, ANY_FORMAT), ANY_FORMAT):
             for where in (protocol, ANY_PROTOCOL):
@@ -136,7 +141,8 @@ def register(
     cls, key = handler.python_type, (handler.protocol or ANY_PROTOCOL, handler.supported_format)
     with _lock:
         load_built_in()
-        if key in table.handlers.get(cls, {}) and not override:
+        taken = table.handlers.get(cls, {}).get(key)
+        if taken and not (override or taken._gives_way):
             raise DuplicateHandlerError(
                 f"there is already a {table.role} for {cls.__name__} with protocol {key[0]!r} "
                 f"and format {key[1]!r}; pass override=True to replace it"

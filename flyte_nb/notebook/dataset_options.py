@@ -28,7 +28,7 @@ def declare_columns(literal: Literal, names: list[str]) -> None:
     if not (isinstance(reference, Reference) and reference.kind == "dataset"):
         raise UsageError("--columns is for a table")
     from flyte_nb.tables.column_types import declarable_type
-    from flyte_nb.tables.layout import open_reference
+    from flyte_nb.tables.formats import open_reference
 
     table = open_reference(reference, resolver.locate(reference.uri), glance=True)
     schema = table.empty(names).table.schema

@@ -1,17 +1,120 @@
-"""Parts of one version of a file."""
+"""Parts of one version of a file. What comes from a bucket is kept, and not fetched twice."""
 
 import contextvars
 import io
+import itertools
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
-from flyte_nb.storage import store, uris
+from cachetools import LRUCache
+
+from flyte_nb.storage import access, store, uris
 from flyte_nb.storage.backends import FileSystem, read_with
 from flyte_nb.storage.store import Entry
+from flyte_nb.work.threads import checkpoint, concurrently
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CACHE_BYTES = 256 * 2**20
+_BLOCK_BYTES = 64 * 1024
+_SMALL_FILE_BLOCKS = 4  # cheaper whole than in two requests
+_BLOCKS_PER_REQUEST = 64
+_POLL_SECONDS = 0.1
+
+# An entry holds its file's version, so a file that has changed has other blocks.
+Block = tuple[Entry, int]
+
+_cache = LRUCache[Block, bytes](CACHE_BYTES, getsizeof=lambda data: len(data) + 512)
+_on_the_way: dict[Block, threading.Event] = {}
+_lock = threading.Lock()
 
 
 def read_range(entry: Entry, start: int, end: int) -> bytes:
-    """Raises `ChangedDataError` if the file is no longer the one that `entry` describes."""
+    """Bytes of the version that `entry` describes, or `ChangedDataError` if that is gone."""
+    if not _is_cacheable(entry):
+        return _request(entry, start, end)
+    wanted = _blocks_of(entry, start, end)
+    found = _fetch(wanted)
+    offset = start - wanted[0][1] * _BLOCK_BYTES if wanted else 0
+    return b"".join(found[block] for block in wanted)[offset : offset + end - start]
+
+
+def prefetch(spans: Iterable[tuple[Entry, int, int]]) -> None:
+    """Fetch ranges at once that are about to be read in turn, as far as the cache can hold them."""
+    blocks = (block for span in spans if _is_cacheable(span[0]) for block in _blocks_of(*span))
+    _fetch(list(itertools.islice(dict.fromkeys(blocks), CACHE_BYTES // _BLOCK_BYTES // 4)))
+
+
+def at_once(read: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """For reads that mostly wait for a store's answer."""
+    return concurrently(read, items)
+
+
+def _is_cacheable(entry: Entry) -> bool:
+    """A web server's dates are too coarse to tell versions apart."""
+    is_bucket = uris.protocol_of(entry.uri) not in ("file", "local", "memory", "http", "https")
+    return is_bucket and bool(entry.version)
+
+
+def _blocks_of(entry: Entry, start: int, end: int) -> list[Block]:
+    access.check(entry.uri)  # the cache is shared by readers with other rights
+    end, nameless = min(end, entry.size), entry._replace(name="")
+    if start >= end:
+        return []
+    if entry.size <= _SMALL_FILE_BLOCKS * _BLOCK_BYTES:
+        start, end = 0, entry.size
+    return [(nameless, index) for index in range(start // _BLOCK_BYTES, -(-end // _BLOCK_BYTES))]
+
+
+def _fetch(wanted: list[Block]) -> dict[Block, bytes]:
+    """Requests the blocks that are neither kept nor on their way to another thread."""
+    arrived = threading.Event()
+    with _lock:
+        found = {block: _cache[block] for block in wanted if block in _cache}
+        awaited = {b: _on_the_way[b] for b in wanted if b in _on_the_way and b not in found}
+        missing = sorted(block for block in wanted if block not in found and block not in awaited)
+        _on_the_way.update(dict.fromkeys(missing, arrived))
+    try:
+        for blocks in at_once(_request_run, _runs(missing)):
+            found |= blocks
+    finally:
+        with _lock:
+            for block in missing:
+                del _on_the_way[block]
+        arrived.set()
+    for event in awaited.values():
+        while not event.wait(_POLL_SECONDS):
+            checkpoint()
+    return found | _fetch(list(awaited)) if awaited else found
+
+
+def _runs(blocks: list[Block]) -> list[list[Block]]:
+    runs: list[list[Block]] = []
+    for entry, index in blocks:
+        if runs and runs[-1][-1] == (entry, index - 1) and len(runs[-1]) < _BLOCKS_PER_REQUEST:
+            runs[-1].append((entry, index))
+        else:
+            runs.append([(entry, index)])
+    return runs
+
+
+def _request_run(run: list[Block]) -> dict[Block, bytes]:
+    entry, start = run[0][0], run[0][1] * _BLOCK_BYTES
+    end = min(start + len(run) * _BLOCK_BYTES, entry.size)
+    data = _request(entry, start, end)
+    store.check_size(entry._replace(size=end), start + len(data))
+    blocks = {b: data[i * _BLOCK_BYTES : (i + 1) * _BLOCK_BYTES] for i, b in enumerate(run)}
+    with _lock:
+        _cache.update(blocks)
+    return blocks
+
+
+def _request(entry: Entry, start: int, end: int) -> bytes:
     if start >= end:
         return b""
+    checkpoint()
     if entry.version and uris.protocol_of(entry.uri) in ("s3", "s3a"):
         return read_with(entry.uri, lambda fs, path: _if_unchanged(fs, path, entry, start, end))
     data: bytes = read_with(entry.uri, lambda fs, path: fs.cat_file(path, start=start, end=end))
@@ -21,7 +124,8 @@ def read_range(entry: Entry, start: int, end: int) -> bytes:
 
 def _if_unchanged(fs: FileSystem, path: str, entry: Entry, start: int, end: int) -> bytes:
     """S3 checks the version itself, which saves a second request."""
-    from fsspec.asyn import sync
+    import asyncio
+    from concurrent.futures import wait
 
     bucket, key, _ = fs.split_path(path)
     request = {"Range": f"bytes={start}-{end - 1}", "IfMatch": f'"{entry.version}"', **fs.req_kw}
@@ -31,12 +135,16 @@ def _if_unchanged(fs: FileSystem, path: str, entry: Entry, start: int, end: int)
         async with response["Body"] as body:
             return bytes(await body.read())
 
+    answer = asyncio.run_coroutine_threadsafe(get(), fs.loop)
     try:
-        data: bytes = sync(fs.loop, get)
+        while not wait([answer], _POLL_SECONDS).done:
+            checkpoint()
+        return answer.result()
     except OSError:
         store.check_unchanged(entry)
         raise
-    return data
+    finally:
+        answer.cancel()  # after an interrupt, the download would go on
 
 
 class RangeReader(io.RawIOBase):

@@ -1,1 +1,1 @@
-"""Parquet and CSV as Arrow tables. Importing anything here imports pyarrow, so do it late."""
+"""Stored tables as Arrow. Importing most modules here imports pyarrow, so do it late."""

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections.abc import Callable, Sequence
 
 import pyarrow as pa
 
@@ -86,3 +87,32 @@ def cast(column: pa.ChunkedArray, to: pa.DataType) -> pa.ChunkedArray:
     if pa.types.is_dictionary(to) and not pa.types.is_dictionary(column.type):
         column = column.cast(to.value_type).dictionary_encode()
     return column.cast(to)
+
+
+def with_leaves(
+    arrow_type: pa.DataType, change: Callable[[pa.DataType], pa.DataType]
+) -> pa.DataType:
+    """The same lists, maps and structs around other types."""
+
+    def inner(member: pa.Field) -> pa.Field:
+        return member.with_type(with_leaves(member.type, change))
+
+    if pa.types.is_struct(arrow_type):
+        return pa.struct(map(inner, arrow_type))
+    if pa.types.is_map(arrow_type):
+        return pa.map_(inner(arrow_type.key_field), inner(arrow_type.item_field))
+    if pa.types.is_fixed_size_list(arrow_type):
+        return pa.list_(inner(arrow_type.value_field), arrow_type.list_size)
+    if pa.types.is_large_list(arrow_type):
+        return pa.large_list(inner(arrow_type.value_field))
+    if pa.types.is_list(arrow_type):
+        return pa.list_(inner(arrow_type.value_field))
+    return change(arrow_type)
+
+
+def take(table: pa.Table, rows: Sequence[int]) -> pa.Table:
+    indices = pa.array(rows, pa.int64())
+    try:
+        return table.take(indices)
+    except pa.ArrowNotImplementedError:  # Arrow cannot take from views, such as polars' text
+        return pa.concat_tables([table.slice(0, 0), *(table.slice(row, 1) for row in rows)])

@@ -9,11 +9,11 @@ from typing import TypeAlias
 import duckdb
 import pyarrow as pa
 
-from flyte_nb.storage import transfer
+from flyte_nb.storage import transfer, uris
 
 Connection: TypeAlias = duckdb.DuckDBPyConnection
 Error = duckdb.Error
-GLOB = re.compile(r"[*?\[]|::")  # DuckDB or fsspec would interpret these in a path
+_GLOB = re.compile(r"[*?\[]|::")  # DuckDB or fsspec would interpret these in a path
 
 
 def connect(readable: Sequence[str] = (), memory: str = "200MB") -> Connection:
@@ -32,6 +32,10 @@ def connect(readable: Sequence[str] = (), memory: str = "200MB") -> Connection:
     connection.execute("SET allowed_paths = ?", [list(readable)])
     connection.execute("SET enable_external_access = false")
     return connection
+
+
+def can_open(uri: str) -> bool:
+    return uris.is_local(uri) and not _GLOB.search(uris.absolute(uri))
 
 
 def quoted(name: str) -> str:

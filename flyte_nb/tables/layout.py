@@ -1,90 +1,104 @@
-"""Which files make up a dataset, and opening them as one table."""
+"""Which files make up a dataset, and whether they are all of one finished table."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator
 
-from flyte_nb.errors import (
-    InvalidArgumentError,
-    MissingDataError,
-    UnreadableDataError,
-)
+from flyte_nb.errors import InvalidArgumentError, MissingDataError, UnreadableDataError
 from flyte_nb.storage import store, transfer, uris
+from flyte_nb.storage.ranges import read_range
 from flyte_nb.storage.store import Entry
-from flyte_nb.tables.csv_format import ORIGIN, SIDECAR
-from flyte_nb.tables.csv_own import OwnCsv
-from flyte_nb.tables.parquet_read import ParquetTable
-from flyte_nb.tables.stored import StoredTable
-from flyte_nb.tree.references import Reference
+from flyte_nb.tables.lazy import cached_property
 
-SDK_CSV_MEMBERS = ("data.csv", ".csv")
-_CSV_NAME = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
-
-
-def open_table(
-    uri: str,
-    file_format: str = "",
-    read_options: Mapping[str, Any] | None = None,
-    *,
-    glance: bool = False,
-) -> StoredTable:
-    """With `glance`, a CSV that nobody described is judged by its beginning alone."""
-    root = store.info(uri)
-    entries = store.list_tree(uri) if root.is_dir else [root]
-    file_format = file_format.lower() or _format_of(entries)
-    members = _members(uri, entries, file_format) if root.is_dir else entries
-    if file_format == "parquet":
-        return ParquetTable(uri, members)
-    if file_format != "csv":
-        raise UnreadableDataError(f"the {file_format!r} format needs its own DataFrameDecoder")
-    sidecar = next((entry for entry in entries if entry.name == SIDECAR), None)
-    if sidecar:
-        return OwnCsv(uri, members, sidecar)
-    from flyte_nb.tables.csv_foreign import ForeignCsv
-
-    from_sdk = root.is_dir and members[0].name in SDK_CSV_MEMBERS
-    return ForeignCsv(uri, members, dict(read_options or {}), from_sdk=from_sdk, glance=glance)
+_MAGIC_BYTES = 8
+# Where Hadoop, Spark, Hive, Flink and we keep work that is not committed yet.
+_DRAFT = re.compile(
+    r"(^|/)(_temporary|__magic[^/=]*|\.spark-staging-[^/]*|\.hive-staging[^/]*)/"
+    rf"|\.inprogress(\.[^/]*)?$|\._COPYING_$|(^|/){transfer.UNFINISHED}$"
+)
+# What stands at the top of a table, and so not in a plain folder within one.
+_TOP_OF_A_TABLE = re.compile(r"/(_SUCCESS|_delta_log/.*|\.hoodie/.*|00000(\.\w+)?|(data)?\.csv)$")
+# Their logs say which of the files count.
+_UNKNOWN_KINDS = {
+    "Iceberg": re.compile(r"metadata/[^/]*\.metadata\.json(\.gz)?"),
+    "Hudi": re.compile(r"\.hoodie/.*"),
+    "Paimon": re.compile(r"snapshot/snapshot-\d+"),
+    "Lance": re.compile(r"_versions/\d+\.manifest"),
+}
 
 
-def read_noting_dialect(uri: str, read_options: Mapping[str, Any]) -> Any:
-    """A CSV file as an Arrow table that remembers how it was read."""
-    table = open_table(uri, "csv", read_options)
-    dialect = f"Converted from {uris.name_of(uri)}. {table.facts([]).notes[0]}"
-    return table.read().replace_schema_metadata({ORIGIN: dialect})
+class Files:
+    """One listing of a file or a folder."""
 
+    def __init__(self, uri: str) -> None:
+        root = store.info(uri)
+        self.uri, self.is_dir = uri, root.is_dir
+        self.entries = store.list_tree(uri) if root.is_dir else [root]
+        self.by_name = {entry.name: entry for entry in self.entries}
+        self.data = sorted(filter(is_data, self.entries), key=_natural_order)
+        if not root.is_dir:
+            self.data = self.entries
 
-def format_at(uri: str) -> str:
-    root = store.info(uri)
-    return _format_of(store.list_tree(uri) if root.is_dir else [root])
+    @cached_property
+    def magic(self) -> bytes:
+        """How the first data file begins."""
+        return b"".join(read_range(e, 0, min(e.size, _MAGIC_BYTES)) for e in self.data[:1])
 
+    @property
+    def are_named_alike(self) -> bool:
+        """As parts are, which differ only in numbers and ids."""
+        names = (uris.name_of(entry.name) for entry in self.data)
+        return len({re.sub(r"[\da-f-]*\d[\da-f-]*", "", name) for name in names}) == 1
 
-def format_of_name(uri: str) -> str:
-    return "csv" if _CSV_NAME.search(uris.name_of(uri)) else "parquet"
+    @property
+    def has_plain_folders(self) -> bool:
+        return any(any(_plain_folders(entry.name)) for entry in self.data)
 
+    def check_one_table(self) -> None:
+        shown = uris.redacted(self.uri)
+        for name in self.by_name if self.is_dir else ():
+            if _DRAFT.search(name):
+                raise transfer.unfinished(self.uri)
+            for kind, mark in _UNKNOWN_KINDS.items():
+                if mark.fullmatch(name):
+                    raise UnreadableDataError(
+                        f"{shown} is a table of {kind}, whose log says which files count; "
+                        f"read it with a library for {kind}"
+                    )
+            if (top := _TOP_OF_A_TABLE.search(name)) and any(
+                _plain_folders(name[: top.start() + 1])
+            ):
+                raise self.not_one_table(f"{name[: top.start()]} is a table of its own")
+        if not self.data:
+            raise MissingDataError(f"{shown} holds no table: it is empty")
 
-def _format_of(entries: list[Entry]) -> str:
-    names = [entry.name for entry in entries if is_data(entry) or entry.name == ".csv"]
-    return "csv" if names and all(map(_CSV_NAME.search, names)) else "parquet"
+    def not_one_table(self, cause: str) -> UnreadableDataError:
+        return UnreadableDataError(
+            f"{uris.redacted(self.uri)} is not one table: {cause}; name one of them, or use Dir"
+        )
+
+    def check_unchanged(self) -> None:
+        """One listing answers for all the files, and for any that were added."""
+        if not self.is_dir:
+            store.check_unchanged(self.entries[0])
+            return
+        try:
+            now = set(filter(is_data, store.list_tree(self.uri)))
+        except MissingDataError:
+            now = set()
+        if now != set(filter(is_data, self.entries)):
+            raise store.changed(Entry(self.uri, "", 0))
 
 
 def is_data(entry: Entry) -> bool:
     """Spark, Hadoop and Arrow all keep their own files under names starting with _ or a dot."""
     parts = entry.name.split("/")
-    return not any(part.startswith(("_", ".")) and "=" not in part for part in parts)
+    is_hidden = any(part.startswith(("_", ".")) and "=" not in part for part in parts)
+    # flytekit's CSV has only a suffix for a name, and Hadoop marks folders on S3 with files.
+    return entry.name == ".csv" or not (is_hidden or entry.name.endswith("_$folder$"))
 
 
-def _members(uri: str, entries: list[Entry], file_format: str) -> list[Entry]:
-    by_name = {entry.name: entry for entry in entries}
-    if transfer.UNFINISHED in by_name or any(name.startswith("_temporary/") for name in by_name):
-        raise transfer.unfinished(uri)
-    if file_format == "csv":
-        for name in SDK_CSV_MEMBERS:  # a folder may hold both, with the same rows
-            if name in by_name:
-                return [by_name[name]]
-    members = sorted(filter(is_data, entries), key=_natural_order)
-    if not members:
-        raise MissingDataError(f"{uris.redacted(uri)} holds no {file_format} files: it is empty")
-    return members
+def _plain_folders(name: str) -> Iterator[str]:
+    return (folder for folder in name.split("/")[:-1] if "=" not in folder)
 
 
 def _natural_order(entry: Entry) -> list[str | int]:
@@ -97,15 +111,11 @@ def check_replaceable(uri: str, member: str) -> None:
     """Other data files in a destination would be read along with the new one."""
     if not store.exists(uri):
         return
-    if not store.info(uri).is_dir:
+    files = Files(uri)
+    if not files.is_dir:
         raise InvalidArgumentError(f"{uri} is a file, and a dataset is written as a folder")
-    for entry in store.list_tree(uri):
-        if (is_data(entry) or entry.name == ".csv") and entry.name != member:
-            raise InvalidArgumentError(
-                f"{uris.redacted(uri)} already holds {entry.name}, which would be read as part "
-                "of the new dataset; name an empty folder"
-            )
-
-
-def open_reference(reference: Reference, uri: str, *, glance: bool = False) -> StoredTable:
-    return open_table(uri, reference.format, reference.read_options, glance=glance)
+    if other := next((entry for entry in files.data if entry.name != member), None):
+        raise InvalidArgumentError(
+            f"{uris.redacted(uri)} already holds {other.name}, which would be read as part "
+            "of the new dataset; name an empty folder"
+        )

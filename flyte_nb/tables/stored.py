@@ -1,22 +1,42 @@
 """A table in storage, whatever its format and however many files it has."""
 
-import abc
+import bisect
 import itertools
+import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple, Self
 
 import pyarrow as pa
-import pyarrow.compute as pc
+from cachetools import LRUCache, cachedmethod
 
-from flyte_nb.errors import TypeTransformerFailedError, unknown_name
+from flyte_nb.errors import LossyConversionWarning, UnreadableDataError, warn_caller
+from flyte_nb.storage import ranges, store, uris
 from flyte_nb.storage.store import Entry
+from flyte_nb.tables import arrow_types, facts
+from flyte_nb.tables.layout import Files
+from flyte_nb.tables.lazy import cached_property
+from flyte_nb.tables.partitions import Partitions
+from flyte_nb.tables.parts import (
+    BATCH_ROWS,
+    GROUP_BYTES,
+    Facts,
+    LoadedPart,
+    Part,
+    Rows,
+    concatenate,
+)
+from flyte_nb.tables.projection import Columns, check_columns, projected, repeated_name
 from flyte_nb.wire.hints import Hints
+from flyte_nb.work.progress import progress
+from flyte_nb.work.threads import checkpoint, concurrently
 
-BATCH_ROWS = 128 * 1024
-SAMPLE_ROWS = 8 * BATCH_ROWS
-
-Columns = Sequence[str] | None
+_PARTS_AT_A_GLANCE = 16
+_GROUPS_KEPT = 2
+_GROUPS_PER_STEP = 16
+_GROUPS_AHEAD = 64
+_SEEK_ROWS = 16 * 1024
 
 
 class Piece(NamedTuple):
@@ -27,155 +47,273 @@ class Piece(NamedTuple):
     start: int = 0
 
 
-@dataclass
-class ColumnFacts:
-    nulls: int | None = None
-    bounds: pa.Array | None = None  # the minimum and the maximum
-    size: int | None = None
+class Group(NamedTuple):
+    part: int
+    number: int  # within that part
+    start: int  # its first row in the table
+    rows: int
 
 
-@dataclass
-class Facts:
-    """What is known without reading rows. `notes` say where that is partial."""
+@dataclass(eq=False)
+class StoredTable:
+    """Parts in one schema.
 
-    rows: int | None = None
-    columns: dict[str, ColumnFacts] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    Args:
+        members: The files that hold the rows.
+        stated: The schema, if something other than the parts states it.
+        glance: Judge by the first parts alone.
+    """
 
-
-class StoredTable(abc.ABC):
+    uri: str
     format: str
+    parts: Sequence[Part]
+    members: Sequence[Entry] = ()
+    partitions: Partitions = field(default_factory=dict)
+    files: Files | None = None
+    stated: pa.Schema | None = None
+    glance: bool = False
 
-    def __init__(self, uri: str, members: list[Entry]) -> None:
-        self.uri = uri
-        self.members = members
+    def __post_init__(self) -> None:
+        self._recent = LRUCache[object, pa.Table](_GROUPS_KEPT)
+        self._lock = threading.Lock()
 
-    @property
-    @abc.abstractmethod
-    def schema(self) -> pa.Schema: ...
+    @classmethod
+    def of(cls, table: pa.Table, hints: Hints | None = None) -> Self:
+        """A table that is in memory."""
+        return cls("the table", "memory", [LoadedPart(partial(Rows, table, hints or {}))])
+
+    def detached(self, index: int) -> "StoredTable":
+        """One part in the whole table's schema, small enough to send to a worker."""
+        values = {name: column.take([index]) for name, column in self.partitions.items()}
+        members = self.members[index : index + 1] if len(self.members) == len(self.parts) else []
+        part = replace(self.parts[index])
+        return StoredTable(self.uri, self.format, [part], members, values, stated=self.schema)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    def check_unchanged(self) -> None:
+        """For a reader that comes back later: raises if this is no longer what is stored."""
+        if self.files:
+            self.files.check_unchanged()
+        else:
+            concurrently(store.check_unchanged, self.members)
+
+    def warn_of_doubts(self) -> None:
+        for doubt in (doubt for part in self.parts for doubt in part.doubts):
+            warn_caller(f"{uris.redacted(self.uri)}: {doubt}", LossyConversionWarning)
 
     @property
     def hints(self) -> Hints:
-        return {}
+        return {} if self.partitions or not self.parts else self.parts[0].hints
 
-    @abc.abstractmethod
-    def facts(self, names: Sequence[str]) -> Facts: ...
+    @property
+    def _seen(self) -> Sequence[Part]:
+        return self.parts[:_PARTS_AT_A_GLANCE] if self.glance else self.parts
 
-    @abc.abstractmethod
+    @cached_property
+    def schema(self) -> pa.Schema:
+        if self.stated is not None:
+            return self.stated
+        schemas = ranges.at_once(lambda part: part.schema, self._seen)
+        schema = schemas[0]
+        if (twice := repeated_name(schema.names)) is not None:
+            raise UnreadableDataError(f"{uris.redacted(self.uri)} has two columns named {twice!r}")
+        if any(not other.equals(schema) for other in schemas):
+            schema = self._unified(schemas)
+        for name, values in self.partitions.items():
+            if name not in schema.names:
+                schema = schema.append(pa.field(name, values.type))
+        return schema
+
+    def _unified(self, schemas: list[pa.Schema]) -> pa.Schema:
+        """A table may gain columns, and its parts may each have some of their own."""
+        known = set(schemas[0].names)
+        for member, schema in zip(self.members, schemas, strict=False):
+            own = set(schema.names)
+            is_related = own <= known or known <= own
+            if self.files and not (is_related or (own & known and self.files.are_named_alike)):
+                cause = f"{self.members[0].name} and {member.name} have different columns"
+                raise self.files.not_one_table(cause)
+            known |= own
+        try:
+            unified = pa.unify_schemas(schemas, promote_options="permissive")
+        except pa.ArrowException as error:
+            raise self._misfit(error) from None
+        return pa.schema([column.with_nullable(True) for column in unified], unified.metadata)
+
+    def _misfit(self, error: Exception) -> UnreadableDataError:
+        return UnreadableDataError(
+            f"the parts of {uris.redacted(self.uri)} do not fit together: {error}"
+        )
+
+    def facts(self, names: Sequence[str]) -> Facts:
+        stored = [self.schema.field(name) for name in names if name not in self.partitions]
+        ranges.at_once(lambda part: part.schema, self._seen)
+        return facts.gather(self._seen, len(self.parts), stored)
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        groups, start = [], 0
+        for index, sizes in enumerate(ranges.at_once(lambda part: part.group_rows, self.parts)):
+            for number, rows in enumerate(sizes):
+                groups.append(Group(index, number, start, rows))
+                start += rows
+        return groups
+
     def row_count(self) -> int:
-        """Exact, even if it takes reading the data."""
+        return sum(group.rows for group in self.groups)
 
-    @abc.abstractmethod
-    def _stream(self, names: list[str], rows: int) -> Iterator[Piece]: ...
+    def check_columns(self, columns: Columns) -> list[str]:
+        """The stored columns behind the requested ones, which may be ``struct.field``."""
+        if columns is None:
+            return list(self.schema.names)
+        if self.glance and not set(columns) <= set(self.schema.names):  # a later part may have it
+            self.glance = False
+            del self.schema
+        return check_columns(self.schema, columns)
 
-    @abc.abstractmethod
-    def _whole(self, names: list[str]) -> list[Piece]: ...
+    def empty(self, columns: Columns = None) -> Piece:
+        """No rows, in the shape that rows would have."""
+        roots = self.check_columns(columns)
+        table = pa.Table.from_batches([], self.schema).select(roots)
+        return Piece(projected(table, columns), self.hints)
 
-    def stream(self, columns: Columns = None, rows: int = BATCH_ROWS) -> Iterator[Piece]:
-        roots = self._roots(columns)
-        return (_projected(piece, columns) for piece in self._stream(roots, rows))
-
-    def pieces(self, columns: Columns = None) -> list[Piece]:
-        """All rows, as one piece per file."""
-        return [_projected(piece, columns) for piece in self._whole(self._roots(columns))]
+    def head(self, rows: int, names: Sequence[str]) -> pa.Table:
+        """The first rows, cheaply: columns that would cost too much may be missing."""
+        tables: list[pa.Table] = []
+        for index, part in enumerate(self._seen):
+            stored = self._stored(index, self.check_columns(names))
+            for table in part.head(stored, rows):
+                names = [n for n in names if n in table.column_names or n not in stored]
+                tables.append(self._piece(index, table, names).table)
+                if sum(map(len, tables)) >= rows:
+                    return concatenate(tables).select(names).slice(0, rows)
+        return concatenate([self.empty(names).table, *tables]).select(names)
 
     def read(self, columns: Columns = None) -> pa.Table:
         return concatenate([piece.table for piece in self.pieces(columns)])
 
-    def empty(self, columns: Columns = None) -> Piece:
-        """No rows, in the shape that rows would have."""
-        roots = self._roots(columns)
-        return _projected(Piece(self.schema.empty_table().select(roots), self.hints), columns)
+    def pieces(self, columns: Columns = None) -> list[Piece]:
+        """All rows, as one piece per file."""
+        roots = self.check_columns(columns)
+        with progress(f"Reading {uris.name_of(self.uri)}", self.row_count(), "row") as advance:
 
-    def head(self, rows: int, names: Sequence[str]) -> pa.Table:
-        """The first rows, cheaply: columns that would cost too much may be missing."""
-        tables = [self.empty(names).table]
-        for piece in itertools.islice(self.stream(names, rows), rows):
-            tables.append(piece.table)
-            if sum(map(len, tables)) >= rows:
-                break
-        return concatenate(tables).slice(0, rows)
+            def read(index: int) -> Piece:
+                part, stored, tables = self.parts[index], self._stored(index, roots), []
+                groups = range(part.group_count)
+                for first in range(0, len(groups) or 1, _GROUPS_PER_STEP):
+                    tables.append(part.read(stored, groups[first : first + _GROUPS_PER_STEP]))
+                    advance(len(tables[-1]))
+                return self._piece(index, concatenate(tables), columns)
+
+            return concurrently(read, range(len(self.parts))) or [self.empty(columns)]
+
+    def stream(
+        self, columns: Columns = None, rows: int = BATCH_ROWS, groups: Sequence[Group] | None = None
+    ) -> Iterator[Piece]:
+        roots = self.check_columns(columns)
+        for group in self._fetching_ahead(self.groups if groups is None else groups, roots):
+            part, stored = self.parts[group.part], self._stored(group.part, roots)
+            start = sum(part.group_rows[: group.number])
+            is_one_batch = part.is_small(group.number) and group.rows <= rows
+            for table in (
+                [part.read(stored, [group.number])]
+                if is_one_batch
+                else part.stream(stored, rows, group.number)
+            ):
+                checkpoint()
+                yield self._piece(group.part, table, columns)._replace(start=start)
+                start += len(table)
+
+    def _fetching_ahead(self, groups: Sequence[Group], names: list[str]) -> Iterator[Group]:
+        """The groups in turn. From a bucket, ever more of those to come are fetched at once."""
+        if uris.is_local(self.uri):
+            yield from groups
+            return
+        rest, count = iter(groups), 1
+        while True:
+            window, spans, size = [], [], 0
+            for group in itertools.islice(rest, count):
+                window.append(group)
+                for start, end in self._spans(group, names):
+                    if (size := size + end - start) <= 2 * GROUP_BYTES:
+                        spans.append((self.members[group.part], start, end))
+                if size > GROUP_BYTES:
+                    break
+            if not window:
+                return
+            ranges.prefetch(spans)
+            yield from window
+            count = min(count * 8, _GROUPS_AHEAD)
+
+    def _spans(self, group: Group, names: Sequence[str]) -> list[tuple[int, int]]:
+        return self.parts[group.part].spans(self._stored(group.part, names), group.number)
 
     def take(self, rows: Sequence[int], names: Sequence[str]) -> pa.Table:
         """The rows with these numbers, in this order."""
-        return pick((piece.table for piece in self.stream(names)), rows)
+        roots, starts = self.check_columns(names), [group.start for group in self.groups]
+        wanted: dict[Group, list[int]] = {}
+        for row in sorted(rows):
+            group = self.groups[bisect.bisect_right(starts, row) - 1]
+            wanted.setdefault(group, []).append(row - group.start)
 
-    def sample(self, name: str) -> tuple[pa.ChunkedArray, str]:
-        """A column and, if it is too long to read whole, how its rows were picked."""
-        if self.row_count() <= SAMPLE_ROWS:
-            return self.read([name])[0], ""
-        pieces = itertools.islice(self.stream([name]), SAMPLE_ROWS // BATCH_ROWS)
-        column = concatenate([piece.table for piece in pieces])[0]
-        return column, f"the first {len(column):,} of {self.row_count():,} rows"
+        def take_from(group: Group) -> pa.Table:
+            part, stored = self.parts[group.part], self._stored(group.part, roots)
+            if part.is_small(group.number) and len(wanted) <= _GROUPS_KEPT:
+                tables = iter([self._whole(group).select(stored)])
+            else:
+                tables = part.stream(stored, _SEEK_ROWS, group.number)
+            return self._piece(group.part, _pick(tables, wanted[group]), names).table
 
-    def category_order(self, name: str) -> list[str]:
-        """The categories of a column of ordered text, lowest first; else nothing."""
-        return []
+        found = concatenate(concurrently(take_from, list(wanted)) or [self.empty(names).table])
+        rank = {row: position for position, row in enumerate(sorted(rows))}
+        return arrow_types.take(found, [rank[row] for row in rows])
 
-    def check_columns(self, columns: Columns) -> None:
-        self._roots(columns)
+    @cachedmethod(lambda self: self._recent, lock=lambda self: self._lock)
+    def _whole(self, group: Group) -> pa.Table:
+        """One request, and the next pages are likely in it."""
+        part = self.parts[group.part]
+        return part.read(part.schema.names, [group.number])
 
-    def _roots(self, columns: Columns) -> list[str]:
-        """The stored columns behind the requested ones, which may be ``struct.field``."""
-        if columns is None:
-            return list(self.schema.names)
-        return check_columns(self.schema, columns)
+    def _stored(self, index: int, names: Sequence[str]) -> list[str]:
+        """What to read from a part: at least one column, or its rows would not be counted."""
+        stored = self.parts[index].schema.names
+        present = set(stored)
+        return [name for name in names if name in present] or stored[:1]
 
+    def _piece(self, index: int, table: pa.Table, columns: Columns) -> Piece:
+        """One part's rows in the table's schema."""
+        hints = self.parts[index].hints if self.hints else {}
+        if not self.parts[index].schema.equals(self.schema):
+            fields = list(map(self.schema.field, self.check_columns(columns)))
+            if {(f.name, f.type) for f in fields} - {(f.name, f.type) for f in table.schema}:
+                hints = {}
+            arrays = [self._column(index, table, column) for column in fields]
+            table = pa.table(arrays, schema=pa.schema(fields, table.schema.metadata))
+        return Piece(projected(table, columns), hints)
 
-def check_columns(schema: pa.Schema, columns: Sequence[str]) -> list[str]:
-    """The top-level columns that hold the named ones, all of which must exist."""
-    known = {".".join(path): path[0] for path in column_paths(schema)}
-    for name in columns:
-        if name not in known:
-            raise unknown_name("column", name, known)
-    return list(dict.fromkeys(known[name] for name in columns))
-
-
-def column_paths(fields: Any, parent: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
-    """Every column and struct field. A real column comes last, to win over a dotted namesake."""
-    for member in fields:
-        if pa.types.is_struct(member.type):
-            yield from column_paths(member.type, (*parent, member.name))
-    yield from ((*parent, member.name) for member in fields)
-
-
-def _projected(piece: Piece, columns: Columns) -> Piece:
-    if columns is None:
-        return piece
-    table = piece.table
-    if nested := set(columns) - set(table.column_names):
-        paths = {".".join(path): path for path in column_paths(table.schema)}
-        for name in nested:
-            root, *rest = paths[name]
-            table = table.append_column(name, pc.struct_field(table[root], rest))
-    return piece._replace(table=table.select(list(dict.fromkeys(columns))))
-
-
-def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
-    return tables[0] if len(tables) == 1 else pa.concat_tables(tables, promote_options="permissive")
+    def _column(self, index: int, table: pa.Table, column: pa.Field) -> pa.ChunkedArray:
+        if table.schema.get_field_index(column.name) >= 0:
+            try:
+                return arrow_types.cast(table[column.name], column.type)
+            except pa.ArrowException as error:
+                raise self._misfit(error) from None
+        if column.name in self.partitions:
+            return pa.repeat(self.partitions[column.name][index], len(table))
+        return pa.nulls(len(table), column.type)
 
 
-def pick(tables: Iterator[pa.Table], rows: Sequence[int]) -> pa.Table:
-    """Rows of a stream by number, reading no further than the last of them."""
-    wanted, found, start = sorted(rows), [], 0
+def _pick(tables: Iterator[pa.Table], rows: list[int]) -> pa.Table:
+    """Rows of a stream by their ascending numbers, reading no further than the last of them."""
+    found, start = [], 0
     for table in tables:
-        end = start + len(table)
-        here = [row - start for row in wanted if start <= row < end]
-        found.append(table.take(pa.array(here, pa.int64())))
-        start = end
-        if start > wanted[-1]:
+        here = rows[bisect.bisect_left(rows, start) : bisect.bisect_left(rows, start + len(table))]
+        found.append(arrow_types.take(table, [row - start for row in here]))
+        if (start := start + len(table)) > rows[-1]:
             break
-    return in_order(concatenate(found), rows)
-
-
-def in_order(table: pa.Table, rows: Sequence[int]) -> pa.Table:
-    """Rearranges rows that were gathered in ascending order into the order asked for."""
-    rank = {row: position for position, row in enumerate(sorted(rows))}
-    return table.take(pa.array([rank[row] for row in rows], pa.int64()))
-
-
-def check_names(table: pa.Table) -> None:
-    names = table.column_names
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise TypeTransformerFailedError(f"column {twice!r} appears twice; rename one of them")
+    return concatenate(found)

@@ -9,10 +9,12 @@ from flyte_nb.errors import unknown_name
 from flyte_nb.tables import arrow_types
 from flyte_nb.tables.cell_text import cell_texts
 from flyte_nb.tables.column_types import declarable_type
-from flyte_nb.tables.stored import ColumnFacts, StoredTable, column_paths
+from flyte_nb.tables.parts import ColumnFacts
+from flyte_nb.tables.projection import column_paths
+from flyte_nb.tables.stored import StoredTable
 from flyte_nb.tree.references import Reference
 from flyte_nb.view.model import Column, Node, Table
-from flyte_nb.view.stored_data import noting_failure
+from flyte_nb.view.viewable import noting_failure
 from flyte_nb.view.wording import clipped, counted, size_text
 from flyte_nb.wire.naming import type_name
 
@@ -58,9 +60,10 @@ def describe_in_memory(node: Node, frame: Any) -> None:
     """A frame that has not been stored; showing it must not store it."""
     node["notes"] = ["In memory: it is stored when it is converted to a Literal."]
     if type(frame).__module__.startswith("pandas"):
-        from flyte_nb.tables.frames.store import store_frame
+        from flyte_nb.tables.formats import PARQUET
+        from flyte_nb.tables.pandas.store import store_frame
 
-        head = store_frame(frame.iloc[:_ROWS, :_COLUMNS], as_csv=False, tell=lambda _: None)[0]
+        head = store_frame(frame.iloc[:_ROWS, :_COLUMNS], PARQUET, lambda _: None)[0]
     elif hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "shape"):
         head = pa.table(frame[:_ROWS])
         head = head.select(range(min(head.num_columns, _COLUMNS)))

@@ -46,7 +46,7 @@ class ReferenceView(Viewable):
 
     @functools.cached_property
     def _rows(self) -> Rows:
-        from flyte_nb.tables.layout import open_reference
+        from flyte_nb.tables.formats import open_reference
 
         uri = resolver.locate(self._reference.uri, self._steps)
         return Rows(open_reference(self._reference, uri))

@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from flyte_nb.paths import Steps, format_path
 from flyte_nb.tables.column_types import declarable_type
-from flyte_nb.tables.filters import Filter
-from flyte_nb.tables.paging import Pager, Sort
-from flyte_nb.tables.summaries import summarise_column
+from flyte_nb.tables.query.filters import Filter
+from flyte_nb.tables.query.paging import Pager, Sort
+from flyte_nb.tables.query.summaries import summarise_column
 from flyte_nb.view.datasets import _column, text_rows
 from flyte_nb.view.model import PAGE_COLUMNS, PAGE_ROWS, Node, Page, Summary, Table
 from flyte_nb.view.viewable import Rows

@@ -97,14 +97,6 @@ def _run_folder(folder: str) -> Source:
 
 
 def _other_folder(folder: str) -> Source:
-    from flyte_nb.tables.layout import SDK_CSV_MEMBERS, is_data
+    from flyte_nb.tables.formats import recognise
 
-    files = [e for e in store.list_tree(folder) if is_data(e) or e.name in SDK_CSV_MEMBERS]
-    is_table = files and (
-        all(entry.name in SDK_CSV_MEMBERS for entry in files)
-        or (
-            all(uris.suffix_of(entry.uri) == uris.suffix_of(files[0].uri) for entry in files)
-            and _is_parquet(files[0].uri)
-        )
-    )
-    return _anonymous(root_of(DataFrame(uri=folder) if is_table else Dir(folder)))
+    return _anonymous(root_of(DataFrame(uri=folder) if recognise(folder) else Dir(folder)))

@@ -35,7 +35,7 @@ def look_at(node: Node, reference: Reference, steps: Steps, entries: int = _ENTR
     with noting_failure(node):
         uri, kind = resolver.locate(reference.uri, steps), settled(reference).kind
         if kind == "dataset":
-            from flyte_nb.tables.layout import open_reference
+            from flyte_nb.tables.formats import open_reference
             from flyte_nb.view.datasets import describe_dataset
 
             describe_dataset(node, reference, open_reference(reference, uri, glance=True))

@@ -11,7 +11,7 @@ from support.s3 import KEY, SECRET
 from support.sdks import Flyte, Flytekit
 
 import flyte_nb as fnb
-from flyte_nb.tables.parquet_file import ParquetFile
+from flyte_nb.tables.formats.parquet.file import ParquetFile
 
 dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")

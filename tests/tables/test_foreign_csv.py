@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 import flyte_nb as fnb
-from flyte_nb.tables import layout
+from flyte_nb.tables import formats
 
 CLEAN = "shop,zip,amount\nTromsø,0150,1.5\nOslo,0007,20.25\nBodø,8006,3\n"
 SEMICOLONS = CLEAN.replace(",", ";")
@@ -158,7 +158,7 @@ def test_a_local_file_is_stored_clean_and_remembers_its_dialect():
     uri = literal.scalar.structured_dataset.uri
     assert fnb.from_literal(literal).to_dict("list") == EXPECTED
     assert pd.read_csv(f"{uri}/data.csv").amount.tolist() == EXPECTED["amount"]
-    (note,) = layout.open_table(uri).facts([]).notes
+    (note,) = formats.open_table(uri).facts([]).notes
     assert all(word in note for word in ("sales.csv", "semicolon", "mark ','", "on line 2"))
 
 

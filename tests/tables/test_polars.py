@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import flyte_nb as fnb
-from flyte_nb.tables.parquet_file import ParquetFile
+from flyte_nb.tables.formats.parquet.file import ParquetFile
 
 pl = pytest.importorskip("polars")
 assert_frame_equal = pytest.importorskip("polars.testing").assert_frame_equal

@@ -1,20 +1,22 @@
-"""``pyarrow.Table`` in Parquet and CSV."""
+"""``pyarrow.Table``."""
 
 from collections.abc import Iterator
 
 import pyarrow as pa
 
-from flyte_nb.handles.libraries.base import FORMATS, Decoder, Encoder
-from flyte_nb.tables.stored import Columns, StoredTable
+from flyte_nb.handles.libraries.base import Decoder, Encoder, handlers
+from flyte_nb.tables.projection import Columns
+from flyte_nb.tables.stored import StoredTable
 from flyte_nb.work.notes import note_loss
 
 
 class ArrowEncoder(Encoder):
     def write(self, frame: pa.Table, folder: str, declared: list[str]) -> None:
         self.write_table(frame, {}, folder, declared)
-        for column in frame.schema if self.supported_format == "csv" else ():
+        for column in () if self.format.keeps_categories else frame.schema:
             if pa.types.is_dictionary(column.type) and column.type.ordered:
-                note_loss(frame, f"column {column.name!r} will lose its order in CSV; use Parquet")
+                loss = f"will lose its order in {self.format.title}; use Parquet"
+                note_loss(f"column {column.name!r} {loss}")
 
 
 class ArrowDecoder(Decoder):
@@ -25,4 +27,4 @@ class ArrowDecoder(Decoder):
         return (piece.table for piece in table.stream(columns))
 
 
-HANDLERS = [cls(pa.Table, name) for cls in (ArrowEncoder, ArrowDecoder) for name in FORMATS]
+HANDLERS = handlers(pa.Table, ArrowEncoder, ArrowDecoder)

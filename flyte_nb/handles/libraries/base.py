@@ -6,26 +6,29 @@ from typing import Any
 
 import pyarrow as pa
 
+from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.handles.dataframe import DataFrame
-from flyte_nb.handles.frame_handlers import DataFrameDecoder, DataFrameEncoder
-from flyte_nb.storage import settings, store, uris
+from flyte_nb.handles.frame_handlers import DataFrameDecoder, DataFrameEncoder, Handler
+from flyte_nb.storage import store, uris
 from flyte_nb.tables import layout
-from flyte_nb.tables.csv_write import write_csv
-from flyte_nb.tables.parquet_write import write_parquet
-from flyte_nb.tables.stored import Columns, StoredTable, check_columns
+from flyte_nb.tables.formats import FORMATS, PARQUET, open_table
+from flyte_nb.tables.formats.base import TableFormat
+from flyte_nb.tables.projection import Columns, check_columns, repeated_name
+from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire import pb
 from flyte_nb.wire.hints import Hints
-from flyte_nb.wire.targets import TARGETS
 from flyte_nb.work.loops import off_loop
 
-FORMATS = ("parquet", "csv")
-FIRST_PART = "00000"
+
+class _BuiltIn(Handler):
+    def __init__(self, python_type: type, table_format: TableFormat) -> None:
+        super().__init__(python_type, None, table_format.name)
+        self.format = table_format
+        self._is_built_in = True
+        self._gives_way = not table_format.is_flytes
 
 
-class Encoder(DataFrameEncoder):
-    def __init__(self, python_type: type, file_format: str) -> None:
-        super().__init__(python_type, None, file_format)
-
+class Encoder(_BuiltIn, DataFrameEncoder):
     async def encode(
         self, dataframe: DataFrame, structured_dataset_type: pb.StructuredDatasetType
     ) -> pb.StructuredDataset:
@@ -47,19 +50,13 @@ class Encoder(DataFrameEncoder):
 
     def write_table(self, table: pa.Table, hints: Hints, folder: str, declared: list[str]) -> None:
         check_columns(table.schema, declared)
-        as_csv = self.supported_format == "csv"
-        member = TARGETS[settings.current().target].csv_member if as_csv else FIRST_PART
-        layout.check_replaceable(folder, member)
-        if as_csv:
-            write_csv(table, folder, member, hints)
-        else:
-            write_parquet(table, uris.join(folder, member), hints)
+        if (twice := repeated_name(table.column_names)) is not None:
+            raise TypeTransformerFailedError(f"column {twice!r} appears twice; rename one of them")
+        layout.check_replaceable(folder, self.format.member())
+        self.format.write(table, uris.join(folder, self.format.member()), hints)
 
 
-class Decoder(DataFrameDecoder):
-    def __init__(self, python_type: type, file_format: str) -> None:
-        super().__init__(python_type, None, file_format)
-
+class Decoder(_BuiltIn, DataFrameDecoder):
     async def decode(
         self,
         flyte_value: pb.StructuredDataset,
@@ -73,8 +70,7 @@ class Decoder(DataFrameDecoder):
         wanted: pb.StructuredDatasetMetadata,
         read_options: Mapping[str, Any],
     ) -> Any:
-        table = layout.open_table(dataset.uri, self.supported_format, read_options)
-        return self.read(table, _names(wanted))
+        return self.read(self._open(dataset, wanted, read_options), _names(wanted))
 
     def _stream(
         self,
@@ -82,9 +78,20 @@ class Decoder(DataFrameDecoder):
         wanted: pb.StructuredDatasetMetadata,
         read_options: Mapping[str, Any],
     ) -> Iterator[Any]:
-        table = layout.open_table(dataset.uri, self.supported_format, read_options)
+        return self.stream(self._open(dataset, wanted, read_options), _names(wanted))
+
+    def _open(
+        self,
+        dataset: pb.StructuredDataset,
+        wanted: pb.StructuredDatasetMetadata,
+        read_options: Mapping[str, Any],
+    ) -> StoredTable:
+        """Parquet's decoder, being the default, also gets the datasets that state no format."""
+        is_default = self.format is PARQUET and not dataset.metadata.structured_dataset_type.format
+        table = open_table(dataset.uri, "" if is_default else self.format.name, read_options)
         table.check_columns(_names(wanted))
-        return self.stream(table, _names(wanted))
+        table.warn_of_doubts()
+        return table
 
     @abc.abstractmethod
     def read(self, table: StoredTable, columns: Columns) -> Any: ...
@@ -92,6 +99,12 @@ class Decoder(DataFrameDecoder):
     def stream(self, table: StoredTable, columns: Columns) -> Iterator[Any]:
         """A lazy frame is its own stream."""
         yield self.read(table, columns)
+
+
+def handlers(cls: type, encoder: type[Encoder], decoder: type[Decoder]) -> list[Handler]:
+    """A library's handlers for every format."""
+    writers: list[Handler] = [encoder(cls, known) for known in FORMATS if known.is_writable]
+    return writers + [decoder(cls, known) for known in FORMATS]
 
 
 def _names(wanted: pb.StructuredDatasetMetadata) -> Columns:

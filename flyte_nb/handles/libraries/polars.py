@@ -1,19 +1,30 @@
 """polars' ``DataFrame`` and ``LazyFrame``."""
 
 import os
+import re
 from collections.abc import Iterator
 
 import polars as pl
+import pyarrow as pa
 from polars.io.plugins import register_io_source
 
-from flyte_nb.errors import TypeTransformerFailedError
-from flyte_nb.handles.libraries.base import FORMATS, Decoder, Encoder
+from flyte_nb.errors import (
+    LossyConversionWarning,
+    TypeTransformerFailedError,
+    UnreadableDataError,
+    warn_caller,
+)
+from flyte_nb.handles.libraries.base import Decoder, Encoder, handlers
 from flyte_nb.storage import store, uris
 from flyte_nb.tables import layout
-from flyte_nb.tables.parquet_read import ParquetTable
-from flyte_nb.tables.stored import BATCH_ROWS, Columns, StoredTable, check_columns
+from flyte_nb.tables.arrow_types import with_leaves
+from flyte_nb.tables.formats import PARQUET
+from flyte_nb.tables.parts import BATCH_ROWS
+from flyte_nb.tables.projection import Columns, check_columns
+from flyte_nb.tables.stored import StoredTable
 from flyte_nb.work.progress import watching
 
+_WHOLE_HOURS = re.compile(r"(\+(0\d|1[0-4])|-(0\d|1[0-2])):00")
 # The one name under which flyte's plugin looks for a LazyFrame.
 _LAZY_MEMBER = "00000.parquet"
 
@@ -26,14 +37,20 @@ class PolarsEncoder(Encoder):
 
 class PolarsDecoder(Decoder):
     def read(self, table: StoredTable, columns: Columns) -> pl.DataFrame:
-        return pl.DataFrame(table.read(columns))
+        _tell_of_zones(table, columns)
+        return _from_arrow(table.read(columns))
 
     def stream(self, table: StoredTable, columns: Columns) -> Iterator[pl.DataFrame]:
-        return (pl.DataFrame(piece.table) for piece in table.stream(columns))
+        _tell_of_zones(table, columns)
+        return (_from_arrow(piece.table) for piece in table.stream(columns))
 
 
-class LazyEncoder(Encoder):
-    def write(self, frame: pl.LazyFrame, folder: str, declared: list[str]) -> None:
+class LazyEncoder(PolarsEncoder):
+    def write(self, frame: pl.DataFrame | pl.LazyFrame, folder: str, declared: list[str]) -> None:
+        """polars streams Parquet by itself. Other formats need our hints, and so all the rows."""
+        if self.format is not PARQUET:
+            super().write(frame, folder, declared)
+            return
         schema = frame.collect_schema()
         _check_storable(schema)
         check_columns(pl.DataFrame(schema=schema).to_arrow().schema, declared)
@@ -42,44 +59,57 @@ class LazyEncoder(Encoder):
             store.drafting(uris.join(folder, _LAZY_MEMBER)) as draft,
             watching("Writing Parquet", None, "B", lambda: os.path.getsize(draft)),
         ):
-            frame.sink_parquet(draft, row_group_size=BATCH_ROWS)
+            frame.lazy().sink_parquet(draft, row_group_size=BATCH_ROWS)
 
 
 class LazyDecoder(Decoder):
     def read(self, table: StoredTable, columns: Columns) -> pl.LazyFrame:
-        table.check_columns(columns)
-        is_flat = set(columns or ()) <= set(table.schema.names)
-        is_plain = (
-            isinstance(table, ParquetTable) and len(table.files) == 1 and not table.partitions
-        )
-        if is_flat and is_plain and uris.is_local(table.uri):
-            path = uris.absolute(table.members[0].uri)
-            return pl.scan_parquet(path, glob=False).select(_exactly(columns))
-        return _scan(table, columns)
+        """Over our own reader, which has the user's storage options and keeps to one version."""
+        _tell_of_zones(table, columns)
+        schema = _from_arrow(table.empty(columns).table).schema
+
+        def batches(
+            wanted: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
+        ) -> Iterator[pl.DataFrame]:
+            table.check_unchanged()
+            for piece in table.stream(wanted or columns):
+                frame = _from_arrow(piece.table)
+                if limit is not None:
+                    frame, limit = frame.head(limit), limit - len(frame)
+                yield frame if predicate is None else frame.filter(predicate)
+                if limit is not None and limit <= 0:
+                    return
+
+        return register_io_source(batches, schema=schema)
 
 
-def _exactly(columns: Columns) -> pl.Expr:
-    return pl.all() if columns is None else pl.selectors.by_name(columns).as_expr()
+def _from_arrow(table: pa.Table) -> pl.DataFrame:
+    for position, field in enumerate(table.schema):
+        if (kind := _for_polars(field)) != field.type:
+            table = table.set_column(position, field.with_type(kind), table[position].cast(kind))
+    return pl.DataFrame(table)
 
 
-def _scan(table: StoredTable, columns: Columns) -> pl.LazyFrame:
-    """A lazy frame over our own reader, which has the user's storage options."""
-    schema = pl.DataFrame(table.empty(columns).table).schema
+def _for_polars(field: pa.Field) -> pa.DataType:
+    """polars panics at what it has no type for. It knows offsets of whole hours only."""
 
-    def batches(
-        wanted: list[str] | None, predicate: pl.Expr | None, limit: int | None, _size: int | None
-    ) -> Iterator[pl.DataFrame]:
-        for piece in table.stream(wanted or columns):
-            frame = pl.DataFrame(piece.table)
-            odd = [series for series in frame if series.dtype != schema[series.name]]
-            frame = frame.with_columns(series.cast(schema[series.name]) for series in odd)
-            if limit is not None:
-                frame, limit = frame.head(limit), limit - len(frame)
-            yield frame if predicate is None else frame.filter(predicate)
-            if limit is not None and limit <= 0:
-                return
+    def held(kind: pa.DataType) -> pa.DataType:
+        if pa.types.is_decimal256(kind) or pa.types.is_union(kind) or pa.types.is_interval(kind):
+            raise UnreadableDataError(
+                f"column {field.name!r}: polars has no {kind}; read it as a pyarrow.Table"
+            )
+        zone = getattr(kind, "tz", None) or ""
+        is_odd = zone.startswith(("+", "-")) and not _WHOLE_HOURS.fullmatch(zone)
+        return pa.timestamp(kind.unit, "UTC") if is_odd else kind
 
-    return register_io_source(batches, schema=schema)
+    return with_leaves(field.type, held)
+
+
+def _tell_of_zones(table: StoredTable, columns: Columns) -> None:
+    for field in table.empty(columns).table.schema:
+        if _for_polars(field) != field.type:
+            loss = f"polars has no zone for {field.type}, so the same instants are in UTC"
+            warn_caller(f"column {field.name!r}: {loss}", LossyConversionWarning)
 
 
 def _check_storable(schema: pl.Schema) -> None:
@@ -89,8 +119,6 @@ def _check_storable(schema: pl.Schema) -> None:
 
 
 HANDLERS = [
-    *(cls(pl.DataFrame, name) for cls in (PolarsEncoder, PolarsDecoder) for name in FORMATS),
-    LazyEncoder(pl.LazyFrame, "parquet"),
-    PolarsEncoder(pl.LazyFrame, "csv"),
-    *(LazyDecoder(pl.LazyFrame, name) for name in FORMATS),
+    *handlers(pl.DataFrame, PolarsEncoder, PolarsDecoder),
+    *handlers(pl.LazyFrame, LazyEncoder, LazyDecoder),
 ]

@@ -13,7 +13,7 @@ _TOP_VALUES = 3
 
 
 def summarise_column(table: StoredTable, name: str) -> dict[str, Any]:
-    column, how_sampled = table.sample(name)
+    column, how_sampled = table.read([name])[0], ""
     kind = arrow_types.plain_type(column.type)
     summary: dict[str, Any] = {"rows": len(column), "nulls": column.null_count}
     if how_sampled:

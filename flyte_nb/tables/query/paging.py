@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from flyte_nb.errors import InvalidArgumentError
 from flyte_nb.tables import duck
-from flyte_nb.tables.filters import Filter, condition
-from flyte_nb.tables.scans import scanning
+from flyte_nb.tables.query.filters import Filter, condition
+from flyte_nb.tables.query.scans import scanning
 from flyte_nb.tables.stored import StoredTable
 
 # One query finds the rows of this many positions, which serves a good while of scrolling.
@@ -64,7 +64,7 @@ def _window(table: StoredTable, sort: Sort | None, filters: Filters, index: int)
     tail = f"number LIMIT {_WINDOW} OFFSET {index * _WINDOW}"
     if sort is None:
         return _select(table, "number", [], filters, f"ORDER BY {tail}")
-    order = table.category_order(sort.column)
+    order = []
     key = f"{'list_position(?, c0)' if order else 'c0'} {'DESC' if sort.descending else 'ASC'}"
     tail = f"ORDER BY {key} NULLS LAST, {tail}"
     return _select(table, "number", [sort.column], filters, tail, [order] if order else [])
@@ -85,7 +85,7 @@ def _select(
             rule,
             f"c{columns.index(rule.column)}",
             stored.field(rule.column),
-            table.category_order(rule.column),
+            [],
         )
         for rule in filters
     ]

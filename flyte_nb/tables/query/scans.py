@@ -12,14 +12,14 @@ import pyarrow as pa
 
 from flyte_nb.storage import uris
 from flyte_nb.tables import arrow_types, duck
-from flyte_nb.tables.parquet_read import ParquetTable
+from flyte_nb.tables.formats.parquet.file import ParquetFile
 from flyte_nb.tables.stored import StoredTable
 
 
 @contextmanager
 def scanning(table: StoredTable, columns: list[str]) -> Iterator[duck.Connection]:
     """A connection in which ``t`` can be scanned once."""
-    if isinstance(table, ParquetTable) and _duckdb_reads_truly(table, columns):
+    if _duckdb_reads_truly(table, columns):
         paths = [uris.absolute(member.uri) for member in table.members]
         with duck.connect(paths) as connection:
             _offer_files(connection, table, paths, columns)
@@ -29,17 +29,17 @@ def scanning(table: StoredTable, columns: list[str]) -> Iterator[duck.Connection
             yield connection
 
 
-def _duckdb_reads_truly(table: ParquetTable, columns: list[str]) -> bool:
+def _duckdb_reads_truly(table: StoredTable, columns: list[str]) -> bool:
     """Its own reader is several times faster, but it expands globs and rounds times."""
     names = table.schema.names
-    has_plain_paths = all(
-        uris.is_local(member.uri) and not duck.GLOB.search(member.uri) for member in table.members
+    has_plain_paths = table.parts and all(
+        isinstance(part, ParquetFile) and duck.can_open(part.entry.uri) for part in table.parts
     )
     folded = {name.lower() for name in names} - {"file_row_number", "file_index"}
     if not (has_plain_paths and len(folded) == len(names) and set(columns) <= set(names)):
         return False
     kinds = [arrow_types.plain_type(table.schema.field(name).type) for name in columns]
-    is_alike = all(file.schema.equals(table.schema) for file in table.files)
+    is_alike = all(file.schema.equals(table.schema) for file in table.parts)
     return is_alike and all(
         pa.types.is_integer(kind)
         or arrow_types.is_text(kind)
@@ -49,9 +49,9 @@ def _duckdb_reads_truly(table: ParquetTable, columns: list[str]) -> bool:
 
 
 def _offer_files(
-    connection: duck.Connection, table: ParquetTable, paths: list[str], columns: list[str]
+    connection: duck.Connection, table: StoredTable, paths: list[str], columns: list[str]
 ) -> None:
-    starts = [0, *itertools.accumulate(sum(file.group_rows) for file in table.files)]
+    starts = [0, *itertools.accumulate(sum(file.group_rows) for file in table.parts)]
     start = f"{starts}[file_index::BIGINT + 1] + " if len(paths) > 1 else ""
     picked = [f"#{table.schema.names.index(name) + 1} AS c{i}" for i, name in enumerate(columns)]
     connection.execute("SET VARIABLE paths = ?", [paths])

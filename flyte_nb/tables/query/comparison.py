@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flyte_nb.tables import arrow_types
-from flyte_nb.tables.alignment import Side, by_key, by_position, is_nameless
 from flyte_nb.tables.arrow_types import value_type_text
 from flyte_nb.tables.cell_text import cell_texts
+from flyte_nb.tables.query.alignment import Side, by_key, by_position, is_nameless
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.work.progress import progress
 

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.storage import store
 from flyte_nb.storage.backends import reaching
-from flyte_nb.tables.stored import BATCH_ROWS, check_names
+from flyte_nb.tables.parts import BATCH_ROWS
 from flyte_nb.wire import hints as hint_format
 from flyte_nb.wire.hints import Hints
 from flyte_nb.work.progress import progress
@@ -17,7 +17,6 @@ _VALUES_PER_STEP = 4096
 
 
 def write_parquet(table: pa.Table, uri: str, hints: Hints) -> None:
-    check_names(table)
     _check_fixed_lists(table)
     try:
         with store.drafting(uri) as draft:

@@ -13,9 +13,12 @@ import pyarrow.compute as pc
 from flyte_nb.errors import FlyteNbError, UnreadableDataError
 from flyte_nb.exact.tagged import untag
 from flyte_nb.storage import uris
-from flyte_nb.tables.frames.columns import is_ordinary, restore_column
-from flyte_nb.tables.frames.dtypes import assemble_index, revive_index
-from flyte_nb.tables.stored import Columns, Piece, StoredTable, concatenate
+from flyte_nb.tables.pandas.columns import is_ordinary, restore_column
+from flyte_nb.tables.pandas.dtypes import assemble_index, revive_index
+from flyte_nb.tables.parts import concatenate
+from flyte_nb.tables.projection import Columns
+from flyte_nb.tables.stored import Piece
+from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire.hints import Hints
 
 _EXACT_IN_A_FLOAT = 2**53

@@ -9,8 +9,10 @@ import pyarrow as pa
 from flyte_nb.errors import InvalidArgumentError
 from flyte_nb.tables import arrow_types, duck
 from flyte_nb.tables.arrow_types import value_type_text
-from flyte_nb.tables.scans import offer_rows
-from flyte_nb.tables.stored import BATCH_ROWS, Columns, StoredTable
+from flyte_nb.tables.parts import BATCH_ROWS
+from flyte_nb.tables.projection import Columns
+from flyte_nb.tables.query.scans import offer_rows
+from flyte_nb.tables.stored import StoredTable
 
 
 class Side(NamedTuple):

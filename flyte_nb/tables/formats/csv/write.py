@@ -1,17 +1,14 @@
-"""Writing CSV with a sidecar of hints, which brings back the types that text loses."""
+"""Writing CSV that the SDKs read as well as it can be read without types."""
 
-from typing import Any
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from flyte_nb.errors import TypeTransformerFailedError
-from flyte_nb.storage import store, uris
 from flyte_nb.tables import arrow_types
-from flyte_nb.tables.csv_format import SIDECAR, fits_csv, parsed_type
-from flyte_nb.tables.stored import BATCH_ROWS, check_names
-from flyte_nb.wire.hints import Hints, dump_hints
+from flyte_nb.tables.parts import BATCH_ROWS
+from flyte_nb.wire.hints import Hints
 from flyte_nb.work.progress import progress
 from flyte_nb.work.threads import concurrently
 
@@ -19,49 +16,29 @@ _PANDAS_NULLS = ("", "NA", "NULL", "#N/A N/A", "-1.#QNAN")
 _ROWS_PER_STEP = 32 * 1024
 
 
-def write_csv(table: pa.Table, folder: str, member: str, hints: Hints) -> None:
-    check_names(table)
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        _check_fits(name, column)
-    hints = {
-        **hints,
-        "rows": len(table),
-        "schema": arrow_types.schema_to_text(table.schema),
-        "nulls": [column.null_count for column in table.columns],
-        "widest": sum(map(_widest, table.columns)) + sum(map(len, table.column_names)) * 8,
-    }
+def write_csv(table: pa.Table, stream: IO[bytes]) -> Hints:
     text = pa.table([_as_written(column) for column in table.columns], table.column_names)
     names = pa.array(table.column_names, pa.large_string())
-    hints["multiline"] = any(map(_may_break_lines, [*text.columns, pa.chunked_array([names])]))
+    hints: Hints = {
+        "widest": sum(map(_widest, table.columns)) + sum(map(len, table.column_names)) * 8,
+        "multiline": any(map(_may_break_lines, [*text.columns, pa.chunked_array([names])])),
+    }
     if text.num_columns == 1 and text[0].null_count:
         text, hints["null"] = _without_blank_lines(text)
     elif not text.num_columns:
         text = pa.table({"": pa.nulls(0)})  # pandas refuses a file without a header
-    with store.writing(uris.join(folder, member)) as stream:
-        _write_rows(text, stream)
-        # The sidecar goes first: until the rows follow, the sizes disagree and reading fails.
-        sidecar = dump_hints({**hints, "bytes": stream.tell()})
-        stream.flush()
-        store.write_bytes(uris.join(folder, SIDECAR), sidecar.encode())
+    _write_rows(text, stream)
+    return hints
 
 
-def _check_fits(name: str, column: pa.ChunkedArray) -> None:
-    if not fits_csv(column.type):
-        culprit = str(column.type)
-    elif _has_far_years(column):
-        culprit = "years outside 1 to 9999"
-    else:
-        return
-    raise TypeTransformerFailedError(f"column {name!r}: CSV cannot hold {culprit}; use Parquet")
-
-
-def _has_far_years(column: pa.ChunkedArray) -> bool:
-    value_type = arrow_types.plain_type(column.type)
-    if not (pa.types.is_timestamp(value_type) or pa.types.is_date(value_type)):
-        return False
-    bounds = pa.array(pc.min_max(column.cast(value_type)).values()).drop_null()
-    years = bounds.to_numpy(zero_copy_only=False).astype("datetime64[Y]").astype(int) + 1970
-    return not all(1 <= year <= 9999 for year in years)
+def parsed_type(arrow_type: pa.DataType) -> pa.DataType:
+    value_type = arrow_types.plain_type(arrow_type)
+    if pa.types.is_duration(value_type):
+        return pa.int64()
+    is_odd_decimal = pa.types.is_decimal(value_type) and not pa.types.is_decimal128(value_type)
+    if arrow_types.is_text(value_type) or is_odd_decimal:
+        return pa.large_string()
+    return pa.float32() if pa.types.is_float16(value_type) else value_type
 
 
 def _without_blank_lines(table: pa.Table) -> tuple[pa.Table, str | None]:
@@ -72,7 +49,7 @@ def _without_blank_lines(table: pa.Table) -> tuple[pa.Table, str | None]:
     return pa.table([cells.fill_null(spelling)], table.column_names), spelling
 
 
-def _write_rows(table: pa.Table, stream: Any) -> None:
+def _write_rows(table: pa.Table, stream: IO[bytes]) -> None:
     def render(start: int) -> pa.Buffer:
         sink = pa.BufferOutputStream()
         options = pyarrow.csv.WriteOptions(include_header=start == 0, batch_size=8192)

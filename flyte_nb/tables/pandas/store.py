@@ -10,29 +10,31 @@ import pyarrow as pa
 
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.exact.tagged import NoExactFormError, can_tag, tag
-from flyte_nb.tables.csv_format import fits_csv
-from flyte_nb.tables.frames.cells import Fits, Recipe
-from flyte_nb.tables.frames.columns import store_column
-from flyte_nb.tables.frames.dtypes import describe_index, describe_outline, levels_of, revive_dtype
+from flyte_nb.tables.formats.base import TableFormat
+from flyte_nb.tables.pandas.cells import Fits, Recipe
+from flyte_nb.tables.pandas.columns import store_column
+from flyte_nb.tables.pandas.dtypes import describe_index, describe_outline, levels_of, revive_dtype
 from flyte_nb.wire.hints import Hints
 
 Tell = Callable[[str], None]
 
 
-def store_frame(frame: pd.DataFrame, *, as_csv: bool, tell: Tell) -> tuple[pa.Table, Hints]:
+def store_frame(frame: pd.DataFrame, stored_as: TableFormat, tell: Tell) -> tuple[pa.Table, Hints]:
     """`tell` hears of the little that cannot be kept. Unstorable columns are refused."""
-    fits: Fits = fits_csv if as_csv else lambda _: True
+    fits, keeps_index = stored_as.holds, stored_as.keeps_index
     names = _unique([_stored_name(label) for label in frame.columns])
     columns = [frame.iloc[:, position] for position in range(len(names))]
     stored = {
         name: _store(f"column {label!r}", values, fits)
         for name, label, values in zip(names, frame.columns, columns, strict=True)
     }
-    levels = [] if as_csv else _stored_levels(frame.index)  # the SDKs' CSV has no index
+    levels = _stored_levels(frame.index) if keeps_index else []
     level_names = _unique([*names, *map(_level_name, levels, range(len(levels)))])[len(names) :]
     for name, level in zip(level_names, levels, strict=True):
         stored[name] = _store("the index", level, fits)
-    index = _described("the index", describe_index if as_csv else describe_outline, frame.index)
+    index = _described(
+        "the index", describe_outline if keeps_index else describe_index, frame.index
+    )
     hints = {
         "labels": _described("the column labels", describe_index, frame.columns),
         "columns": names,
@@ -43,7 +45,7 @@ def store_frame(frame: pd.DataFrame, *, as_csv: bool, tell: Tell) -> tuple[pa.Ta
     if "freq" in index and not index["freq"]:
         tell(f"the index will lose its freq {frame.index.freq!r}, which has no name")
     table = pa.table({name: array for name, (array, _) in stored.items()})
-    if not as_csv:
+    if keeps_index:
         table = table.replace_schema_metadata(_pandas_metadata(frame, table, hints))
     return table, {"pandas": hints}
 

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from flyte_nb.exact.tagged import zone_from, zone_name
 from flyte_nb.tables import arrow_types
-from flyte_nb.tables.frames.cells import Fits, Recipe, read_cells, store_as_json, store_cells
-from flyte_nb.tables.frames.dtypes import describe_dtype, from_cells, revive_dtype
+from flyte_nb.tables.pandas.cells import Fits, Recipe, read_cells, store_as_json, store_cells
+from flyte_nb.tables.pandas.dtypes import describe_dtype, from_cells, revive_dtype
 
 _CATEGORIES_TO_LIST = 10_000
 

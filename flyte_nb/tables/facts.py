@@ -1,0 +1,64 @@
+"""What the parts of a table say about themselves, put together."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flyte_nb.tables import arrow_types
+from flyte_nb.tables.parts import ColumnFacts, Facts, Part
+
+_CHUNKS_TO_SUMMARISE = 20_000
+
+
+def gather(parts: Sequence[Part], total: int, fields: Sequence[pa.Field]) -> Facts:
+    """`parts` are the first of `total`."""
+    names = [field.name for field in fields]
+    is_costly = sum(part.group_count for part in parts) * len(names) > _CHUNKS_TO_SUMMARISE
+    found = [part.facts([] if is_costly else _present(part, names)) for part in parts]
+    counts = [facts.rows for facts in found if facts.rows is not None]
+    notes = list(dict.fromkeys(note for facts in found for note in facts.notes))
+    if len(parts) < total:
+        held = f", which hold {sum(counts):,} rows" * (len(counts) == len(parts))
+        notes.append(f"Partial facts: from the first {len(parts)} of {total:,} parts{held}.")
+    if is_costly:
+        notes.append("Column statistics are left out: there are too many row groups.")
+    columns = {
+        field.name: _merged(
+            [_of_column(*pair, field.name) for pair in zip(parts, found, strict=True)], field.type
+        )
+        for field in ([] if is_costly else fields)
+    }
+    return Facts(sum(counts) if len(counts) == total else None, columns, notes)
+
+
+def _present(part: Part, names: Sequence[str]) -> list[str]:
+    return [name for name in names if part.schema.get_field_index(name) >= 0]
+
+
+def _of_column(part: Part, facts: Facts, name: str) -> tuple[int | None, ColumnFacts]:
+    absent = ColumnFacts() if _present(part, [name]) else ColumnFacts(facts.rows, size=0)
+    return facts.rows, facts.columns.get(name, absent)
+
+
+def _merged(found: list[tuple[int | None, ColumnFacts]], kind: pa.DataType) -> ColumnFacts:
+    filled = [facts.bounds for rows, facts in found if rows != 0 and facts.nulls != rows]
+    has_bounds = filled and all(bounds is not None for bounds in filled)
+    return ColumnFacts(
+        nulls=_total([facts.nulls for _, facts in found]),
+        bounds=_extremes(filled, arrow_types.plain_type(kind)) if has_bounds else None,
+        size=_total([facts.size for _, facts in found]),
+    )
+
+
+def _total(counts: list[int | None]) -> int | None:
+    return None if None in counts else sum(filter(None, counts))
+
+
+def _extremes(bounds: list[pa.Array], kind: pa.DataType) -> pa.Array | None:
+    try:
+        values = pa.concat_arrays([arrow_types.cast(pair, kind) for pair in bounds])
+        order = pc.sort_indices(values)
+        return values.take([order[0].as_py(), order[-1].as_py()])
+    except pa.ArrowException:  # beyond what the common type holds
+        return None

@@ -1,0 +1,123 @@
+"""JSON lines: one object for each row."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flyte_nb.errors import UnreadableDataError, unknown_name
+from flyte_nb.storage import uris
+from flyte_nb.tables import arrow_types
+from flyte_nb.tables.formats.base import Options
+from flyte_nb.tables.formats.text import DescribedText, TextFormat
+from flyte_nb.tables.layout import Files
+from flyte_nb.tables.parts import LoadedPart, Part, Rows, slices
+from flyte_nb.wire.hints import Hints
+from flyte_nb.work.progress import progress
+
+_READ_OPTIONS = ("encoding", "compression", "ignore_errors")
+_READER = {"format": "newline_delimited", "maximum_object_size": 2**26}
+# DuckDB takes text for these types, which rounds it and drops its zone. The rest is a field's name.
+_GUESSED = re.compile(r'("[^"]*")|\b(?:DATE|UUID|TIME\w*(?: WITH TIME ZONE)?)(?=[,)\[]|$)')
+
+
+class JsonLines(TextFormat):
+    name, title = "jsonl", "JSON lines"
+    suffixes = (".jsonl", ".ndjson")
+
+    def holds(self, arrow_type: pa.DataType) -> bool:
+        if not arrow_type.num_fields:
+            return super().holds(arrow_type)
+        is_list = pa.types.is_list(arrow_type) or pa.types.is_large_list(arrow_type)
+        members = [arrow_type.field(index).type for index in range(arrow_type.num_fields)]
+        # Within them, only what JSON has by itself.
+        return (is_list or pa.types.is_struct(arrow_type)) and all(
+            self.holds(member) and (member.num_fields or _is_native(member)) for member in members
+        )
+
+    def write_rows(self, table: pa.Table, stream: IO[bytes]) -> Hints:
+        encode, widest = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode, 0
+        with progress("Writing JSON lines", len(table), "row") as advance:
+            for rows in slices(table, 8192):
+                written = pa.table(list(map(_as_written, rows.columns)), rows.column_names)
+                lines = [f"{encode(row)}\n".encode() for row in written.to_pylist()]
+                widest = max([widest, *map(len, lines)])
+                stream.writelines(lines)
+                advance(len(rows))
+        return {"widest": widest}
+
+    def parse(
+        self, source: Any, part: DescribedText, names: Sequence[str], first: bool
+    ) -> pa.Table:
+        import pyarrow.json
+
+        types = {name: part.schema.field(name).type for name in names}
+        parsed = [(name, arrow_types.with_leaves(t, _parsed_type)) for name, t in types.items()]
+        table = pyarrow.json.read_json(
+            source,
+            pyarrow.json.ReadOptions(block_size=max(2**20, 2 * part.hints["widest"])),
+            pyarrow.json.ParseOptions(pa.schema(parsed), unexpected_field_behavior="ignore"),
+        )
+        return pa.table({name: _as_stored(table[name], kind) for name, kind in types.items()})
+
+    def infer(self, files: Files, options: Options, *, glance: bool) -> Part:
+        if unknown := next((name for name in options if name not in _READ_OPTIONS), None):
+            raise unknown_name("read option", unknown, _READ_OPTIONS)
+        return LoadedPart(partial(self._read_foreign, files, options, glance))
+
+    def _read_foreign(self, files: Files, options: Options, glance: bool) -> Rows:
+        from flyte_nb.tables import duck
+        from flyte_nb.tables.formats.inferred import local_texts
+
+        reader = {**_READER, "ignore_errors": bool(options.get("ignore_errors"))}
+        guessing = {"sample_size": -1, "maximum_sample_files": -1, "map_inference_threshold": -1}
+        try:
+            with local_texts(self, files.data, options, glance=glance) as texts:
+                with texts.asking("DESCRIBE FROM read_json", reader | guessing) as found:
+                    guessed = {name: kind for name, kind, *_ in found.fetchall()}
+                types = {
+                    n: _GUESSED.sub(lambda m: m[1] or "VARCHAR", t) for n, t in guessed.items()
+                }
+                table = texts.query("read_json", reader | {"columns": types})
+                return Rows(table, is_whole=texts.is_whole)
+        except (duck.Error, UnicodeError) as error:
+            cause = re.sub(r' in file ".*?",?', "", str(error).partition("\n")[0])
+            raise UnreadableDataError(
+                f"{uris.redacted(files.uri)} is not JSON lines in "
+                f"{options.get('encoding', 'UTF-8')}: {cause[:300]}"
+            ) from None
+
+
+def _is_native(kind: pa.DataType) -> bool:
+    return kind == _parsed_type(kind) or arrow_types.is_text(kind)
+
+
+def _parsed_type(kind: pa.DataType) -> pa.DataType:
+    """Times and decimals are text, and durations are counts of their unit."""
+    kind = arrow_types.plain_type(kind)
+    if pa.types.is_duration(kind):
+        return pa.int64()
+    if pa.types.is_float16(kind):
+        return pa.float32()
+    is_written_as_text = pa.types.is_temporal(kind) or pa.types.is_decimal(kind)
+    return pa.string() if is_written_as_text or arrow_types.is_text(kind) else kind
+
+
+def _as_written(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    column = column.cast(kind := arrow_types.plain_type(column.type))
+    if pa.types.is_timestamp(kind) and kind.tz:
+        column = column.cast(pa.timestamp(kind.unit, "UTC"))  # old offsets have seconds
+    return column if kind.num_fields else column.cast(_parsed_type(kind))
+
+
+def _as_stored(column: pa.ChunkedArray, stored: pa.DataType) -> pa.ChunkedArray:
+    """Arrow casts text to a date or a time of day only by way of a timestamp."""
+    kind = arrow_types.plain_type(stored)
+    if pa.types.is_time(kind):
+        dated = pc.binary_join_element_wise("1970-01-01", column, " ")
+        return dated.cast(pa.timestamp(kind.unit)).cast(kind)
+    return column.cast(pa.timestamp("s")).cast(kind) if pa.types.is_date(kind) else column

@@ -1,0 +1,1 @@
+"""Pages, sorts, filters, summaries and comparison, over a table of any format."""
