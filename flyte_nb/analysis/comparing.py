@@ -104,9 +104,9 @@ class Comparison:
             yield Change(path, "changed", lines[0], lines[1], "compared as bytes")
 
     def _datasets(self, a: Reference, b: Reference, steps: Steps) -> Iterator[Change]:
+        from flyte_nb.tables.formats import open_reference
         from flyte_nb.tables.query.alignment import Side
         from flyte_nb.tables.query.comparison import compare_tables
-        from flyte_nb.tables.formats import open_reference
 
         sides = [Side(open_reference(r, resolver.locate(r.uri, steps)), r.columns) for r in (a, b)]
         found = compare_tables(sides[0], sides[1], self._key_for(sides, steps), self.tolerance)

@@ -4,6 +4,7 @@ import contextvars
 import io
 import itertools
 import threading
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
@@ -28,6 +29,7 @@ Block = tuple[Entry, int]
 
 _cache = LRUCache[Block, bytes](CACHE_BYTES, getsizeof=lambda data: len(data) + 512)
 _on_the_way: dict[Block, threading.Event] = {}
+_confirmed = LRUCache[Entry, float](1024)  # when a store last served this version
 _lock = threading.Lock()
 
 
@@ -45,6 +47,12 @@ def prefetch(spans: Iterable[tuple[Entry, int, int]]) -> None:
     """Fetch ranges at once that are about to be read in turn, as far as the cache can hold them."""
     blocks = (block for span in spans if _is_cacheable(span[0]) for block in _blocks_of(*span))
     _fetch(list(itertools.islice(dict.fromkeys(blocks), CACHE_BYTES // _BLOCK_BYTES // 4)))
+
+
+def confirmed_since(entry: Entry, moment: float) -> bool:
+    """Whether a request sent after this `time.monotonic` found the file unchanged."""
+    with _lock:
+        return _confirmed.get(entry._replace(name=""), 0) > moment
 
 
 def at_once(read: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -103,11 +111,12 @@ def _runs(blocks: list[Block]) -> list[list[Block]]:
 def _request_run(run: list[Block]) -> dict[Block, bytes]:
     entry, start = run[0][0], run[0][1] * _BLOCK_BYTES
     end = min(start + len(run) * _BLOCK_BYTES, entry.size)
-    data = _request(entry, start, end)
+    sent, data = time.monotonic(), _request(entry, start, end)
     store.check_size(entry._replace(size=end), start + len(data))
     blocks = {b: data[i * _BLOCK_BYTES : (i + 1) * _BLOCK_BYTES] for i, b in enumerate(run)}
     with _lock:
         _cache.update(blocks)
+        _confirmed[entry] = sent
     return blocks
 
 

@@ -2,7 +2,8 @@
 
 import base64
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import Any
 
 import pyarrow as pa
 
@@ -32,10 +33,11 @@ def is_number(arrow_type: pa.DataType) -> bool:
 
 
 def plain_type(arrow_type: pa.DataType) -> pa.DataType:
-    """The type of the values, without dictionary encoding or an extension's wrapping."""
+    """The type of the values, without dictionary encoding, a view or an extension's wrapping."""
     if isinstance(arrow_type, pa.BaseExtensionType):
         return plain_type(arrow_type.storage_type)
-    return plain_type(arrow_type.value_type) if pa.types.is_dictionary(arrow_type) else arrow_type
+    is_encoded = pa.types.is_dictionary(arrow_type)
+    return plain_type(arrow_type.value_type) if is_encoded else _without_view(arrow_type)
 
 
 def type_text(arrow_type: pa.DataType) -> str:
@@ -58,7 +60,9 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         return pa.concat_arrays(chunks) if chunks else pa.array([], plain_type(column.type))
     if isinstance(column, pa.ExtensionArray):
         return plain(column.storage)
-    return plain(column.dictionary_decode()) if pa.types.is_dictionary(column.type) else column
+    if pa.types.is_dictionary(column.type):
+        return plain(column.dictionary).take(column.indices)
+    return cast(column, plain_type(column.type))
 
 
 def comparable_type(arrow_type: pa.DataType) -> pa.DataType:
@@ -110,9 +114,18 @@ def with_leaves(
     return change(arrow_type)
 
 
-def take(table: pa.Table, rows: Sequence[int]) -> pa.Table:
-    indices = pa.array(rows, pa.int64())
-    try:
-        return table.take(indices)
-    except pa.ArrowNotImplementedError:  # Arrow cannot take from views, such as polars' text
-        return pa.concat_tables([table.slice(0, 0), *(table.slice(row, 1) for row in rows)])
+def take(table: pa.Table, rows: Any) -> pa.Table:
+    """Arrow cannot take from views, such as polars' text, so those are copied first."""
+    for position, field in enumerate(table.schema):
+        if "_view" in str(field.type):
+            plain_field = field.with_type(with_leaves(field.type, _without_view))
+            table = table.set_column(position, plain_field, table[position].cast(plain_field.type))
+    return table.take(pa.array(rows, pa.int64()))
+
+
+def _without_view(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _without_view(kind.value_type), kind.ordered)
+    if pa.types.is_string_view(kind):
+        return pa.large_string()
+    return pa.large_binary() if pa.types.is_binary_view(kind) else kind

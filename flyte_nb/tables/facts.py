@@ -7,11 +7,12 @@ import pyarrow.compute as pc
 
 from flyte_nb.tables import arrow_types
 from flyte_nb.tables.parts import ColumnFacts, Facts, Part
+from flyte_nb.wire.hints import Hints
 
 _CHUNKS_TO_SUMMARISE = 20_000
 
 
-def gather(parts: Sequence[Part], total: int, fields: Sequence[pa.Field]) -> Facts:
+def gather(parts: Sequence[Part], total: int, fields: Sequence[pa.Field], hints: Hints) -> Facts:
     """`parts` are the first of `total`."""
     names = [field.name for field in fields]
     is_costly = sum(part.group_count for part in parts) * len(names) > _CHUNKS_TO_SUMMARISE
@@ -29,7 +30,16 @@ def gather(parts: Sequence[Part], total: int, fields: Sequence[pa.Field]) -> Fac
         )
         for field in ([] if is_costly else fields)
     }
+    for name, recipe in hints.get("pandas", {}).get("recipes", {}).items():
+        if name in columns and _has_its_own_order(recipe):
+            columns[name].bounds = None
     return Facts(sum(counts) if len(counts) == total else None, columns, notes)
+
+
+def _has_its_own_order(recipe: Hints) -> bool:
+    """As ordered categories have, and cells that are stored as a text of ours."""
+    is_ordered = isinstance(recipe["dtype"], dict) and recipe["dtype"].get("ordered")
+    return bool(is_ordered or "labels" in recipe or recipe.get("cells") == "json")
 
 
 def _present(part: Part, names: Sequence[str]) -> list[str]:

@@ -74,6 +74,10 @@ class Part(abc.ABC):
     def facts(self, names: Sequence[str]) -> Facts:
         return Facts(sum(self.group_rows))
 
+    def origin(self, names: Sequence[str]) -> tuple["Part", Sequence[str]]:
+        """The part that stores these columns as they are, and their names there."""
+        return self, names
+
     def is_small(self, group: int) -> bool:
         """Whether the group is worth reading whole and keeping."""
         return False

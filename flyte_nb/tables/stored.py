@@ -1,15 +1,18 @@
 """A table in storage, whatever its format and however many files it has."""
 
-import bisect
 import itertools
 import threading
+import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, Self
 
+import numpy as np
 import pyarrow as pa
 from cachetools import LRUCache, cachedmethod
+from numpy.typing import ArrayLike, NDArray
 
 from flyte_nb.errors import LossyConversionWarning, UnreadableDataError, warn_caller
 from flyte_nb.storage import ranges, store, uris
@@ -62,6 +65,7 @@ class StoredTable:
         members: The files that hold the rows.
         stated: The schema, if something other than the parts states it.
         glance: Judge by the first parts alone.
+        index_names: The columns that a view shows as the index.
     """
 
     uri: str
@@ -72,6 +76,7 @@ class StoredTable:
     files: Files | None = None
     stated: pa.Schema | None = None
     glance: bool = False
+    index_names: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self._recent = LRUCache[object, pa.Table](_GROUPS_KEPT)
@@ -102,6 +107,14 @@ class StoredTable:
             self.files.check_unchanged()
         else:
             concurrently(store.check_unchanged, self.members)
+
+    @contextmanager
+    def still_current(self) -> Iterator[None]:
+        """The block may be answered from caches, so the store is asked, unless it just was."""
+        start = time.monotonic()
+        yield
+        if not all(ranges.confirmed_since(member, start) for member in self.members):
+            self.check_unchanged()
 
     def warn_of_doubts(self) -> None:
         for doubt in (doubt for part in self.parts for doubt in part.doubts):
@@ -154,7 +167,7 @@ class StoredTable:
     def facts(self, names: Sequence[str]) -> Facts:
         stored = [self.schema.field(name) for name in names if name not in self.partitions]
         ranges.at_once(lambda part: part.schema, self._seen)
-        return facts.gather(self._seen, len(self.parts), stored)
+        return facts.gather(self._seen, len(self.parts), stored, self.hints)
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -254,25 +267,25 @@ class StoredTable:
     def _spans(self, group: Group, names: Sequence[str]) -> list[tuple[int, int]]:
         return self.parts[group.part].spans(self._stored(group.part, names), group.number)
 
-    def take(self, rows: Sequence[int], names: Sequence[str]) -> pa.Table:
+    def take(self, rows: ArrayLike, names: Sequence[str]) -> pa.Table:
         """The rows with these numbers, in this order."""
-        roots, starts = self.check_columns(names), [group.start for group in self.groups]
-        wanted: dict[Group, list[int]] = {}
-        for row in sorted(rows):
-            group = self.groups[bisect.bisect_right(starts, row) - 1]
-            wanted.setdefault(group, []).append(row - group.start)
+        roots = self.check_columns(names)
+        ascending, ranks = np.unique(np.asarray(rows, np.int64), return_inverse=True)
+        cuts = np.searchsorted(ascending, [group.start for group in self.groups[1:]])
+        shares = zip(self.groups, np.split(ascending, cuts), strict=False)
+        wanted = {group: share - group.start for group, share in shares if len(share)}
 
         def take_from(group: Group) -> pa.Table:
             part, stored = self.parts[group.part], self._stored(group.part, roots)
-            if part.is_small(group.number) and len(wanted) <= _GROUPS_KEPT:
+            is_page = len(wanted) <= _GROUPS_KEPT and len(ascending) < _SEEK_ROWS
+            if is_page and part.is_small(group.number):
                 tables = iter([self._whole(group).select(stored)])
             else:
                 tables = part.stream(stored, _SEEK_ROWS, group.number)
             return self._piece(group.part, _pick(tables, wanted[group]), names).table
 
-        found = concatenate(concurrently(take_from, list(wanted)) or [self.empty(names).table])
-        rank = {row: position for position, row in enumerate(sorted(rows))}
-        return arrow_types.take(found, [rank[row] for row in rows])
+        found = concurrently(take_from, list(wanted)) or [self.empty(names).table]
+        return arrow_types.take(concatenate(found), ranks)
 
     @cachedmethod(lambda self: self._recent, lock=lambda self: self._lock)
     def _whole(self, group: Group) -> pa.Table:
@@ -308,12 +321,12 @@ class StoredTable:
         return pa.nulls(len(table), column.type)
 
 
-def _pick(tables: Iterator[pa.Table], rows: list[int]) -> pa.Table:
+def _pick(tables: Iterator[pa.Table], rows: NDArray[np.int64]) -> pa.Table:
     """Rows of a stream by their ascending numbers, reading no further than the last of them."""
     found, start = [], 0
     for table in tables:
-        here = rows[bisect.bisect_left(rows, start) : bisect.bisect_left(rows, start + len(table))]
-        found.append(arrow_types.take(table, [row - start for row in here]))
+        first, last = np.searchsorted(rows, [start, start + len(table)])
+        found.append(arrow_types.take(table, rows[first:last] - start))
         if (start := start + len(table)) > rows[-1]:
             break
     return concatenate(found)

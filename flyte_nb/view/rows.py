@@ -40,7 +40,7 @@ class OpenRows:
             columns,
             max(0, int(request.get("offset", 0))),
             PAGE_ROWS,
-            Sort(str(sort["column"]), bool(sort.get("descending"))) if sort else None,
+            (Sort(str(sort["column"]), bool(sort.get("descending"))),) if sort else (),
             filters,
         )
         page = Page(columns=columns, rows=text_rows(rows), numbers=numbers, total=total)

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from pandas import DataFrame as Frame
 
 import flyte_nb as fnb
-from flyte_nb.tables import stored
+from flyte_nb.tables import parts
 
 OSLO = ZoneInfo("Europe/Oslo")
 DAYS = pd.date_range("2030-03-30", periods=3)
@@ -244,7 +244,7 @@ def test_a_column_keeps_its_dtype_alone_and_without_rows(name, file_format):
 
 @formats
 def test_chunks_continue_where_the_last_ended(file_format):
-    rows = stored.BATCH_ROWS + 5
+    rows = parts.BATCH_ROWS + 5
     frame = Frame({"n": np.arange(rows), "cell": objects(*["a"] * (rows - 2), np.nan, None)})
     frame.index = pd.RangeIndex(10, 10 + 2 * rows, 2)
     chunks = chunks_of(store(frame, file_format))
@@ -275,7 +275,7 @@ def test_attrs_and_flags_return(file_format, scores):
 
 @formats
 def test_very_many_categories_return_whole_and_in_chunks(file_format):
-    names = [f"{number:06}" for number in range(stored.BATCH_ROWS + 5)]
+    names = [f"{number:06}" for number in range(parts.BATCH_ROWS + 5)]
     frame = Frame({"id": pd.Categorical(names[::-1])})
     literal = store(frame, file_format)
     pd.testing.assert_frame_equal(fnb.from_literal(literal), frame)

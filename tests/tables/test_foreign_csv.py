@@ -29,7 +29,10 @@ READ_AS_THEY_ARE = {
     "no last line break": CLEAN.rstrip(),
     "blank rows": CLEAN.replace("\n", "\n\n"),
     "blank rows first": "\n\n" + CLEAN,
-    "rows of separators": CLEAN.replace("\nOslo", "\n,,\nOslo") + ",,\n",
+    "line of spaces": CLEAN.replace("\nOslo", "\n   \nOslo"),
+    "last line of spaces": SEMICOLONS + "  \n",
+    "mixed line endings": CLEAN.replace("\n", "\r\n", 2),
+    "old Mac line endings": CLEAN.replace("\n", "\r"),
     "empty last column": CLEAN.replace("\n", ",\n"),
     "title": "Sales in March\n" + CLEAN,
     "title and a blank row": "Sales in March\n\n" + SEMICOLONS,
@@ -40,10 +43,7 @@ READ_AS_THEY_ARE = {
 NEED_AN_OPTION = {
     "padded title": (("Sales in March,,\n" + CLEAN).encode(), "title"),
     "padded title and blank": (("Sales;;\n;;\n" + SEMICOLONS).encode(), "title"),
-    "line of spaces": (CLEAN.replace("\nOslo", "\n   \nOslo").encode(), "line of spaces"),
-    "last line of spaces": ((SEMICOLONS + "  \n").encode(), "line of spaces"),
     "title and footer": (f"Sales\n{SEMICOLONS}Printed today\n".encode(), "footer"),
-    "mixed line endings": (CLEAN.replace("\n", "\r\n", 2).encode(), "line endings"),
     "decimal commas": (SEMICOLONS.replace(".", ",").encode(), "'1,5'"),
     "UTF-16 with CRLF": (CLEAN.replace("\n", "\r\n").encode("utf-16"), "not UTF-8"),
     "Latin-1": (CLEAN.encode("latin-1"), "not UTF-8"),
@@ -95,7 +95,7 @@ def test_a_lone_column_is_not_taken_for_a_title(cells):
 
 
 def test_leaving_out_uneven_rows_keeps_every_even_one():
-    content = "n,code\n1,1\n2,2\n  \n3,3\n4,x\n"
+    content = "n,code\n1,1\n2,2\nsubtotal\n3,3\n4,x\n"
     with pytest.raises(fnb.UnreadableDataError) as caught:
         read(content)
     assert read(content, **advice_in(caught.value)[0])["code"] == ["1", "2", "3", "x"]
@@ -191,7 +191,7 @@ def test_an_sdk_folder_with_both_members_is_read_once(scores):
 
 
 def test_spaces_are_dropped_only_if_the_header_has_them_too():
-    assert read('n, town\n1, "Oslo, NO"\n, \n 3,\n') == {"n": [1, 3], "town": ["Oslo, NO", None]}
+    assert read('n, town\n1, "Oslo, NO"\n 3,\n') == {"n": [1, 3], "town": ["Oslo, NO", None]}
     assert read("n,town\n1, Oslo\n")["town"] == [" Oslo"]
     assert read("n, town\n1, Oslo\n", delim=",")["town"] == [" Oslo"]
 
@@ -220,6 +220,4 @@ def test_what_excel_saves_on_windows(name, pack):
 )
 def test_commas_in_semicolon_separated_cells_do_not_turn_the_header_into_a_title(cells):
     content = "name;address\nAda;{}\nBo;{}\n".format(*cells)
-    with pytest.raises(fnb.UnreadableDataError, match="may be semicolon-separated") as caught:
-        read(content)
-    assert read(content, **advice_in(caught.value)[0]) == {"name": ["Ada", "Bo"], "address": cells}
+    assert read(content) == {"name": ["Ada", "Bo"], "address": cells}

@@ -122,7 +122,7 @@ def test_registrations_that_cannot_be_right(sheet):
 
 
 def test_an_unknown_format_lists_the_known_ones(scores):
-    with pytest.raises(ValueError, match=r"format 'orc'.*'csv', 'parquet'"):
+    with pytest.raises(ValueError, match=r"format 'orc'.*'csv', 'jsonl', 'parquet'"):
         fnb.to_literal(scores, Annotated[DataFrame, "orc"])
 
 

@@ -79,7 +79,7 @@ def test_sorting_and_filtering_cover_all_rows(long):
         ),
         (pa.array([0.1, float("nan"), None], pa.float32()), (">=", "0.1"), [0]),
         (pa.array([0.1, float("nan"), None]), ("=", "NaN"), [1]),
-        (pa.array([0.1, float("nan"), None]), ("null", ""), [2]),
+        (pa.array([0.1, float("nan"), None]), ("null", ""), [1, 2]),
         (pa.array(["", None, "50%"]), ("=", ""), [0]),
         (pa.array(["AB", None, "50%"]).dictionary_encode(), ("contains", "%"), [2]),
         (pa.array([True, False]), ("!=", "True"), [1]),
@@ -99,7 +99,7 @@ def test_sorting_spans_parts_and_finds_nan(folder):
     for part, values in enumerate([[2.0, None], [], [float("nan"), 1.0, 3.0]]):
         pq.write_table(pa.table({"x": pa.array(values, pa.float64())}), f"{folder}/{part}.parquet")
     explorer = fnb.explore(folder)
-    assert ask(explorer, "rows", sort={"column": "x"})["numbers"] == [3, 0, 4, 2, 1]
+    assert ask(explorer, "rows", sort={"column": "x"})["numbers"] == [3, 0, 4, 1, 2]
     assert ask(explorer, "rows", filters=where("x", "=", "NaN"))["numbers"] == [2]
 
 

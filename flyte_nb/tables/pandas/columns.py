@@ -105,9 +105,16 @@ def restore_column(column: pa.ChunkedArray, recipe: Recipe, start: int) -> Any:
     return dtype.__from_arrow__(column) if len(column) else from_cells([], dtype)
 
 
+def category_labels(recipe: Recipe) -> pa.Array | None:
+    """What is stored for each category, in their order, if the recipe lists them."""
+    if "labels" in recipe:
+        return pa.array(recipe["labels"], pa.string())
+    dtype = revive_dtype(recipe["dtype"])
+    return _native_labels(dtype.categories) if isinstance(dtype, pd.CategoricalDtype) else None
+
+
 def _restore_categorical(column: pa.ChunkedArray, recipe: Recipe, dtype: Any) -> pd.Categorical:
-    named = recipe.get("labels")
-    labels = _native_labels(dtype.categories) if named is None else pa.array(named, pa.string())
+    labels = category_labels(recipe)
 
     def codes_of(chunk: pa.Array) -> pa.Array:
         if pa.types.is_dictionary(chunk.type):

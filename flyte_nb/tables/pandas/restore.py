@@ -17,8 +17,7 @@ from flyte_nb.tables.pandas.columns import is_ordinary, restore_column
 from flyte_nb.tables.pandas.dtypes import assemble_index, revive_index
 from flyte_nb.tables.parts import concatenate
 from flyte_nb.tables.projection import Columns
-from flyte_nb.tables.stored import Piece
-from flyte_nb.tables.stored import StoredTable
+from flyte_nb.tables.stored import Piece, StoredTable
 from flyte_nb.wire.hints import Hints
 
 _EXACT_IN_A_FLOAT = 2**53

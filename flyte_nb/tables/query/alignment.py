@@ -11,7 +11,8 @@ from flyte_nb.tables import arrow_types, duck
 from flyte_nb.tables.arrow_types import value_type_text
 from flyte_nb.tables.parts import BATCH_ROWS
 from flyte_nb.tables.projection import Columns
-from flyte_nb.tables.query.scans import offer_rows
+from flyte_nb.tables.query.scans import Key, offer_rows
+from flyte_nb.tables.query.shown import is_nameless
 from flyte_nb.tables.stored import StoredTable
 
 
@@ -56,7 +57,8 @@ def by_key(a: Side, b: Side, key: list[str], names: list[str]) -> Iterator[Align
     with duck.connect(memory="1GB") as connection:
         connection.execute("SET preserve_insertion_order = false")
         for alias, side in (("a", a), ("b", b)):
-            with offer_rows(connection, "source", side.table, columns):
+            offered = list(map(Key, side.table.empty(columns).table.schema))
+            with offer_rows(connection, "source", side.table, offered):
                 connection.execute(f"CREATE TABLE {alias} AS FROM source")
             repeated = f"SELECT 1 FROM {alias} GROUP BY {', '.join(keys)} HAVING count(*) > 1"
             if connection.execute(f"{repeated} LIMIT 1").fetchall():
@@ -74,7 +76,3 @@ def by_key(a: Side, b: Side, key: list[str], names: list[str]) -> Iterator[Align
 def _as_stored(array: pa.Array, stored: pa.DataType) -> pa.Array:
     stored = arrow_types.plain_type(stored)
     return array.cast(stored) if pa.types.is_temporal(stored) else array
-
-
-def is_nameless(column: str) -> bool:
-    return column.startswith("__index_level_")

@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from flyte_nb.tables import arrow_types
 from flyte_nb.tables.arrow_types import value_type_text
 from flyte_nb.tables.cell_text import cell_texts
-from flyte_nb.tables.query.alignment import Side, by_key, by_position, is_nameless
+from flyte_nb.tables.query.alignment import Side, by_key, by_position
+from flyte_nb.tables.query.shown import is_nameless
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.work.progress import progress
 

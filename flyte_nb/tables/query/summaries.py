@@ -1,50 +1,98 @@
 """A column at a glance: its share of nulls, and a histogram or its commonest values."""
 
+import itertools
+import math
+from collections.abc import Sequence
+from decimal import Decimal, localcontext
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from flyte_nb.tables import arrow_types, duck
+from flyte_nb.tables import arrow_types
 from flyte_nb.tables.cell_text import cell_texts
+from flyte_nb.tables.query.filters import Filter
+from flyte_nb.tables.query.selection import Numbers, Selector
 from flyte_nb.tables.stored import StoredTable
 
+SAMPLE_ROWS = 2**20
+_SAMPLE_BLOCKS = 128
 _BINS = 12
 _TOP_VALUES = 3
 
 
-def summarise_column(table: StoredTable, name: str) -> dict[str, Any]:
-    column, how_sampled = table.read([name])[0], ""
+def summarise_column(
+    table: StoredTable, name: str, filters: Sequence[Filter] = (), search: str = ""
+) -> dict[str, Any]:
+    """Of the rows that the filters and the search leave. NaN counts as null.
+
+    A bin holds what is at least its edge and below the next; the last includes its end.
+    ``values`` has each of the ``top`` texts uncut, as a filter matches it.
+    """
+    selector = Selector(table)
+    with table.still_current():
+        key, total = selector.key(name), selector.count(filters, search)
+        if filters or search:
+            numbers = selector.thinned(filters, search, min(1, SAMPLE_ROWS / (total or 1)))
+            column = table.take(numbers, [name])[0]
+        elif total > SAMPLE_ROWS:
+            column = table.take(_spread(total), [name])[0]
+        else:
+            column = table.read([name])[0]
     kind = arrow_types.plain_type(column.type)
-    summary: dict[str, Any] = {"rows": len(column), "nulls": column.null_count}
-    if how_sampled:
-        summary["sampled"] = how_sampled
-    if kind.num_fields or column.null_count == len(column) or pa.types.is_interval(kind):
+    values = arrow_types.plain(column)
+    values = values.filter(pc.invert(values.is_null(nan_is_null=True)))
+    summary: dict[str, Any] = {"rows": len(column), "nulls": len(column) - len(values)}
+    if len(column) < total:
+        summary["sampled"] = f"{len(column):,} of {total:,} rows, spread over all of them"
+    if kind.num_fields or not len(values) or pa.types.is_interval(kind):
         return summary
-    with duck.connect() as connection:
-        connection.register("t", pa.table({"c": arrow_types.comparable(column)}))
-        if arrow_types.is_number(kind) or pa.types.is_temporal(kind):
-            return summary | _histogram(connection, kind)
-        top = connection.sql(
-            "SELECT c, count(*) AS n FROM t WHERE c IS NOT NULL GROUP BY c ORDER BY n DESC, c "
-            f"LIMIT {_TOP_VALUES}"
-        ).to_arrow_table()
-    return summary | {"top": list(zip(cell_texts(top[0]), top[1].to_pylist(), strict=True))}
+    if key.categories is None and (arrow_types.is_number(kind) or pa.types.is_temporal(kind)):
+        return summary | _histogram(values, key.field)
+    counts = pa.table(values.value_counts().flatten(), ["value", "count"])
+    order = [("count", "descending"), ("value", "ascending")]
+    top = counts.take(pc.select_k_unstable(counts, _TOP_VALUES, order))
+    return summary | {
+        "top": list(zip(cell_texts(top[0], key.field), top[1].to_pylist(), strict=True)),
+        "values": cell_texts(top[0], key.field, longest=None),
+    }
 
 
-def _histogram(connection: duck.Connection, kind: pa.DataType) -> dict[str, Any]:
-    connection.execute("CREATE VIEW finite AS FROM t WHERE isfinite(c::DOUBLE)")
-    ends = connection.sql("SELECT unnest([min(c), max(c)]) FROM finite").to_arrow_table()[0]
-    if ends.null_count:
+def _spread(total: int) -> Numbers:
+    """A block from each stretch of the table, at a chance place, in case the rows are periodic."""
+    block, stretch = SAMPLE_ROWS // _SAMPLE_BLOCKS, total // _SAMPLE_BLOCKS
+    shifts = np.random.default_rng(0).integers(stretch - block + 1, size=_SAMPLE_BLOCKS)
+    starts = np.arange(_SAMPLE_BLOCKS) * stretch + shifts
+    return (starts[:, None] + np.arange(block)).ravel()
+
+
+def _histogram(column: pa.Array, field: pa.Field) -> dict[str, Any]:
+    column = column.cast(pa.date32()) if pa.types.is_date(column.type) else column
+    values = column if pa.types.is_decimal(column.type) else arrow_types.comparable(column)
+    if pa.types.is_floating(values.type):
+        values = values.filter(pc.is_finite(values))
+    if not len(values):
         return {}
-    low, high = (float(end) / 2 for end in ends.to_pylist())  # halved, so the span stays finite
-    is_few = pa.types.is_integer(kind) and (high - low) * 2 < _BINS  # one bar per value
-    bars = int((high - low) * 2) + 1 if is_few else _BINS if high > low else 1
-    counts = dict(
-        connection.execute(
-            f"SELECT least(floor((c::DOUBLE / 2 - ?) / ? * {bars}), {bars - 1})::INTEGER AS bin, "
-            "count(*) FROM finite GROUP BY bin",
-            [low, (high - low) or 1.0],
-        ).fetchall()
-    )
-    bins = [counts.get(index, 0) for index in range(bars)]
-    return {"bins": bins, "range": cell_texts(ends.cast(kind))}
+    low, high = pc.min_max(values).as_py().values()
+    starts = pa.array([low, *_inner_edges(low, high)], values.type)
+    starts = pc.unique(starts.cast(column.type).cast(values.type))  # a short float has few values
+    above = [pc.sum(pc.greater_equal(values, start)).as_py() for start in starts]
+    edges = pa.concat_arrays([starts, pa.array([high], values.type)]).cast(column.type)
+    texts = cell_texts(edges, field)
+    bins = [count - rest for count, rest in itertools.pairwise([*above, 0])]
+    return {"bins": bins, "edges": texts, "range": [texts[0], texts[-1]]}
+
+
+def _inner_edges(low: Any, high: Any) -> list[Any]:
+    """Ascending, above `low`, and no longer than it takes to tell them apart."""
+    if isinstance(low, int):  # a few values get a bar each
+        edges = [low - (low - high - 1) * bar // _BINS for bar in range(1, _BINS)]
+    else:
+        step = high / _BINS - low / _BINS  # in this order, the span stays finite
+        digits = 1 - math.floor(math.log10(step or 1))
+        if isinstance(low, Decimal):
+            digits = min(digits, -int(low.as_tuple().exponent))
+        with localcontext(prec=100):
+            edges = [round(low + step * bar, digits) for bar in range(1, _BINS)]
+    return sorted({edge for edge in edges if low < edge <= high})
