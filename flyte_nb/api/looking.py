@@ -4,11 +4,13 @@ import dataclasses
 import hashlib
 import os
 import shutil
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from flyte_nb.api import convert
+from flyte_nb.errors import PickleFallbackWarning
 from flyte_nb.storage import settings, store, transfer, uris
 from flyte_nb.tree.references import Reference
 from flyte_nb.tree.relocation import relocate
@@ -22,7 +24,9 @@ def scratch_store() -> Iterator[str]:
     folder = transfer.scratch_path("look")
     borrowed = dataclasses.replace(settings.current(), scratch=folder)
     try:
-        with settings.using(borrowed):
+        # What is only looked at is never unpickled, so that warning would be noise.
+        quiet = warnings.catch_warnings(action="ignore", category=PickleFallbackWarning)
+        with settings.using(borrowed), quiet:
             yield folder
     finally:
         shutil.rmtree(uris.parent_of(folder), ignore_errors=True)

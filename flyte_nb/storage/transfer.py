@@ -45,10 +45,15 @@ def chunks(entry: Entry) -> Iterator[bytes]:
     received = 0
     # A web server may ignore ranges, so its files are streamed.
     options = {"block_size": 0} if uris.protocol_of(entry.uri) in ("http", "https") else {}
-    with store.open_read(entry.uri, **options) as stream, reaching(entry.uri):
-        while chunk := stream.read(_CHUNK_BYTES):
-            received += len(chunk)
-            yield chunk
+    with store.open_read(entry.uri, **options) as stream:
+        try:
+            with reaching(entry.uri):
+                while chunk := stream.read(_CHUNK_BYTES):
+                    received += len(chunk)
+                    yield chunk
+        except StorageError:
+            store.check_unchanged(entry)  # a store's own words for that are obscure
+            raise
     store.check_unchanged(entry)
     store.check_size(entry, received)
 
