@@ -10,6 +10,7 @@ from flyte_nb.tree.offloading import Trail, follow
 from flyte_nb.tree.references import Reference
 from flyte_nb.tree.relocation import references_in, relocate
 from flyte_nb.wire.pb import Literal
+from flyte_nb.work.notes import note_loss
 from flyte_nb.work.threads import concurrently
 
 
@@ -29,6 +30,9 @@ def copy_data_of(literals: Mapping[str, Literal], trail: Trail | None = None) ->
 def _copy(reference: Reference, path: Steps, trail: Trail | None) -> str:
     with placed(*path):
         source = resolver.locate(reference.uri, path)
+        if uris.is_warehouse(source):
+            note_loss(f"{uris.redacted(source)} stays in its warehouse; only its name is saved")
+            return source
         destination = uris.join(store.new_folder(), uris.name_of(source) or "data")
         if reference.kind == "offloaded":
             stub = Literal()

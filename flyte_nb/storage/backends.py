@@ -30,6 +30,11 @@ _STORES = {
 def filesystem(uri: str, **overrides: Any) -> tuple[FileSystem, str]:
     import fsspec
 
+    if uris.is_warehouse(uri):
+        raise StorageError(
+            f"{uris.redacted(uri)} is a table in a warehouse, which is not stored as files; "
+            "convert it from or to pandas or Arrow"
+        )
     if uris.is_local(uri):  # not through fsspec's URL syntax, in which `::` has a meaning
         return fsspec.filesystem("file"), uris.absolute(uri)
     # A cached listing would hide what a run has written since.

@@ -16,8 +16,7 @@ _S3_VARIABLES = {
 # A notebook user would rather hear of a dead endpoint than wait out botocore's patience.
 _S3_CLIENT = {"connect_timeout": 5, "retries": {"max_attempts": 1}, "max_pool_connections": 64}
 
-_WAREHOUSES = ("bq", "snowflake")
-_TAKE_NO_FLAT_OPTIONS = ("file", "local", "memory", "https", *_WAREHOUSES)
+_TAKE_NO_FLAT_OPTIONS = ("file", "local", "memory", "https", *uris.WAREHOUSES)
 _OPTION_NAMES = {
     "s3": "anon client_kwargs config_kwargs default_block_size default_cache_type endpoint_url "
     "default_fill_cache key max_concurrency profile requester_pays s3_additional_kwargs secret "
@@ -53,7 +52,7 @@ def options_for(uri: str) -> dict[str, Any]:
 def _names_a_protocol(name: str) -> bool:
     import fsspec
 
-    return name in (*fsspec.available_protocols(), *_SAME_PROTOCOL, *_WAREHOUSES)
+    return name in (*fsspec.available_protocols(), *_SAME_PROTOCOL, *uris.WAREHOUSES)
 
 
 def _owns(family: str, names: set[str], *, has_own: bool) -> bool:

@@ -7,6 +7,8 @@ from urllib.parse import unquote
 
 Location = str | os.PathLike[str]
 
+WAREHOUSES = ("bq", "snowflake")
+
 _SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.:-]+)://")  # one letter is a drive
 _ROOT = re.compile(r"[/\\]|[a-zA-Z]:[/\\]")
 _USERINFO = re.compile(r"(?<=://)[^/\s]*:[^/\s]*@")
@@ -20,6 +22,11 @@ def protocol_of(uri: str) -> str:
 
 def is_local(uri: str) -> bool:
     return protocol_of(uri) in ("file", "local")
+
+
+def is_warehouse(uri: str) -> bool:
+    """Whether it names a table that only a query reads."""
+    return protocol_of(uri) in WAREHOUSES
 
 
 def is_relative(uri: str) -> bool:
