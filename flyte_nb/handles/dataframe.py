@@ -138,17 +138,17 @@ class DataFrame(RecordField):
             declared.ClearField("columns")
         declared.MergeFrom(expected)
         declared.format = stored_format
-        dataset.uri = resolver.resolve(dataset.uri)
-        self._last_stored = copy.copy(dataset)
+        if not settings.current().scratch:
+            self._last_stored = copy.copy(dataset)
         return dataset
 
     def _referenced(self, expected: pb.StructuredDatasetType) -> pb.StructuredDataset:
         dataset = self._described()
+        is_abstract, dataset.uri = resolver.is_abstract(dataset.uri), resolver.resolve(dataset.uri)
         if self._literal_sd is not None:
             return dataset
-        source = resolver.locate(dataset.uri)
-        declared = dataset.metadata.structured_dataset_type
-        if uris.is_local(source) and not resolver.is_abstract(dataset.uri):
+        source, declared = uris.absolute(dataset.uri), dataset.metadata.structured_dataset_type
+        if uris.is_local(source) and not is_abstract:
             return self._imported(source, dataset, expected)
         if uris.is_local(source):
             declared.format = declared.format or _format_at(source)
@@ -177,18 +177,21 @@ class DataFrame(RecordField):
         cls = type(self.val)
         if not frame_handlers.is_frame_class(cls):
             raise mismatch("a dataframe of a library that has an encoder", self.val)
-        named = resolver.locate(self.uri) if self.uri else None
-        store_protocol = uris.protocol_of(named or settings.current().raw_data_prefix)
-        protocol = (not named and frame_handlers.default_protocols.get(cls)) or store_protocol
+        folder = resolver.destination(self.uri) if self.uri else store.new_folder()
+        is_placed = self.uri or settings.current().scratch
+        preferred = None if is_placed else frame_handlers.default_protocols.get(cls)
+        protocol = preferred or uris.protocol_of(folder)
         wanted = _known_format(expected.format or self.file_format)
         encoder = frame_handlers.encoders.find(cls, protocol, wanted)
         declared = copy.copy(expected)
         if self._metadata and not declared.columns:
             declared.columns.extend(self._metadata.structured_dataset_type.columns)
-        folder = named or (store.new_folder() if protocol == store_protocol else None)
-        dataset = encoder._encode(DataFrame(self.val, folder, file_format=wanted), declared)
+        uri = folder if protocol == uris.protocol_of(folder) else None
+        dataset = encoder._encode(DataFrame(self.val, uri, file_format=wanted), declared)
         if not isinstance(dataset, pb.StructuredDataset):
             raise mismatch(f"a StructuredDataset from {type(encoder).__name__}.encode", dataset)
+        if resolver.is_abstract(dataset.uri):
+            dataset.uri = resolver.resolve(dataset.uri)
         stored = dataset.metadata.structured_dataset_type
         stored.format = encoder.supported_format or stored.format or wanted
         return dataset
