@@ -1,0 +1,181 @@
+"""BigQuery. Rows are listed and loaded through its REST interface, so no SQL is ever made."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from flyte_nb.errors import AccessDeniedError, MissingDataError, StorageError
+from flyte_nb.tables import arrow_types
+from flyte_nb.tables.projection import Columns, check_columns
+from flyte_nb.tables.warehouses.base import IfExists, WarehouseTable, widest
+
+_PAGE_ROWS = 50_000
+_REQUEST_SECONDS = 120
+_RETRY_SECONDS = 15  # the client would try an unreachable server for ten minutes
+_NUMERIC, _BIGNUMERIC = pa.decimal128(38, 9), pa.decimal256(76, 38)
+_TYPE_NAMES = {
+    pa.bool_(): "BOOLEAN",
+    pa.int64(): "INTEGER",
+    pa.float64(): "FLOAT",
+    pa.string(): "STRING",
+    pa.binary(): "BYTES",
+    pa.date32(): "DATE",
+    pa.time64("us"): "TIME",
+    pa.timestamp("us"): "DATETIME",
+    pa.timestamp("us", "UTC"): "TIMESTAMP",
+    _NUMERIC: "NUMERIC",
+    _BIGNUMERIC: "BIGNUMERIC",
+}
+_DISPOSITIONS = {"fail": "WRITE_EMPTY", "replace": "WRITE_TRUNCATE", "append": "WRITE_APPEND"}
+
+
+class BigQueryTable(WarehouseTable):
+    title, extra, library = "BigQuery", "bigquery", "google.cloud.bigquery"
+    form = "bq://project:dataset.table"
+    # An old project has a domain before it, and a table may have a partition after it.
+    pattern = re.compile(
+        r"(?P<project>([\w-]+\.[\w.-]+:)?[\w-]+)[:.](?P<dataset>\w+)\.(?P<table>[\w -]+(\$\w+)?)"
+    )
+
+    def _connect(self, options: dict[str, Any]) -> Any:
+        from google.cloud import bigquery
+
+        return bigquery.Client(**{"project": self.parts["project"], **options})
+
+    @property
+    def _reference(self) -> Any:
+        from google.cloud import bigquery
+
+        dataset = bigquery.DatasetReference(self.parts["project"], self.parts["dataset"])
+        return dataset.table(self.parts["table"])
+
+    def _batches(self, client: Any, columns: Columns, limit: int | None) -> Iterator[pa.Table]:
+        from google.cloud import bigquery
+
+        table = client.get_table(self._reference, **_patience())
+        fields = [field.to_api_repr() for field in table.schema]
+        if columns is not None:
+            roots = check_columns(pa.schema(map(_outline, fields)), columns)
+            # Cells come in the table's order, whatever the order that they were asked for in.
+            fields = [field for field in fields if field["name"] in roots]
+        schema = [bigquery.SchemaField.from_api_repr(_readable(field)) for field in fields]
+        table.schema = schema
+        rows = client.list_rows(
+            table, columns and schema, max_results=limit, page_size=_PAGE_ROWS, **_patience()
+        )
+        for batch in rows.to_arrow_iterable():
+            yield pa.Table.from_batches([batch])
+
+    def _narrowed(self, column: pa.Array) -> pa.Array:
+        return _without_null_lists(column.cast(_stored_type(column.type)))
+
+    def _write(self, client: Any, table: pa.Table, if_exists: IfExists) -> None:
+        from google.cloud import bigquery
+
+        if if_exists == "fail" and self._exists(client):  # the job would fill an empty table
+            raise self._taken()
+        load = {
+            "sourceFormat": "PARQUET",
+            "parquetOptions": {"enableListInference": True},
+            "schema": {"fields": list(map(_described, table.schema))},
+            "writeDisposition": _DISPOSITIONS[if_exists],
+        }
+        with tempfile.TemporaryFile() as file:
+            pq.write_table(table, file)
+            job = client.load_table_from_file(
+                file,
+                self._reference,
+                size=file.tell(),
+                rewind=True,
+                job_config=bigquery.LoadJobConfig.from_api_repr({"load": load}),
+            )
+        job.result()
+
+    def _exists(self, client: Any) -> bool:
+        from google.api_core.exceptions import NotFound
+
+        try:
+            client.get_table(self._reference, **_patience())
+        except NotFound:
+            return False
+        return True
+
+    def _diagnose(self, error: Exception) -> tuple[type[StorageError], str]:
+        from google.api_core import exceptions
+        from google.auth.exceptions import DefaultCredentialsError, RefreshError
+
+        if isinstance(error, exceptions.RetryError):
+            error = error.cause
+        details = getattr(error, "errors", None) or [{}]
+        cause = details[0].get("message") or str(error)
+        if isinstance(error, DefaultCredentialsError):
+            return AccessDeniedError, (
+                "no credentials were found; run `gcloud auth application-default login`, "
+                "or give storage_options={'bq': {'credentials': ...}}"
+            )
+        if isinstance(error, exceptions.NotFound):
+            return MissingDataError, f"it does not exist ({cause})"
+        # A spent quota has the status of a denial too.
+        is_forbidden = details[0].get("reason", "accessDenied") in ("accessDenied", "forbidden")
+        if isinstance(error, exceptions.Unauthorized | RefreshError) or (
+            isinstance(error, exceptions.Forbidden) and is_forbidden
+        ):
+            return AccessDeniedError, f"access denied ({cause})"
+        return StorageError, cause
+
+
+def _patience() -> dict[str, Any]:
+    from google.cloud.bigquery import DEFAULT_RETRY
+
+    return {"retry": DEFAULT_RETRY.with_timeout(_RETRY_SECONDS), "timeout": _REQUEST_SECONDS}
+
+
+def _outline(field: dict[str, Any]) -> pa.Field:
+    """Only the names that a projection can ask for."""
+    members = field.get("fields", ()) if field.get("mode") != "REPEATED" else ()
+    return pa.field(field["name"], pa.struct(map(_outline, members)))
+
+
+def _readable(field: dict[str, Any]) -> dict[str, Any]:
+    """The client has no Arrow type for an interval, so that keeps the text it arrives as."""
+    if field["type"] == "INTERVAL":
+        return field | {"type": "STRING"}
+    return field | {"fields": list(map(_readable, field["fields"]))} if "fields" in field else field
+
+
+def _stored_type(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_struct(kind) and kind.num_fields:
+        return pa.struct([(member.name, _stored_type(member.type)) for member in kind])
+    if arrow_types.is_list(kind) and not arrow_types.is_list(kind.value_type):
+        return pa.list_(_stored_type(kind.value_type))
+    if pa.types.is_decimal(kind):
+        return _NUMERIC if kind.scale <= 9 and kind.precision - kind.scale <= 29 else _BIGNUMERIC
+    return widest(kind)
+
+
+def _without_null_lists(column: pa.Array) -> pa.Array:
+    """BigQuery stores a missing list as an empty one."""
+    if pa.types.is_struct(column.type):
+        members = list(map(_without_null_lists, column.flatten()))
+        return pa.StructArray.from_arrays(members, fields=list(column.type), mask=column.is_null())
+    if not pa.types.is_list(column.type):
+        return column
+    if (items := column.flatten()).null_count:
+        raise NotImplementedError("a list has a null in it")
+    ends = pc.cumulative_sum(column.value_lengths().fill_null(0))
+    offsets = pa.concat_arrays([pa.array([0], ends.type), ends])
+    return pa.ListArray.from_arrays(offsets, _without_null_lists(items))
+
+
+def _described(field: pa.Field) -> dict[str, Any]:
+    """Left to itself, a load job would take times without a zone for UTC."""
+    if pa.types.is_list(field.type):
+        return _described(field.with_type(field.type.value_type)) | {"mode": "REPEATED"}
+    if pa.types.is_struct(field.type):
+        return {"name": field.name, "type": "RECORD", "fields": list(map(_described, field.type))}
+    return {"name": field.name, "type": _TYPE_NAMES[field.type]}
