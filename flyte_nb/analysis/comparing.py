@@ -1,12 +1,13 @@
 """Comparing Literals by content rather than by their random URIs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from flyte_nb.analysis.diff_report import Change, Diff
 from flyte_nb.analysis.file_diffs import compare_files, compare_folders
 from flyte_nb.analysis.shortcuts import are_plainly_equal, steps_worth_a_look
+from flyte_nb.analysis.terms import Terms
 from flyte_nb.analysis.text_diffs import where_texts_part
 from flyte_nb.codecs import pickle_store
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, UnknownNameError
@@ -18,20 +19,17 @@ from flyte_nb.tree.contents import Fields, Items, Subtree, open_node, settled
 from flyte_nb.tree.references import Reference
 from flyte_nb.tree.variants import differing_variants
 from flyte_nb.view import outline
-from flyte_nb.view.wording import counted, size_text
+from flyte_nb.view.wording import size_text
 from flyte_nb.wire.pickle_opcodes import InlinePickle, pickled_class
-
-if TYPE_CHECKING:
-    from flyte_nb.tables.query.alignment import Side
 
 
 @dataclass
 class Comparison:
-    key: list[str] = field(default_factory=list)
-    tolerance: float = 0.0
-    notes: list[str] = field(default_factory=list)
-    columns_seen: set[str] = field(default_factory=set)
-    key_was_used: bool = False
+    terms: Terms = field(default_factory=Terms)
+
+    @property
+    def notes(self) -> list[str]:
+        return self.terms.notes
 
     def run(self, a: Subtree, b: Subtree) -> Diff:
         return Diff(list(self.changes(a, b, ())), self.notes)
@@ -41,7 +39,7 @@ class Comparison:
             if not are_plainly_equal(a, b):
                 yield from self._contents(a, b, steps)
         except FlyteNbError as error:
-            if isinstance(error, InvalidArgumentError | UnknownNameError) and self.key:
+            if isinstance(error, InvalidArgumentError | UnknownNameError) and self.terms.key:
                 raise error.within(*steps) from None
             yield Change(format_path(steps), "not compared", _line(a), _line(b), str(error))
 
@@ -62,9 +60,8 @@ class Comparison:
 
     def _are_near(self, a: Any, b: Any) -> bool:
         is_float = isinstance(a, float) or is_instance(a, "numpy.floating")
-        return bool(
-            self.tolerance and is_float and type(a) is type(b) and abs(a - b) <= self.tolerance
-        )
+        tolerance = self.terms.tolerance
+        return bool(tolerance and is_float and type(a) is type(b) and abs(a - b) <= tolerance)
 
     def _members(
         self, a: Items | Fields, b: Items | Fields, steps: Steps, only: list[Any] | None
@@ -82,52 +79,30 @@ class Comparison:
                 list(before), list(after), steps, a.role == b.role == "OrderedDict"
             )
 
-    def _stored(self, kind: str, a: Any, b: Any, steps: Steps) -> Iterator[Change]:
+    def _stored(self, kind: str, a: Any, b: Any, steps: Steps) -> Iterable[Change]:
         if kind == "pickle":
-            return self._pickles(a, b, format_path(steps))
+            return self._pickles(a, b, steps)
         if kind == "dataset":
-            return self._datasets(a, b, steps)
+            from flyte_nb.analysis.table_diffs import compare_datasets
+
+            return compare_datasets(a, b, steps, self.terms)
         before, after = (resolver.locate(side.uri, steps) for side in (a, b))
         if kind == "dir":
-            return compare_folders(before, after, steps)
-        return compare_files(store.info(before), store.info(after), format_path(steps))
-
-    def _pickles(self, a: Any, b: Any, path: str) -> Iterator[Change]:
-        note = "Pickles are compared as bytes, never loaded: equal objects can pickle differently."
-        if note not in self.notes:
-            self.notes.append(note)
-        before, after = pickle_store.pickle_bytes(a), pickle_store.pickle_bytes(b)
-        if before != after:
-            lines = [
-                f"pickle of {pickled_class(d, d)}, {size_text(len(d))}" for d in (before, after)
-            ]
-            yield Change(path, "changed", lines[0], lines[1], "compared as bytes")
-
-    def _datasets(self, a: Reference, b: Reference, steps: Steps) -> Iterator[Change]:
-        from flyte_nb.tables.formats import open_reference
-        from flyte_nb.tables.query.alignment import Side
-        from flyte_nb.tables.query.comparison import compare_tables
-
-        sides = [Side(open_reference(r, resolver.locate(r.uri, steps)), r.columns) for r in (a, b)]
-        found = compare_tables(sides[0], sides[1], self._key_for(sides, steps), self.tolerance)
-        if found:
-            lines = [
-                f"{counted(n, 'row')} × {counted(s.width, 'column')}"
-                for n, s in zip(found.rows, sides, strict=True)
-            ]
-            yield Change(format_path(steps), "changed", lines[0], lines[1], table=found)
-
-    def _key_for(self, sides: "list[Side]", steps: Steps) -> list[str]:
-        """Outputs hold several tables, and the key may belong to only one of them."""
-        names = [set(side.schema.names) for side in sides]
-        self.columns_seen.update(*names)
-        if all(set(self.key) <= columns for columns in names):
-            self.key_was_used = True
-            return self.key
-        self.notes.append(
-            f"{format_path(steps) or 'The table'} lacks the key; compared by position."
+            return compare_folders(before, after, steps, self.terms)
+        stated_format = a.format or b.format
+        return compare_files(
+            store.info(before), store.info(after), steps, self.terms, stated_format
         )
-        return []
+
+    def _pickles(self, a: Any, b: Any, steps: Steps) -> list[Change]:
+        pickles = pickle_store.pickle_bytes(a), pickle_store.pickle_bytes(b)
+        if pickles[0] == pickles[1]:
+            return []
+        self.terms.note(
+            "Pickles are compared as bytes, never loaded: equal objects can pickle differently."
+        )
+        before, after = (f"pickle of {pickled_class(p, p)}, {size_text(len(p))}" for p in pickles)
+        return [Change(format_path(steps), "changed", before, after, "compared as bytes")]
 
 
 def _opened(node: Subtree) -> Any:

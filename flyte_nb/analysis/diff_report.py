@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flyte_nb.view.grids import Cell, Grid
 from flyte_nb.view.reports import Report, Sheet
@@ -10,6 +10,17 @@ from flyte_nb.view.wording import counted
 
 if TYPE_CHECKING:
     from flyte_nb.tables.query.comparison import TableChanges
+
+_LINES_SHOWN = 20
+
+
+class ChangedLine(NamedTuple):
+    """A number is None on the side that lacks the line."""
+
+    number_before: int | None
+    number_after: int | None
+    before: str
+    after: str
 
 
 @dataclass(frozen=True)
@@ -22,6 +33,7 @@ class Change:
     after: str
     detail: str = ""
     table: "TableChanges | None" = None
+    lines: tuple[ChangedLine, ...] = ()
 
 
 @dataclass(repr=False)
@@ -55,6 +67,10 @@ class Diff(Report):
 def _rows(change: Change) -> Iterator[list[Cell]]:
     what = ": ".join(filter(None, [change.kind, change.detail]))
     yield [change.path or "value", what, change.before, change.after]
+    for line in change.lines[:_LINES_SHOWN]:
+        yield ["", _line_label(line), line.before, line.after]
+    if len(change.lines) > _LINES_SHOWN:
+        yield ["", "… the rest are in the change's .lines", "", ""]
     if (table := change.table) is None:
         return
     for name, (before, after) in table.schema.items():
@@ -68,3 +84,10 @@ def _rows(change: Change) -> Iterator[list[Cell]]:
         yield ["", "rows on one side only", *(f"{count:,}" for count in table.unmatched)]
     for name, count in table.values.items():
         yield ["", f"column {name!r}: {counted(count, 'value')} changed", "", ""]
+
+
+def _line_label(line: ChangedLine) -> str:
+    before, after = line.number_before, line.number_after
+    if before and after:
+        return f"line {before:,}" + f" (now {after:,})" * (after != before)
+    return f"line {before:,} removed" if before else f"line {after:,} added"

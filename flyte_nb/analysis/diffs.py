@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from flyte_nb.analysis.comparing import Comparison as Comparison
+from flyte_nb.analysis.comparing import Comparison
 from flyte_nb.analysis.diff_report import Diff
+from flyte_nb.analysis.terms import Terms
 from flyte_nb.api import convert
 from flyte_nb.api.looking import scratch_store
 from flyte_nb.engine.inference import infer_type
-from flyte_nb.errors import InvalidArgumentError, entry_point, unknown_name
+from flyte_nb.errors import InvalidArgumentError, entry_point
 from flyte_nb.runs import loading
 from flyte_nb.storage import store, uris
 from flyte_nb.tree.contents import Subtree
@@ -29,12 +30,10 @@ def diff(a: Any, b: Any, *, key: str | Sequence[str] | None = None, tolerance: f
     """
     if not (isinstance(tolerance, int | float) and tolerance >= 0):
         raise InvalidArgumentError(f"tolerance must be a number, zero or more, not {tolerance!r}")
-    comparison = Comparison([key] if isinstance(key, str) else list(key or ()), tolerance)
+    terms = Terms([key] if isinstance(key, str) else list(key or ()), tolerance)
     with scratch_store():
-        report = comparison.run(*_roots(_file_like(a, b), _file_like(b, a)))
-    if comparison.key and comparison.columns_seen and not comparison.key_was_used:
-        missing = next((k for k in comparison.key if k not in comparison.columns_seen), key)
-        raise unknown_name("key column", missing, comparison.columns_seen)
+        report = Comparison(terms).run(*_roots(_file_like(a, b), _file_like(b, a)))
+    terms.check_key_was_found()
     return report
 
 

@@ -1,8 +1,10 @@
-"""Comparing files by streamed hash, and directories by entry."""
+"""Comparing files by hash and then by what they hold, and folders by entry."""
 
 from collections.abc import Iterator
 
 from flyte_nb.analysis.diff_report import Change
+from flyte_nb.analysis.terms import Terms
+from flyte_nb.analysis.text_diffs import compare_text_files
 from flyte_nb.paths import Key, Steps, format_path
 from flyte_nb.storage import transfer
 from flyte_nb.storage.store import Entry
@@ -10,38 +12,48 @@ from flyte_nb.view.wording import size_text
 from flyte_nb.work.threads import concurrently
 
 
-def compare_files(a: Entry, b: Entry, path: str) -> Iterator[Change]:
-    sizes = [f"{entry.size:,} bytes" for entry in (a, b)]
-    if a.size != b.size:
-        yield Change(path, "changed", sizes[0], sizes[1])
-        return
-    digests = concurrently(transfer.digest, [a, b])
-    if digests[0] != digests[1]:
-        before, after = (f"{s}, sha256 {d[:12]}" for s, d in zip(sizes, digests, strict=True))
-        yield Change(path, "changed", before, after)
+def compare_files(
+    a: Entry, b: Entry, steps: Steps, terms: Terms, stated_format: str = ""
+) -> list[Change]:
+    lines = [f"{entry.size:,} bytes" for entry in (a, b)]
+    if a.size == b.size:
+        digests = concurrently(transfer.digest, [a, b])
+        if digests[0] == digests[1]:
+            return []
+        lines = [f"{lines[0]}, sha256 {digest[:12]}" for digest in digests]
+    changes = _by_content(a, b, steps, terms, stated_format)
+    if changes is None:
+        return [Change(format_path(steps), "changed", lines[0], lines[1])]
+    if not changes:
+        terms.note(f"{format_path(steps) or 'The file'} holds equal values in other bytes.")
+    return changes
 
 
-def compare_folders(a: str, b: str, steps: Steps) -> Iterator[Change]:
+def _by_content(
+    a: Entry, b: Entry, steps: Steps, terms: Terms, stated_format: str
+) -> list[Change] | None:
+    """Each way to compare answers None for files of another kind."""
+    from flyte_nb.analysis.table_diffs import compare_table_files
+
+    changes = compare_table_files(a.uri, b.uri, stated_format, steps, terms)
+    return compare_text_files(a, b, steps) if changes is None else changes
+
+
+def compare_folders(a: str, b: str, steps: Steps, terms: Terms) -> Iterator[Change]:
     before, after = ({entry.name: entry for entry in transfer.whole_leaves(uri)} for uri in (a, b))
 
     def compare(name: str) -> list[Change]:
-        path = format_path((*steps, Key(name)))
-        if name not in after:
-            return [Change(path, "removed", _size(before[name]), "")]
-        if name not in before:
-            return [Change(path, "added", "", _size(after[name]))]
-        if before[name].is_dir or after[name].is_dir:
-            is_same = before[name].is_dir == after[name].is_dir
-            return (
-                []
-                if is_same
-                else [Change(path, "changed", _size(before[name]), _size(after[name]))]
-            )
-        return list(compare_files(before[name], after[name], path))
+        old, new, place = before.get(name), after.get(name), (*steps, Key(name))
+        if old and new and old.is_dir == new.is_dir:
+            return [] if old.is_dir else compare_files(old, new, place, terms)
+        kind = "changed" if old and new else "removed" if old else "added"
+        return [Change(format_path(place), kind, _size(old), _size(new))]
 
     for changes in concurrently(compare, sorted(before | after)):
         yield from changes
 
 
-def _size(entry: Entry) -> str:
+def _size(entry: Entry | None) -> str:
+    if entry is None:
+        return ""
     return "an empty folder" if entry.is_dir else size_text(entry.size)

@@ -14,11 +14,9 @@ from flyte_nb.wire.pb import Literal
 def are_plainly_equal(a: Subtree, b: Subtree) -> bool:
     """Equal as bytes, and with no stored data, which must be readable to be called equal."""
     if isinstance(a, Literal) and isinstance(b, Literal):
-        scalar = a.scalar
-        if scalar.HasField("primitive"):
-            return bool(a.SerializeToString() == b.SerializeToString())
-        is_alike = scalar.binary.tag and a == b
-        return bool(is_alike and not references_in(a))
+        data = a.SerializeToString(deterministic=True)
+        is_alike = data == b.SerializeToString(deterministic=True)
+        return is_alike and not (b"/" in data and references_in(a))
     try:
         packed = msgpack.packb(a)
         return bool(packed == msgpack.packb(b) and not may_hold_references(packed))
@@ -27,12 +25,19 @@ def are_plainly_equal(a: Subtree, b: Subtree) -> bool:
 
 
 def steps_worth_a_look(a: Subtree, b: Subtree) -> list[Any] | None:
-    """For two long containers of one primitive, where they may differ. None for any others."""
-    sides: list[Any] = [
-        read_members(node) if isinstance(node, Literal) else None for node in (a, b)
-    ]
-    if not all(sides):
+    """Where two long containers may differ. None if that cannot be told quickly."""
+    if not (isinstance(a, Literal) and isinstance(b, Literal)):
         return None
+    if all(sides := [read_members(a), read_members(b)]):
+        return _unequal_primitives(*sides)
+    before, after = a.collection.literals, b.collection.literals
+    if not (before and after):
+        return None
+    unequal = [n for n, same in enumerate(map(are_plainly_equal, before, after)) if not same]
+    return [*unequal, *range(*sorted([len(before), len(after)]))]
+
+
+def _unequal_primitives(*sides: Any) -> list[Any] | None:
     before, after = (dict(enumerate(s)) if isinstance(s, list) else s for s in sides)
     kinds = {type(next(iter(side.values()))) for side in (before, after)}
     if len(kinds) > 1:

@@ -57,11 +57,11 @@ def _named(location: uris.Location, find: Callable[[str], str]) -> str:
 
 
 def read_file(
-    file: str | Entry, limit: int = limits.LITERAL_FILE_BYTES, *, called: str | None = None
+    file: str | Entry, limit: int | None = None, *, called: str | None = None
 ) -> Literals:
     """`called` is what errors call the file, if not by its URI."""
     uri = file.uri if isinstance(file, Entry) else file
-    data = store.read_bytes(file, limit)
+    data = store.read_bytes(file, limit or limits.LITERAL_FILE_BYTES)
     document = parse_document(data, called or uris.redacted(uri).removesuffix("?…"))
     prefer_data_in(uris.parent_of(uri), document.literals.values())
     mending.note_opened(uri)

@@ -22,7 +22,7 @@ from flyte_nb.tree.data_folders import data_folder_for
 from flyte_nb.tree.nesting import nested_literals
 from flyte_nb.tree.relocation import references_in
 from flyte_nb.wire.documents import Document
-from flyte_nb.wire.files import TABLE_SUFFIXES, dump_document
+from flyte_nb.wire.files import LITERAL_SUFFIXES, dump_document
 from flyte_nb.wire.hints import hints_of, set_hints
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.records import Hinted, is_record
@@ -45,10 +45,7 @@ def save(
             cache keys are those of an SDK's Literals.
     """
     uri = name_destination(destination)
-    if (suffix := uris.suffix_of(uri)) in TABLE_SUFFIXES:
-        raise InvalidArgumentError(
-            f"a literal file is no {suffix} table; end its name in .pb, .json, .yaml or .txtpb"
-        )
+    _check_is_no_table(uri)
     chosen = settings.current()
     if copy_data:
         chosen = dataclasses.replace(chosen, chosen_prefix=data_folder_for(uri))
@@ -66,6 +63,18 @@ def save(
         _warn_of_local_data(document)
     store.write_bytes(uri, data)
     return Literals(document, uri)
+
+
+def _check_is_no_table(uri: str) -> None:
+    if uris.suffix_of(uri) in ("", *LITERAL_SUFFIXES):
+        return
+    from flyte_nb.tables.formats import format_of_name
+
+    if format_of_name(uri):
+        raise InvalidArgumentError(
+            f"a literal file is no {uris.suffix_of(uri)} table; "
+            "end its name in .pb, .json, .yaml or .txtpb"
+        )
 
 
 def _as_document(values: Any) -> Document:

@@ -17,7 +17,7 @@ Tree = dict[str, Any]
 _LITERAL_KEYS = {"scalar", "collection", "map", "offloadedMetadata", "offloaded_metadata"}
 _ARTIFACT_KEYS = {"producedArtifacts", "produced_artifacts"}
 _NAMED_KEYS = {"literals", "context", *_ARTIFACT_KEYS}
-_TEXT_TOKEN = re.compile(r"""\"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|#.*|[{}<>]|\w+""")
+_TEXT_TOKEN = re.compile(r"""\"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|#.*|[{}<>]|\w+""")
 _WRAPPERS = {
     "inputs": ("full_inputs", "fullInputs", "inputs"),
     "outputs": ("full_outputs", "fullOutputs", "outputs"),
@@ -36,14 +36,14 @@ def read_yaml(data: bytes) -> Document:
 
 def read_text(data: bytes) -> Document:
     text = data.decode(json.detect_encoding(data))
-    first_field = re.search(r"^\s*(\w+)", text, re.MULTILINE)
+    first_field = re.search(r"^[ \t\r]*(\w+)", text, re.MULTILINE)
     if first_field is None and text.strip(" \r\n"):
         raise ValueError("it has no fields")
     if first_field and first_field[1] == "error":
         return Document(error=text_format.Parse(text, pb.ErrorDocument()))
     if first_field and first_field[1] in _LITERAL_KEYS:
         return bare(text_format.Parse(text, pb.Literal()))
-    has_artifacts = re.search(r"^\s*produced_artifacts", text, re.MULTILINE)
+    has_artifacts = re.search(r"^[ \t\r]*produced_artifacts", text, re.MULTILINE)
     named: Named = pb.Outputs() if has_artifacts else pb.Inputs()
     listed = _keys_as_names(text)
     check_named(text_format.Parse(listed, named))

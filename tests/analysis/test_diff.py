@@ -124,10 +124,8 @@ def test_what_only_the_hints_hold_is_compared_too():
 
 
 def test_pickles_compare_as_bytes_and_the_report_says_so():
-    report = fnb.diff(fnb.to_literal({1}, Any), fnb.to_literal({1}, Any))
-    assert not report
-    assert "as bytes" in repr(report)
-    assert paths(fnb.to_literal({1}, Any), fnb.to_literal({2}, Any)) == [""]
+    assert not fnb.diff(fnb.to_literal({1}, Any), fnb.to_literal({1}, Any))
+    assert "as bytes" in repr(fnb.diff(fnb.to_literal({1}, Any), fnb.to_literal({2}, Any)))
 
 
 def test_unreadable_data_is_never_equal():
