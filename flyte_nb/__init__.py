@@ -48,13 +48,18 @@ if TYPE_CHECKING:
     from flyte_nb.notebook.explorer import LiteralExplorer, explore
     from flyte_nb.notebook.extension import load_ipython_extension, unload_ipython_extension
     from flyte_nb.notebook.resolver_map import ResolverMap
+    from flyte_nb.runs.actions import Action
     from flyte_nb.runs.literals import Literals
     from flyte_nb.runs.loading import load
+    from flyte_nb.runs.opening import open_run
+    from flyte_nb.runs.recording.recorder import record
+    from flyte_nb.runs.run import Run
     from flyte_nb.runs.saving import save
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Action",
     "DataFrame",
     "DataFrameDecoder",
     "DataFrameEncoder",
@@ -80,6 +85,7 @@ __all__ = [
     "PythonPickledFile",
     "RemoteFSPathResolver",
     "ResolverMap",
+    "Run",
     "SVGImageFile",
     "SimpleTransformer",
     "StorageError",
@@ -98,6 +104,8 @@ __all__ = [
     "load",
     "load_ipython_extension",
     "modify_literal_uris",
+    "open_run",
+    "record",
     "roundtrip",
     "save",
     "to_literal",
@@ -110,6 +118,10 @@ _LATE = {
     "Literals": "runs.literals",
     "load": "runs.loading",
     "save": "runs.saving",
+    "Run": "runs.run",
+    "Action": "runs.actions",
+    "open_run": "runs.opening",
+    "record": "runs.recording.recorder",
     "audit": "analysis.audits",
     "call": "analysis.calls",
     "diff": "analysis.diffs",

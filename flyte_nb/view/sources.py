@@ -1,47 +1,67 @@
-"""What the explorer opens: Literals, files, run folders, datasets, or any value."""
+"""What the explorer opens: runs, Literals, files, tasks' folders, datasets, or any value."""
 
 import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from flyte_nb.api import convert
+from flyte_nb.api.looking import literal_to_look_at
 from flyte_nb.errors import UnreadableDataError
 from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
 from flyte_nb.paths import Steps
-from flyte_nb.runs import loading
+from flyte_nb.runs import loading, opening
+from flyte_nb.runs.actions import Action
 from flyte_nb.runs.literals import Literals
+from flyte_nb.runs.run import Run
 from flyte_nb.storage import store, uris
 from flyte_nb.storage.ranges import read_range
 from flyte_nb.tree import contents
 from flyte_nb.tree.contents import Fields
+from flyte_nb.view import runs
 from flyte_nb.view.snippets import Origin
 from flyte_nb.view.subjects import root_of
+from flyte_nb.view.viewable import Viewable
 from flyte_nb.wire.documents import BARE_NAME
 from flyte_nb.wire.files import LITERAL_SUFFIXES, TABLE_SUFFIXES
 from flyte_nb.wire.pb import Literal
 
 
 class Source(NamedTuple):
-    root: contents.Subtree
+    root: contents.Subtree | Viewable
     origin: Callable[[Steps], Origin]
 
 
 def open_source(thing: Any, expression: str | None = None) -> Source:
     """`expression` is the user's code for `thing`, if a magic knows it."""
+    if (run := thing if isinstance(thing, Action) else run_in(thing)) is not None:
+        return whole_run(run, expression if run is thing else None)
     if is_location(thing):
         return _at_location(loading.name_location(thing))
     root = root_of(thing)
     if root is None:
-        return _anonymous(convert.to_literal(thing))
+        return _anonymous(literal_to_look_at(thing))
     if isinstance(thing, Literals) and thing._source:
         return literal_file(thing, thing._source)
     if expression is None or loading.as_literals(thing) is None:
         return _anonymous(root)
     first = (BARE_NAME,) if isinstance(root, Literal) else ()
     return Source(root, lambda steps: Origin(f"fnb.load({expression})", (*first, *steps)))
+
+
+def run_in(thing: Any) -> Run | None:
+    """The run that something is, or plainly names."""
+    if isinstance(thing, Run):
+        return thing
+    return opening.recognise(loading.name_location(thing)) if is_location(thing) else None
+
+
+def whole_run(run: Run | Action, expression: str | None = None) -> Source:
+    location = run._location if isinstance(run, Run) else None
+    code = f"fnb.open_run({location!r})" if location else expression
+    root = runs.view_of(run)
+    return Source(root, lambda steps: runs.origin(root, code, steps))
 
 
 def is_location(thing: object) -> bool:
@@ -66,7 +86,7 @@ def _anonymous(root: contents.Subtree) -> Source:
 
 def _at_location(uri: str) -> Source:
     if store.info(uri).is_dir:
-        return _run_folder(uri) if loading.run_files(uri) else _other_folder(uri)
+        return _task_folder(uri) if loading.run_files(uri) else _other_folder(uri)
     if uris.suffix_of(uri) in TABLE_SUFFIXES or _is_parquet(uri):
         return _anonymous(root_of(DataFrame(uri=uri)))
     try:
@@ -82,7 +102,7 @@ def _is_parquet(uri: str) -> bool:
     return entry.size > 8 and read_range(entry, 0, 4) == b"PAR1"
 
 
-def _run_folder(folder: str) -> Source:
+def _task_folder(folder: str) -> Source:
     files = {
         name.removesuffix(".pb"): uris.join(folder, name) for name in loading.run_files(folder)
     }

@@ -6,10 +6,12 @@ from flyte_nb.errors import mismatch
 from flyte_nb.handles import sdk_handles
 from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.dataframe import DataFrame
+from flyte_nb.runs.actions import Action
 from flyte_nb.runs.loading import as_literals
+from flyte_nb.runs.run import Run
 from flyte_nb.storage import access
 from flyte_nb.tree import contents
-from flyte_nb.view import outline, stored_data
+from flyte_nb.view import outline, runs, stored_data
 from flyte_nb.view.model import Node
 from flyte_nb.view.types import describe_type
 from flyte_nb.wire import pb
@@ -30,7 +32,7 @@ def view_of(thing: Any) -> Node:
         with stored_data.noting_failure(node):
             describe_in_memory(node, thing.val)
         return node
-    root = root_of(thing)
+    root = runs.view_of(thing) if isinstance(thing, Run | Action) else root_of(thing)
     if root is None:
         raise mismatch("something that holds Literals", thing)
     with access.restricted_to(access.named_by_user):

@@ -1,0 +1,222 @@
+"""Comparing two runs, two actions, or an action with the result of its replay."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from flyte_nb.analysis.comparing import Comparison
+from flyte_nb.analysis.diff_report import Change, Diff
+from flyte_nb.analysis.run_matching import match
+from flyte_nb.api import convert
+from flyte_nb.errors import FlyteNbError, InvalidArgumentError
+from flyte_nb.paths import Expression, format_path
+from flyte_nb.runs import loading
+from flyte_nb.runs.actions import Action
+from flyte_nb.runs.literals import Literals
+from flyte_nb.runs.run import Contents, Run
+from flyte_nb.tree.contents import Fields
+from flyte_nb.view.reports import Sheet
+from flyte_nb.view.sources import is_location, run_in
+from flyte_nb.view.tracebacks import error_line
+from flyte_nb.view.wording import counted
+from flyte_nb.wire.sdk_objects import as_literal, local_outputs
+from flyte_nb.work.progress import progress
+from flyte_nb.work.threads import concurrently
+
+
+@dataclass(repr=False)
+class RunDiff(Diff):
+    """`parting` names the first action whose inputs are equal and whose results are not."""
+
+    parting: str | None = None
+
+    def _sheet(self) -> Sheet:
+        sheet = super()._sheet()
+        if self.parting is None:
+            return sheet
+        lead = f"The runs first part at {self.parting}, on equal inputs"
+        return sheet._replace(headline=f"{lead}. {sheet.headline}")
+
+
+def diff_runs(a: Any, b: Any, comparison: Comparison) -> Diff | None:
+    """None unless a side is a run or an action."""
+    left, right = (side if isinstance(side, Action) else run_in(side) for side in (a, b))
+    if isinstance(left, Run) and isinstance(right, Run):
+        return _runs(left._contents, right._contents, comparison)
+    if isinstance(left, Action) and isinstance(right, Action):
+        return Diff(_Pair.of(left, right, comparison).changes, comparison.notes)
+    if left is not None and right is not None:
+        raise InvalidArgumentError("one side is a run and one an action; choose it by run[name]")
+    if left is None and right is None:
+        return None
+    recorded, result = (left, b) if right is None else (right, a)
+    action = recorded._contents.whole if isinstance(recorded, Run) else recorded
+    assert action is not None
+    return _replay(action, result, comparison, is_result_first=left is None)
+
+
+@dataclass
+class _Pair:
+    name: str
+    given: list[Change] = field(default_factory=list)
+    results: list[Change] = field(default_factory=list)
+    has_inputs: bool = True
+
+    @classmethod
+    def of(cls, a: Action, b: Action, comparison: Comparison, name: str | None = None) -> "_Pair":
+        pair = cls(b.name if name is None else name)
+        if a.task and b.task and a.task != b.task:
+            pair.given.append(Change(pair._path("task"), "changed", a.task, b.task))
+        pair.given += pair._literals(a, b, "inputs", comparison)
+        if a.status != b.status:
+            pair.results.append(Change(pair._path("status"), "changed", _outcome(a), _outcome(b)))
+        elif a.status == "failed":
+            pair.results += pair._errors(a, b)
+        else:
+            pair.results += pair._literals(a, b, "outputs", comparison)
+        return pair
+
+    @property
+    def changes(self) -> list[Change]:
+        return [*self.given, *self.results]
+
+    @property
+    def parts(self) -> bool:
+        is_different = any(change.kind != "not compared" for change in self.results)
+        return is_different and self.has_inputs and not self.given
+
+    def _path(self, part: str) -> str:
+        return format_path((Expression(self.name), part))
+
+    def _literals(self, a: Action, b: Action, part: str, comparison: Comparison) -> list[Change]:
+        try:
+            before, after = getattr(a, part), getattr(b, part)
+        except FlyteNbError as error:
+            return [Change(self._path(part), "not compared", "", "", str(error))]
+        if before is None or after is None:
+            self.has_inputs &= part != "inputs"
+            known = ["unknown" if side is None else "" for side in (before, after)]
+            reason = "one run does not have them"
+            change = Change(self._path(part), "not compared", known[0], known[1], reason)
+            return [change] * bool(before or after)
+        return list(comparison.changes(before._root, after._root, (Expression(self.name), part)))
+
+    def _errors(self, a: Action, b: Action) -> list[Change]:
+        """By what they say. Their tracebacks name paths that differ from run to run."""
+        try:
+            before, after = error_line(a.error), error_line(b.error)
+        except FlyteNbError as error:
+            return [Change(self._path("error"), "not compared", "", "", str(error))]
+        differ = before and after and before != after
+        return [Change(self._path("error"), "changed", before, after)] if differ else []
+
+
+def _outcome(action: Action) -> str:
+    with contextlib.suppress(FlyteNbError):
+        return ": ".join(filter(None, [action.status, error_line(action.error)]))
+    return action.status
+
+
+def _runs(a: Contents, b: Contents, comparison: Comparison) -> RunDiff:
+    earlier = {after: before for before, after in match(a, b).items()}
+    matched = [action for action in _children_first(b.actions, b.whole) if action in earlier]
+    with progress("Comparing", len(matched), "action") as advance:
+
+        def compared(action: Action) -> _Pair:
+            pair = _Pair.of(earlier[action], action, comparison)
+            advance(1)
+            return pair
+
+        pairs = concurrently(compared, matched)
+    parting = next((pair for pair in pairs if pair.parts), None)
+    pairs.sort(key=lambda pair: pair is not parting)
+    changes = [change for pair in pairs for change in pair.changes]
+    changes += _unmatched(a, b, earlier, comparison.notes)
+    if b.whole not in earlier:
+        changes += _as_wholes(a, b, comparison, is_explained=bool(changes))
+    return RunDiff(
+        changes, list(dict.fromkeys(comparison.notes)), parting.name if parting else None
+    )
+
+
+def _children_first(actions: Sequence[Action], root: Action) -> Iterator[Action]:
+    """A parent's outputs differ because a child's do. In a bucket, all are the root's children."""
+    for action in sorted(actions, key=lambda action: action is root):
+        yield from _children_first(action.children, root)
+        yield action
+
+
+def _unmatched(
+    a: Contents, b: Contents, earlier: dict[Action, Action], notes: list[str]
+) -> list[Change]:
+    matched = {*earlier, *earlier.values()}
+    gone, new = ([x for x in run.by_name.values() if x not in matched] for run in (a, b))
+    is_blind = a.has_hashed_names and b.has_hashed_names and not all(x.task for x in (*gone, *new))
+    if not (is_blind and gone and new):
+        return [
+            *(Change(action.name, "removed", _summary(action), "") for action in gone),
+            *(Change(action.name, "added", "", _summary(action)) for action in new),
+        ]
+    notes.append(
+        f"{counted(len(gone), 'action')} of the first run and {len(new):,} of the second cannot be "
+        "matched: a Flyte 2 name changes with the inputs, and a bucket has no task names. "
+        "Open both runs with remote=flyte."
+    )
+    return [
+        *(Change(x.name, "not compared", _summary(x), "", "no match") for x in gone),
+        *(Change(x.name, "not compared", "", _summary(x), "no match") for x in new),
+    ]
+
+
+def _summary(action: Action) -> str:
+    return " ".join(filter(None, [action.task, action.status]))
+
+
+def _as_wholes(
+    a: Contents, b: Contents, comparison: Comparison, is_explained: bool
+) -> list[Change]:
+    """A workflow's own inputs and outputs mostly repeat its actions'."""
+    pair = _Pair.of(a.whole, b.whole, comparison, name="")
+    if not is_explained:
+        return pair.changes
+    if changed := [change.path for change in pair.given if change.kind != "not compared"]:
+        more = ", …" * (len(changed) > 10)
+        comparison.notes.insert(
+            0, f"The runs themselves differ in {', '.join(changed[:10])}{more}."
+        )
+    return []
+
+
+def _replay(action: Action, result: Any, comparison: Comparison, *, is_result_first: bool) -> Diff:
+    recorded = action.outputs
+    if recorded is None:
+        before, after = [_outcome(action), "a result"][:: -1 if is_result_first else 1]
+        return Diff([Change("outputs", "changed", before, after, f"{action.name} has no outputs")])
+    roots = [recorded._root, _as_outputs(result, recorded)]
+    return comparison.run(*roots[:: -1 if is_result_first else 1])
+
+
+def _as_outputs(result: Any, recorded: Literals) -> Fields:
+    """To both SDKs a returned tuple is several outputs."""
+    is_file = is_location(result) and str(result).endswith(".pb")
+    if literals := loading.load(result) if is_file else loading.as_literals(result):
+        return Fields(dict(literals), "Literals")
+    if (values := local_outputs(result)) is None:
+        fields = getattr(result, "_fields", ())
+        if fields and set(fields) == set(recorded):
+            values = result._asdict()
+        elif isinstance(result, tuple) and len(recorded) > 1:
+            values = {f"o{position}": value for position, value in enumerate(result)}
+        elif result is None and not recorded:
+            values = {}
+        else:
+            values = {next(iter(recorded)) if len(recorded) == 1 else "o0": result}
+    return Fields({name: _like(recorded, name, v) for name, v in values.items()}, "Literals")
+
+
+def _like(recorded: Literals, name: str, value: Any) -> Any:
+    """As the task's declared type would store it, as far as the recorded value shows that type."""
+    with contextlib.suppress(FlyteNbError):
+        return recorded.replace(name, value)[name]
+    return as_literal(value) or convert.write(value, None, [name])

@@ -1,0 +1,136 @@
+"""Runs as zip files. One that a stranger made is unpacked only within bounds."""
+
+import contextlib
+import os
+import shutil
+import threading
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import IO
+
+from flyte_nb.errors import UnreadableDataError
+from flyte_nb.storage import store, transfer, uris
+from flyte_nb.storage.backends import reaching
+from flyte_nb.work.progress import progress
+
+_FREE_BYTES = 256 * 2**20  # any zip may unpack to this much
+_RATIO = 100  # and a larger one to this many times its own size
+_MEMBERS = 1_000_000
+_CHUNK_BYTES = 2**20
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+
+_unpacked: dict[store.Entry, str] = {}
+_lock = threading.Lock()
+
+
+def is_zip(uri: str) -> bool:
+    return uris.suffix_of(uri) == ".zip"
+
+
+def _bound(zip_bytes: int) -> int:
+    return max(_FREE_BYTES, _RATIO * zip_bytes)
+
+
+def pack(folder: str, destination: str) -> None:
+    paths = [
+        os.path.join(parent, name)
+        for parent, folders, files in os.walk(folder)
+        for name in sorted(files + folders)
+    ]
+    size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
+    with store.drafting(destination) as draft, reaching(destination, "write"):
+        # Data that compresses too well would look like a zip bomb to `unpack`.
+        for method in (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED):
+            with (
+                zipfile.ZipFile(draft, "w", method, compresslevel=1) as archive,
+                progress(f"Packing {uris.name_of(destination)}", len(paths), "file") as advance,
+            ):
+                for path in paths:
+                    archive.write(path, os.path.relpath(path, folder))
+                    advance(1)
+            if size <= _bound(os.path.getsize(draft)):
+                break
+
+
+def has_any(uri: str, endings: list[str]) -> bool:
+    """Whether a member's path ends in one of these."""
+    wanted = tuple(f"/{ending}" for ending in endings)
+    with store.open_read(uri) as stream, contextlib.suppress(OSError, *_DAMAGE):
+        return any(f"/{name}".endswith(wanted) for name in zipfile.ZipFile(stream).namelist())
+    return False
+
+
+def unpack(uri: str, most_bytes: int | None = None) -> str:
+    """A local folder with the zip's contents, which lasts as long as the process."""
+    entry = store.info(uri)
+    with _lock:
+        if not (entry.version and os.path.isdir(_unpacked.get(entry, ""))):
+            _unpacked[entry] = _unpack(entry, most_bytes)
+        return _unpacked[entry]
+
+
+def _unpack(entry: store.Entry, most_bytes: int | None) -> str:
+    download = transfer.scratch_path(entry.uri)
+    folder = os.path.join(os.path.dirname(download), "unpacked", PurePosixPath(download).stem)
+    try:
+        os.makedirs(folder)
+        if not uris.is_local(entry.uri):
+            transfer.copy_file(entry.uri, download)
+        with store.open_read(entry.uri if uris.is_local(entry.uri) else download) as stream:
+            limit = min(_bound(entry.size), shutil.disk_usage(folder).free, most_bytes or 2**63)
+            _extract(stream, folder, limit, uris.redacted(entry.uri))
+        store.check_unchanged(entry)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    finally:
+        if os.path.exists(download):
+            os.remove(download)
+    return folder
+
+
+def _extract(stream: IO[bytes], folder: str, limit: int, shown: str) -> None:
+    try:
+        archive = zipfile.ZipFile(stream)
+    except (*_DAMAGE, OSError):
+        raise UnreadableDataError(f"{shown} is not a zip file, or is cut short") from None
+    members = [m for m in archive.infolist() if not m.filename.startswith("__MACOSX/")]
+    size = sum(member.file_size for member in members)  # zipfile reads no more than is declared
+    if size > limit or len(members) > _MEMBERS:
+        raise UnreadableDataError(
+            f"{shown} would unpack to {size:,} bytes in {len(members):,} files; the limits for it "
+            f"are {limit:,} and {_MEMBERS:,}. If you trust it, unzip it and open the folder"
+        )
+    targets = [_target(member, folder, shown) for member in members]
+    with progress(f"Unpacking {uris.name_of(shown)}", size, "B") as advance:
+        for member, target in zip(members, targets, strict=True):
+            with reaching(shown, "unpack"):
+                os.makedirs(
+                    target if target.endswith("/") else os.path.dirname(target), 0o700, True
+                )
+                if not target.endswith("/"):
+                    _extract_file(archive, member, target, advance)
+
+
+def _target(member: zipfile.ZipInfo, folder: str, shown: str) -> str:
+    # Older zips from Windows separate with backslashes.
+    name = member.filename.replace("\\", "/") if member.create_system == 0 else member.filename
+    steps = member.filename.replace("\\", "/").split("/")
+    if not steps[0] or ".." in steps or steps[0][1:] == ":":
+        raise UnreadableDataError(f"{shown} is refused: {name!r} leads outside its folder")
+    return os.path.join(folder, name)
+
+
+def _extract_file(
+    archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: str, advance: Callable[[int], None]
+) -> None:
+    """A link becomes a plain file."""
+    try:
+        with archive.open(member) as source, open(target, "wb") as copy:
+            while chunk := source.read(_CHUNK_BYTES):
+                copy.write(chunk)
+                advance(len(chunk))
+    except _DAMAGE as error:
+        raise UnreadableDataError(f"cannot unpack {member.filename!r}: {error}") from None

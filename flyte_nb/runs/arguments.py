@@ -1,0 +1,108 @@
+"""A task's inputs as its function's arguments."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from flyte_nb.api import convert
+from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError, mismatch, unknown_name
+from flyte_nb.runs import signatures
+from flyte_nb.runs.literals import Literals
+from flyte_nb.runs.maps import ElementInputs
+from flyte_nb.wire.sdk_objects import as_literal
+
+
+def arguments_of(inputs: Literals, task: Any, allow_pickle: bool = False) -> dict[str, Any]:
+    """By name, defaults included."""
+    bound = bind(signatures.function_of(task), inputs, None, allow_pickle)
+    named = {p.name: bound.arguments[p.name] for p in signatures.named_parameters(bound.signature)}
+    return named | bound.kwargs
+
+
+def bind(
+    function: Callable[..., Any],
+    inputs: Literals,
+    overrides: Mapping[str, Any] | None,
+    allow_pickle: bool,
+) -> inspect.BoundArguments:
+    """Every fault in the inputs is reported at once."""
+    if not isinstance(overrides, Mapping | None):
+        raise mismatch("a mapping from parameters to values as overrides", overrides)
+    binding = _Binding(signatures.signature_of(function), inputs, allow_pickle)
+    arguments = binding.run(overrides or {})
+    if binding.problems:
+        listed = "".join(f"\n  {problem}" for problem in binding.problems)
+        raise TypeTransformerFailedError(f"cannot call {signatures.name_of(function)}:{listed}")
+    return arguments
+
+
+class _Binding:
+    def __init__(self, signature: inspect.Signature, inputs: Literals, allow_pickle: bool) -> None:
+        self.problems: list[str] = []
+        self._signature = signature
+        self._inputs = inputs
+        self._unsliced = dict(inputs.unsliced) if isinstance(inputs, ElementInputs) else {}
+        self._allow_pickle = allow_pickle
+        self._parameters = {p.name: p for p in signatures.named_parameters(signature)}
+        self._rest = next(
+            (p.name for p in signature.parameters.values() if p.kind is p.VAR_KEYWORD), None
+        )
+
+    def run(self, overrides: Mapping[str, Any]) -> inspect.BoundArguments:
+        arguments = self._signature.bind_partial()
+        if self._inputs.error is not None:
+            self.problems.append("this is a task's error; load its inputs.pb")
+            return arguments
+        given = self._whole_overrides(overrides)
+        for name, parameter in self._parameters.items():
+            if not (name in self._inputs or name in given) and parameter.default is parameter.empty:
+                self.problems.append(f"{name}: missing from the inputs, and it has no default")
+        for name in {**self._inputs, **given}:
+            try:
+                if name in self._parameters:
+                    arguments.arguments[name] = self._value(name, given)
+                elif self._rest:
+                    arguments.arguments.setdefault(self._rest, {})[name] = self._value(name, given)
+                else:
+                    extra = f"extra {'override' if name in given else 'input'}"
+                    nearest = unknown_name("parameter", name, self._parameters)
+                    self.problems.append(f"{name}: {extra}; {nearest}")
+            except FlyteNbError as error:
+                self.problems.append(str(error))
+        arguments.apply_defaults()
+        return arguments
+
+    def _whole_overrides(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
+        """The others, such as ``config.lr``, are made in the inputs."""
+        given = {}
+        for key, value in overrides.items():
+            if not isinstance(key, str) or key.isidentifier() or key in self._inputs:
+                given[key] = value
+                continue
+            try:
+                self._inputs = self._inputs.replace(key, value)
+            except FlyteNbError as error:
+                self.problems.append(str(error))
+        return given
+
+    def _value(self, name: str, given: Mapping[str, Any]) -> Any:
+        if name in given:
+            literal = as_literal(given[name])
+            return given[name] if literal is None else self._read(name, literal)
+        try:
+            return self._read(name, self._inputs[name])
+        except TypeTransformerFailedError as error:
+            if name not in self._unsliced:
+                raise
+            try:  # a list that was bound with partial, and happens to have the map's length
+                return self._read(name, self._unsliced[name])
+            except TypeTransformerFailedError:
+                raise error from None
+
+    def _read(self, name: str, literal: Any) -> Any:
+        parameter = self._parameters.get(name)
+        declared = signatures.declared_type(parameter) if parameter else None
+        # On a cluster a task gets downloads, and may treat them as its own.
+        return convert.read(
+            literal, declared, [name], None, self._allow_pickle, copies_local_files=True
+        )

@@ -1,0 +1,1 @@
+"""Recording local runs, which leave no files of their own."""

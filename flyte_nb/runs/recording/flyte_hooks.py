@@ -1,0 +1,137 @@
+"""Where the flyte SDK's local controller passes its Literals. Actions keep the SDK's names."""
+
+import contextvars
+import dataclasses
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from flyte_nb.runs.recording.patches import Hooks
+from flyte_nb.runs.recording.spans import FROM_CACHE, Span
+from flyte_nb.wire.documents import Document
+from flyte_nb.wire.pb import Inputs
+from flyte_nb.work.threads import bound
+
+Original = Callable[..., Any]
+
+
+@dataclasses.dataclass
+class _Call:
+    """One call of a task or a traced function, over all of its attempts."""
+
+    begin: Callable[[Span | None], Span] | None = None
+    span: Span | None = None
+    exception: BaseException | None = None  # the SDK itself keeps only its text
+    is_trace: bool = False
+
+
+_submitted: contextvars.ContextVar[_Call | None] = contextvars.ContextVar("call", default=None)
+# By run and action, as the SDK's own context names them: that reaches threads which ours may not.
+_running: dict[tuple[str, str], _Call] = {}
+
+
+def _key(action: Any) -> tuple[str, str]:
+    return action.run_name, action.name
+
+
+def _start(original: Original, recorder: Any, **facts: Any) -> Any:
+    if (call := _submitted.get()) and call.begin is None and "proto_inputs" in facts:
+        context = sys.modules["flyte._context"].internal_ctx().data.task_context
+        caller = _running.get(_key(context.task_action or context.action))
+        parent = caller.span if caller else None
+
+        def begin(retried: Span | None) -> Span:
+            label = facts["action_id"] if parent else "a{}"
+            task, group = facts["task_name"], facts.get("group")
+            span = Span(label, parent, retried, task=task, group=group, hashed=True)
+            span.keep("inputs", lambda: Document(facts["proto_inputs"]))
+            return span
+
+        call.begin, call.span = begin, begin(None)
+        if facts.get("cache_hit"):
+            call.span.note(FROM_CACHE)
+    return original(recorder, **facts)
+
+
+def _complete(original: Original, recorder: Any, **facts: Any) -> Any:
+    if (call := _submitted.get()) and call.span and not call.span.is_over:
+        outputs = facts.get("outputs")
+        call.span.keep("outputs", lambda: Document(outputs.proto_outputs if outputs else Inputs()))
+        call.span.succeed()
+    return original(recorder, **facts)
+
+
+async def _submit(original: Original, controller: Any, task: Any, /, *args: Any, **kw: Any) -> Any:
+    __tracebackhide__ = True
+    call = _Call()
+    try:
+        with bound(_submitted, call):
+            return await original(controller, task, *args, **kw)
+    except BaseException as error:
+        if call.span and not call.span.is_over:
+            call.span.fail(error)
+        raise
+
+
+async def _attempt(original: Original, *args: Any, **kwargs: Any) -> Any:
+    __tracebackhide__ = True
+    call = _submitted.get()
+    if not (call and call.begin and call.span):
+        return await original(*args, **kwargs)
+    if call.span.is_over:
+        call.span, call.exception = call.begin(call.span), None
+    _running[key := _key(kwargs["action"])] = call
+    try:
+        outputs, failure = await original(*args, **kwargs)
+    finally:
+        _running.pop(key, None)
+    report = os.path.join(kwargs["output_path"], "report.html")
+    if os.path.exists(report):
+        call.span.keep("report", Path(report).read_bytes)
+    if failure:
+        call.span.fail(call.exception or RuntimeError(failure.err.message), failure.err.code)
+    return outputs, failure
+
+
+def _exception(original: Original, error: BaseException) -> Any:
+    if call := _submitted.get():
+        is_wrapper = type(error).__name__ == "CustomError" and error.__cause__
+        call.exception = error.__cause__ if is_wrapper else error
+    return original(error)
+
+
+async def _trace_begins(original: Original, /, *args: Any, **kwargs: Any) -> Any:
+    with bound(_submitted, call := _Call(is_trace=True)):
+        info, found = await original(*args, **kwargs)
+    _running[_key(info.action)] = call
+    return info, found
+
+
+async def _trace_ends(original: Original, controller: Any, info: Any) -> Any:
+    call = _running.pop(_key(info.action), None)
+    if call and call.span and info.error:
+        call.span.fail(info.error)
+    with bound(_submitted, call):
+        return await original(controller, info)
+
+
+def _is_listening(original: Original, recorder: Any) -> bool:
+    """The controller reports a traced function's start only to a recorder that is active."""
+    call = _submitted.get()
+    return bool(original(recorder) or (call and call.is_trace))
+
+
+_CONTROLLER = "flyte._internal.controllers._local_controller"
+_RECORDER = "flyte._persistence._recorder:RunRecorder"
+HOOKS: Hooks = {
+    f"{_CONTROLLER}:LocalController.submit": _submit,
+    f"{_CONTROLLER}:LocalController.get_action_outputs": _trace_begins,
+    f"{_CONTROLLER}:LocalController.record_trace": _trace_ends,
+    f"{_CONTROLLER}:direct_dispatch": _attempt,
+    f"{_RECORDER}.record_start": _start,
+    f"{_RECORDER}.record_complete": _complete,
+    f"{_RECORDER}.is_active": _is_listening,
+    "flyte._internal.runtime.taskrunner:convert_from_native_to_error": _exception,
+}

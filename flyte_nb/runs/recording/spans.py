@@ -1,0 +1,118 @@
+"""One attempt of one task while it runs, as the SDKs' hooks report it to every recording.
+
+Nothing here raises: whatever befalls a recording, the run goes on as it would have.
+"""
+
+import itertools
+import re
+import traceback
+from collections.abc import Callable
+from typing import Any, Unpack
+
+from flyte_nb.runs.recording.journal import Journal, now
+from flyte_nb.runs.sources.saved import Entry, Facts
+from flyte_nb.wire.documents import Document
+from flyte_nb.wire.pb import ErrorDocument
+
+FROM_CACHE = "Its outputs came from the local cache: it did not run, and nor did what it calls."
+
+_MACHINERY = {"flyte", "flytekit", "flyte_nb", "asyncio", "concurrent", "threading", "contextlib"}
+# flytekit puts this before an exception's own text, once for each task that it passes through.
+_PREAMBLE = re.compile(r"Error encountered while executing '[^'\n]*':\n +")
+_USER = 1
+
+journals: list[Journal] = []
+_numbers = itertools.count()
+
+
+class Span:
+    def __init__(
+        self,
+        label: str,
+        parent: "Span | None",
+        retried: "Span | None" = None,
+        **facts: Unpack[Facts],
+    ) -> None:
+        self.number = next(_numbers)
+        self.parent = parent
+        self.is_over = False
+        self._journals = list(journals)
+        self._failures: dict[Span, str] = {}  # its failed children, and their messages
+        entry = Entry(parent=parent.number if parent else None, started=now())
+        entry.update(facts)  # type: ignore[typeddict-item]
+        earlier = retried.number if retried else None
+        self._tell(lambda journal: journal.begin(self.number, entry, label, earlier))
+
+    def add(self, **facts: Unpack[Facts]) -> None:
+        self._tell(lambda journal: journal.add(self.number, facts))
+
+    def note(self, note: str) -> None:
+        self._tell(lambda journal: journal.note(self.number, [note]))
+
+    def keep(self, part: str, capture: Callable[[], Document | bytes | None]) -> None:
+        """Store its inputs, outputs, error or report, or else say why not."""
+        try:
+            if (value := capture()) is not None:
+                for journal in self._journals:
+                    journal.put(self.number, part, value)
+        except Exception as error:
+            self.note(f"Its {part} could not be recorded: {type(error).__name__}: {error}"[:500])
+
+    def succeed(self) -> None:
+        self.is_over = True
+        self.add(status="succeeded", ended=now())
+
+    def fail(self, error: BaseException, code: str | None = None) -> None:
+        self.is_over = True
+        if not isinstance(error, Exception):
+            self.add(phase="interrupted", ended=now())
+            return
+        self.keep("error", lambda: self._account_for(error, code))
+        self.add(status="failed", ended=now())
+
+    def _account_for(self, error: Exception, code: str | None) -> Document:
+        """Also settles which of its children's failures this one comes from."""
+        chain = _chain(error)
+        said = " ".join(map(_text, chain))
+        if not isinstance(error, ExceptionGroup):
+            for child, message in list(self._failures.items()):
+                if message not in said:
+                    child.add(caught=True)
+        if self.parent:
+            self.parent._failures[self] = _text(error)
+        document = ErrorDocument()
+        document.error.code = code or type(error).__name__
+        document.error.message = _traceback(error)
+        document.error.origin = _USER  # type: ignore[assignment]
+        return Document(error=document)
+
+    def _tell(self, write: Callable[[Journal], Any]) -> None:
+        for journal in self._journals:
+            try:
+                write(journal)
+            except Exception as error:
+                journal.first_failure = journal.first_failure or error
+
+
+def _text(error: BaseException) -> str:
+    return _PREAMBLE.sub("", str(error))
+
+
+def _chain(error: BaseException | None) -> list[BaseException]:
+    chain: list[BaseException] = []
+    while error is not None and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or error.__context__
+    return chain
+
+
+def _traceback(error: Exception) -> str:
+    """With the user's frames only, unless there are none."""
+    report = traceback.TracebackException.from_exception(error)
+    frames = traceback.walk_tb(error.__traceback__)
+    packages = [str(frame.f_globals.get("__name__")).partition(".")[0] for frame, _ in frames]
+    own = [
+        f for f, package in zip(report.stack, packages, strict=False) if package not in _MACHINERY
+    ]
+    report.stack[:] = own or report.stack
+    return _PREAMBLE.sub("", "".join(report.format())).encode(errors="replace").decode()

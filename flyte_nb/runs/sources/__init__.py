@@ -1,0 +1,1 @@
+"""One reader for each place where a run can be."""

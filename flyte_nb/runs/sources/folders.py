@@ -1,0 +1,187 @@
+"""A run's files as a tree, from one listing, and readers for those that Flyte names."""
+
+import dataclasses
+import datetime as dt
+import functools
+import os
+import re
+from typing import Any
+
+from google.protobuf.timestamp_pb2 import Timestamp
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from flyte_nb.errors import FlyteNbError, StorageError, UnreadableDataError
+from flyte_nb.handles.file import File, HTMLPage
+from flyte_nb.runs import loading
+from flyte_nb.runs.actions import Status
+from flyte_nb.runs.literals import Literals
+from flyte_nb.runs.parts import Reader
+from flyte_nb.storage import access, store, uris
+from flyte_nb.storage.backends import FileSystem, reaching, read_with
+from flyte_nb.wire.pb import ErrorDocument
+from flyte_nb.work.threads import checkpoint, concurrently
+
+INPUTS, OUTPUTS = "inputs.pb", "outputs.pb"
+_REPORTS = ("deck.html", "report.html")
+_ERROR = re.compile(r"error(-[\w-]+)?\.pb")
+_NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
+_TIME_KEYS = ("LastModified", "mtime", "last_modified", "created")
+_TIMESTAMP_FIELD = 5  # of Flyte 1's ContainerError; Flyte 2's has none
+_DEPTH = 100
+
+
+@dataclasses.dataclass(slots=True)
+class Stamp:
+    size: int
+    written: float
+
+
+@dataclasses.dataclass(slots=True)
+class Folder:
+    uri: str
+    files: dict[str, Stamp] = dataclasses.field(default_factory=dict)
+    folders: dict[str, "Folder"] = dataclasses.field(default_factory=dict)
+    fault: str | None = None  # why it could not be listed
+
+    def at(self, *names: str) -> "Folder":
+        """The folder beneath this one; an empty one if there is none."""
+        folder = self
+        for name in names:
+            folder = folder.folders.get(name) or Folder(uris.join(folder.uri, name))
+        return folder
+
+    def numbered(self) -> dict[int, "Folder"]:
+        found = {int(name): sub for name, sub in self.folders.items() if _NUMBER.fullmatch(name)}
+        return dict(sorted(found.items()))
+
+    def literals(self, name: str) -> Reader[Literals] | None:
+        return functools.partial(read_literals, self._file(name)) if name in self.files else None
+
+    def error(self) -> Reader[ErrorDocument] | None:
+        found = [self._uri_of(name) for name in sorted(self.files) if _ERROR.fullmatch(name)]
+        return functools.partial(_earliest_error, found) if found else None
+
+    def report(self) -> Reader[File] | None:
+        name = next((name for name in _REPORTS if name in self.files), None)
+        return functools.partial(HTMLPage, self._uri_of(name)) if name else None
+
+    def status(self) -> Status:
+        """Flyte looks for an error first, too."""
+        if any(map(_ERROR.fullmatch, self.files)):
+            return "failed"
+        return "succeeded" if OUTPUTS in self.files else "unfinished"
+
+    def _file(self, name: str) -> str | store.Entry:
+        """What the listing knows saves a request."""
+        uri = self._uri_of(name)
+        return uri if uris.is_local(uri) else store.Entry(uri, name, self.files[name].size)
+
+    def _uri_of(self, name: str) -> str:
+        return uris.join(self.uri, name)
+
+
+def list_tree(uri: str) -> Folder:
+    """All that is under a location. A local subfolder that cannot be listed says why."""
+    if uris.is_local(uri):
+        root = _local_tree(uris.absolute(uri), ())
+        if root.fault:
+            raise StorageError(root.fault)
+        return root
+    return read_with(uri, functools.partial(_remote_tree, uri.rstrip("/")))
+
+
+def _remote_tree(uri: str, fs: FileSystem, path: str) -> Folder:
+    path = path.rstrip("/")
+    bucket, _, key = path.partition("/")
+    # Asked in this way, s3fs takes an empty answer for an answer, and sends no more requests.
+    asks_by_prefix = key and "s3" in fs.protocol
+    found = (
+        fs.find(bucket, prefix=f"{key}/", detail=True)
+        if asks_by_prefix
+        else fs.find(path, detail=True)
+    )
+    root = Folder(uri)
+    for full_name, details in found.items():
+        *names, name = full_name.removeprefix(f"{path}/").split("/")
+        if not (name and full_name.startswith(f"{path}/")) or details["type"] == "directory":
+            continue
+        folder = root
+        for step in names[:_DEPTH]:
+            if step not in folder.folders:
+                folder.folders[step] = Folder(uris.join(folder.uri, step))
+            folder = folder.folders[step]
+        folder.files[name] = Stamp(details.get("size") or 0, _time_in(details))
+    return root
+
+
+def _time_in(details: dict[str, Any]) -> float:
+    time = next(filter(None, map(details.get, _TIME_KEYS)), 0)
+    if isinstance(time, dt.datetime):
+        return time.timestamp()
+    return time if isinstance(time, int | float) else 0
+
+
+def _local_tree(path: str, ancestors: tuple[str, ...]) -> Folder:
+    checkpoint()
+    folder = Folder(path)
+    try:
+        with reaching(path), os.scandir(path) as items:
+            for item in items:
+                if not item.is_dir():
+                    status = item.stat(follow_symlinks=os.path.exists(item.path))
+                    folder.files[item.name] = Stamp(status.st_size, status.st_mtime)
+                elif len(ancestors) < _DEPTH:
+                    folder.folders[item.name] = _local_branch(item, (*ancestors, path))
+    except FlyteNbError as error:
+        folder.fault = str(error)
+    return folder
+
+
+def _local_branch(item: os.DirEntry[str], ancestors: tuple[str, ...]) -> Folder:
+    if item.is_symlink():
+        if os.path.realpath(item.path) in map(os.path.realpath, ancestors):
+            return Folder(item.path)
+        try:
+            access.check(item.path)
+        except FlyteNbError as error:
+            return Folder(item.path, fault=str(error))
+    return _local_tree(item.path, ancestors)
+
+
+def faults(*folders: Folder) -> list[str]:
+    return [folder.fault for folder in folders if folder.fault]
+
+
+def read_literals(file: str | store.Entry) -> Literals:
+    literals = loading.read_file(file)
+    if literals.error is not None:
+        uri = file if isinstance(file, str) else file.uri
+        raise UnreadableDataError(f"{uris.redacted(uri)} holds an error, and no Literals")
+    return literals
+
+
+def read_error(uri: str) -> ErrorDocument:
+    error = loading.read_file(uri).error
+    if error is None:
+        raise UnreadableDataError(f"{uris.redacted(uri)} holds no error; it may be cut short")
+    return error
+
+
+def _earliest_error(candidates: list[str]) -> ErrorDocument:
+    """Each worker of a distributed task writes its own, and the first to fail is the cause."""
+    if len(candidates) == 1:
+        return read_error(candidates[0])
+    return min(concurrently(read_error, candidates), key=_time_of)
+
+
+def _time_of(document: ErrorDocument) -> float:
+    fields = UnknownFieldSet(document.error)
+    for field in map(fields.__getitem__, range(len(fields))):
+        if field.field_number == _TIMESTAMP_FIELD and isinstance(field.data, bytes):
+            return Timestamp.FromString(field.data).ToNanoseconds()
+    return float("inf")
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A key by which n2 comes before n10."""
+    return [int(p) if i % 2 else p for i, p in enumerate(re.split(r"([0-9]{1,18})", name))]

@@ -1,0 +1,1 @@
+"""The ``flyte-nb`` command."""

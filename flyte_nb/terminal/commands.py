@@ -1,0 +1,72 @@
+"""``show`` and ``diff``."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from flyte_nb.analysis import diffs
+from flyte_nb.errors import MissingDataError
+from flyte_nb.runs import loading, opening
+from flyte_nb.runs.run import Run
+from flyte_nb.runs.sources import clients
+from flyte_nb.storage import access, store, uris
+from flyte_nb.terminal import as_json
+from flyte_nb.terminal.main import TROUBLE
+from flyte_nb.view import outline, sources
+from flyte_nb.view.text import tree_text
+from flyte_nb.view.viewable import Viewable
+
+
+class Answer(NamedTuple):
+    text: Callable[[], str]
+    data: Callable[[], Any]
+    status: int = 0
+
+
+def show(options: argparse.Namespace) -> Answer:
+    thing: Any = _opened(options.source)
+    if options.action:
+        thing = opening.open_run(thing)[options.action]
+    root = sources.open_source(thing).root
+
+    def looking(describe: Callable[[], Any]) -> Any:
+        with access.restricted_to(None if options.fetch else access.named_by_user):
+            return describe()
+
+    def data() -> Any:
+        if isinstance(thing, Run):
+            return as_json.run(thing)
+        return as_json.action_in_full(thing) if isinstance(root, Viewable) else as_json.value(root)
+
+    def text() -> str:
+        shown = tree_text(outline.static_view(root))
+        return shown.replace("explore with fetch=True", "add --fetch")
+
+    return Answer(lambda: looking(text), lambda: looking(data))
+
+
+def diff(options: argparse.Namespace) -> Answer:
+    key = options.key.split(",") if options.key else None
+    report = diffs.diff(
+        _opened(options.a), _opened(options.b), key=key, tolerance=options.tolerance
+    )
+    differ = any(change.kind != "not compared" for change in report.changes)
+    return Answer(
+        lambda: repr(report), lambda: as_json.diff(report), 1 if differ else TROUBLE * bool(report)
+    )
+
+
+def _opened(source: str) -> Run | Path | str:
+    """A run, or else a location. In a notebook, text that names nothing would be a value."""
+    if clients.is_for_a_client(source):
+        return opening.open_run(source)
+    uri = loading.name_location(source)
+    if (run := opening.recognise(uri)) is not None:
+        return run
+    if store.info(uri).is_dir and not loading.run_files(uri):
+        try:
+            return opening.open_location(uri)
+        except MissingDataError:
+            pass
+    return Path(uri) if uris.is_local(uri) else uri

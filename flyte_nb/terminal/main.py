@@ -1,0 +1,73 @@
+"""Arguments, output and exit statuses. The commands load their libraries only when they run."""
+
+import argparse
+import io
+import json
+import os
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+
+from flyte_nb.errors import FlyteNbError
+
+TROUBLE = 2
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    from flyte_nb.terminal import commands
+
+    try:
+        answer = (commands.show if options.command == "show" else commands.diff)(options)
+        print(json.dumps(answer.data(), indent=2) if options.json else answer.text(), flush=True)
+    except FlyteNbError as error:
+        print(f"flyte-nb: {error}", file=sys.stderr)
+        return TROUBLE
+    except BrokenPipeError:  # the reader, such as head, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except Exception:  # Python's own status, 1, would say that the sides differ
+        sys.excepthook(*sys.exc_info())
+        return TROUBLE
+    return answer.status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="flyte-nb", description="Look inside Flyte runs and literal files, and compare them."
+    )
+    parser.add_argument(
+        "--version", action="version", version=f"%(prog)s {metadata.version('flyte-nb')}"
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    show = commands.add_parser(
+        "show",
+        help="show a run, cause first, or a file",
+        description="Show a run, cause first; one of its actions; or a literal file or a dataset.",
+    )
+    show.add_argument("source", metavar="SOURCE", help="a path or a URI")
+    show.add_argument(
+        "action", metavar="ACTION", nargs="?", help="an action of the run, as 'n1[2]'"
+    )
+    show.add_argument(
+        "--fetch", action="store_true", help="also read buckets and hosts other than the source's"
+    )
+    diff = commands.add_parser(
+        "diff",
+        help="compare two runs or files by content",
+        description="Compare two runs, literal files or datasets by content.",
+        epilog="Exit status: 0 if they are equal, 1 if they differ, 2 if that could not be told.",
+    )
+    diff.add_argument("a", metavar="A", help="the earlier side: a path or a URI")
+    diff.add_argument("b", metavar="B", help="the later side")
+    diff.add_argument("--key", metavar="a,b", help="match the rows of tables by these columns")
+    diff.add_argument(
+        "--tolerance", metavar="X", type=float, default=0.0, help="floats this close are equal"
+    )
+    for command in (show, diff):
+        command.add_argument("--json", action="store_true", help="print JSON, for scripts")
+    return parser

@@ -1,0 +1,126 @@
+"""A run as something to show: the cause first, then its actions."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+from flyte_nb.paths import Step, Steps
+from flyte_nb.runs.actions import Action
+from flyte_nb.runs.run import Contents, Run
+from flyte_nb.view import run_lines
+from flyte_nb.view.action_parts import PartView, RunPart, show_briefly, show_error
+from flyte_nb.view.actions import ActionView, Parent, show_status, view_of_line
+from flyte_nb.view.model import Node
+from flyte_nb.view.run_lines import Line
+from flyte_nb.view.snippets import Origin
+from flyte_nb.view.viewable import Lazily, Members, Viewable, add_fact, add_note
+from flyte_nb.view.wording import clipped, counted
+
+_NAMED = 5
+
+
+def view_of(thing: Run | Action) -> RunPart:
+    return _RunView(thing) if isinstance(thing, Run) else ActionView(thing._run, thing, "")
+
+
+def origin(root: RunPart, code: str | None, steps: Steps) -> Origin:
+    """`code` gives the root's run or action."""
+    depth, part = 0, root
+    while depth < len(steps) and not isinstance(part, PartView):
+        depth, part = depth + 1, part.member(steps[depth])
+    is_in_literals = part.noun in ("inputs", "outputs")
+    return Origin(code and code + part.code, steps[depth:] * is_in_literals, part.noun)
+
+
+class _RunView(Parent):
+    noun = "run"
+
+    def __init__(self, run: Run) -> None:
+        self._whole_run = run
+        self._contents: Contents = run._contents
+        super().__init__(self._contents)
+
+    @functools.cached_property
+    def _lines(self) -> dict[str, Line]:
+        return run_lines.lines_of(self._contents.actions)
+
+    @functools.cached_property
+    def _culprit(self) -> Action | None:
+        """The cause or, failing that, the first action that did not finish."""
+        run = self._contents
+        if run.causes or run.whole.status == "succeeded":
+            return next(iter(run.causes), None)
+        stuck = (
+            action
+            for action in run.by_name.values()
+            if action.status == "unfinished"
+            and action.phase != "skipped"
+            and not any(child.status == "unfinished" for child in action.children)
+            and not (action.parent and action.parent.status == "succeeded")
+        )
+        return min(stuck, key=lambda action: action is run.whole, default=None)
+
+    def describe(self, node: Node) -> None:
+        run = self._contents
+        show_status(node, run.whole)
+        actions = list(run.by_name.values())
+        node["name"] = clipped(run.name, 100)
+        node["preview"] = ": ".join(
+            filter(None, [counted(len(actions), "action"), run_lines.tally(actions)])
+        )
+
+    def look(self, node: Node, closely: bool) -> None:
+        run, culprit = self._contents, self._culprit
+        if culprit is not None:
+            task = f" ({culprit.task})" if culprit.task else ""
+            add_fact(node, "cause" if run.causes else "unfinished", clipped(culprit.name + task))
+        show_error(node, culprit if culprit and run.causes else run.whole)
+        if culprit is not None:
+            show_briefly(node, run, culprit, "inputs")
+        self._name_others(node, "also failed", run.causes[1:])
+        if run.whole.status == "succeeded":
+            self._name_others(node, "failed, but tolerated", run.failed)
+        for note in (*self._remarks(), *(culprit.notes if culprit else ()), *run.notes):
+            add_note(node, clipped(note, 600))
+        self._show_table(node, closely)
+
+    def _name_others(self, node: Node, label: str, actions: list[Action]) -> None:
+        if actions:
+            more = f" and {len(actions) - _NAMED:,} more" * (len(actions) > _NAMED)
+            add_fact(node, label, clipped(", ".join(a.name for a in actions[:_NAMED]) + more, 400))
+
+    def _remarks(self) -> list[str]:
+        culprit = self._culprit
+        if culprit and culprit.status == "unfinished" and culprit.phase is None:
+            return [f"{culprit.name} has no result: it is still running, or it was killed."]
+        if culprit and culprit.status == "failed" and not culprit._error.may_exist:
+            return [f"{culprit.name} left no error."]
+        return []
+
+    def members(self) -> Members:
+        first = [self._culprit.name] if self._culprit else []
+        return Lazily(dict.fromkeys([*first, *self._own_steps(), *self._lines]), self.member)
+
+    def _own_steps(self) -> list[str]:
+        whole = self._contents.whole
+        is_apart = self._contents.by_name.get(whole.name) is not whole
+        return [part for part in whole._known_parts() if is_apart and part != "report"]
+
+    def member(self, step: Step) -> Viewable:
+        """Any action, however deep it lies."""
+        run = self._contents
+        if step in self._own_steps() and step not in run.by_name:
+            return PartView(None, run.whole, str(step), "")
+        return view_of_line(run, self._lines.get(str(step)) or self._whole_run[str(step)])
+
+    def searched(self) -> Members:
+        return Lazily([*self._own_steps(), *self._lines], self.member)
+
+    def highlights(self) -> Iterable[Step]:
+        return [*self._own_steps(), *self._worth_showing()]
+
+    def summarised(self) -> int:
+        return int(self._culprit is not None and self._culprit.name not in self._lines)
+
+    def value(self, python_type: Any, allow_pickle: bool) -> Any:
+        return self._whole_run

@@ -1,0 +1,1 @@
+"""Runs whose files the SDKs' own runtimes wrote, and control planes that serve them."""
