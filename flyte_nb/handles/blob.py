@@ -49,7 +49,9 @@ class Blob(RecordField, os.PathLike[str]):
         self.metadata = dict(metadata or {})
         self._downloader = downloader
         self._source = None if uris.is_local(self.path) else self.path
-        self._local_path = transfer.scratch_path(self.path) if self._source else self.path
+        self._local_path = (
+            transfer.scratch_path(self.path) if self._source else uris.as_path(self.path)
+        )
         self._is_downloaded = False
         self._is_stored = False
 
@@ -133,7 +135,7 @@ class Blob(RecordField, os.PathLike[str]):
     def _lend(self) -> None:
         """Whoever has the path of local data can change it behind this handle's back."""
         is_noted = self._lent and self._lent[0] == self.hash
-        if self.hash and not is_noted and os.path.exists(self.path):
+        if self.hash and not is_noted and os.path.exists(self._local_path):
             self._lent = (self.hash, self._state())
 
     def _state(self) -> object:

@@ -36,7 +36,7 @@ class Dir(Blob):
     list_files = asynchronous(list_files_sync)
 
     def _lend(self) -> None:
-        if os.path.exists(os.path.join(self.path, transfer.UNFINISHED)):
+        if os.path.exists(os.path.join(self._local_path, transfer.UNFINISHED)):
             raise transfer.unfinished(self.path)
         super()._lend()
 

@@ -39,11 +39,19 @@ def absolute(location: Location) -> str:
     uri = os.fspath(location)
     if not is_local(uri):
         return uri
-    if _SCHEME.match(uri):
-        uri = uri.partition("://")[2].removeprefix("localhost")
-        uri = uri[1:] if os.path.splitdrive(uri[1:])[0].endswith(":") else uri
-        uri = uri if os.path.exists(uri) else unquote(uri)
-    return os.path.abspath(os.path.expanduser(uri)).replace(os.path.sep, "/")
+    return os.path.abspath(os.path.expanduser(as_path(uri))).replace(os.path.sep, "/")
+
+
+def as_path(local_uri: str) -> str:
+    """A ``file://`` URI as a path; a path as it is."""
+    if not _SCHEME.match(local_uri):
+        return local_uri
+    path = local_uri.partition("://")[2].removeprefix("localhost")
+    if os.path.splitdrive(path[1:])[0].endswith(":"):
+        path = path[1:]
+    elif not _ROOT.match(path) and os.path.splitdrive(f"//{path}")[0]:
+        path = f"//{path}"  # a server's share, on Windows
+    return path if os.path.exists(path) else unquote(path)
 
 
 def real(location: Location) -> str:
