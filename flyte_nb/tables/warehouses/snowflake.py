@@ -19,7 +19,7 @@ _UNQUOTED = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
 _MISSING = (2003, 2043, 90105, 90106)  # "does not exist or not authorized", of each kind of object
 _NO_RESULT = (709, 710)
 _DENIED = (3001, 251005, 251006, 251008)  # no privilege, user, password or key
-_REJECTED_LOGIN = "08001"
+_REJECTED_LOGIN = ("08001", "08004", "28000")  # SQL states
 _TYPE_NAMES = {
     pa.bool_(): "BOOLEAN",
     pa.int64(): "NUMBER(38, 0)",
@@ -33,6 +33,7 @@ _TYPE_NAMES = {
 }
 _TYPES_BY_NAME = {name: kind for kind, name in _TYPE_NAMES.items()} | {
     "REAL": pa.float64(),
+    "VARIANT": pa.string(),
     "TIMESTAMP_LTZ": pa.timestamp("us", "UTC"),
 }
 
@@ -62,7 +63,7 @@ class SnowflakeTable(WarehouseTable):
         from snowflake.connector.config_manager import CONFIG_MANAGER
 
         saved = CONFIG_MANAGER["connections"]
-        account = options.get("account", self.parts["account"]).lower()
+        account = str(options.get("account", self.parts["account"])).lower()
         fitting = [
             name
             for name in (CONFIG_MANAGER["default_connection_name"], *saved)
@@ -139,7 +140,7 @@ class SnowflakeTable(WarehouseTable):
         client.commit()
 
     def _diagnose(self, error: Exception) -> tuple[type[StorageError], str]:
-        from snowflake.connector.errors import ForbiddenError
+        from snowflake.connector.errors import ForbiddenError, OperationalError
 
         number, cause = getattr(error, "errno", None), getattr(error, "raw_msg", "") or str(error)
         if number in _NO_RESULT or (number in _MISSING and "query" in self.parts):
@@ -147,7 +148,9 @@ class SnowflakeTable(WarehouseTable):
             return MissingDataError, f"{advice} ({cause})"
         if number in _MISSING:
             return MissingDataError, cause
-        is_rejected = getattr(error, "sqlstate", "") == _REJECTED_LOGIN
+        if isinstance(error, OperationalError):  # the network, whatever its state says
+            return StorageError, cause
+        is_rejected = getattr(error, "sqlstate", "") in _REJECTED_LOGIN
         if is_rejected or number in _DENIED or isinstance(error, ForbiddenError):
             advice = "log in through connections.toml or storage_options={'snowflake': {...}}"
             return AccessDeniedError, f"access denied; {advice} ({cause})"
@@ -167,13 +170,13 @@ def _schema_of(cursor: Any, source: str) -> pa.Schema:
 
 
 def _field(column: Any) -> pa.Field:
-    """What has no type of its own here, such as a VARIANT, arrives as text."""
+    """A type that is not known here is null, to which nothing is cast."""
     from snowflake.connector.constants import FIELD_ID_TO_NAME
 
     name = FIELD_ID_TO_NAME[column.type_code]
     if name == "FIXED":
         return pa.field(column.name, _number(column.precision, column.scale))
-    return pa.field(column.name, _TYPES_BY_NAME.get(name, pa.string()))
+    return pa.field(column.name, _TYPES_BY_NAME.get(name, pa.null()))
 
 
 def _number(precision: int, scale: int) -> pa.DataType:
