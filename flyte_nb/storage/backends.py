@@ -1,5 +1,6 @@
 """fsspec filesystems with the user's options, and their failures as short errors."""
 
+import functools
 import pkgutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from flyte_nb.errors import (
     NotFetchedError,
     StorageError,
 )
-from flyte_nb.storage import access, uris
+from flyte_nb.storage import access, patience, uris
 from flyte_nb.storage.store_options import family_of, secrets
 from flyte_nb.storage.store_options import options_for as options_for
 
@@ -79,11 +80,16 @@ def read_with(uri: str, action: Callable[[FileSystem, str], T]) -> T:
     access.check(uri)
     with reaching(uri):
         try:
-            return action(*filesystem(uri))
+            return _perform(uri, action)
         except Exception as error:
             if type(error).__name__ != "NoCredentialsError":
                 raise
-        return action(*filesystem(uri, anon=True))
+        return _perform(uri, action, anon=True)
+
+
+def _perform(uri: str, action: Callable[[FileSystem, str], T], **overrides: Any) -> T:
+    request = functools.partial(action, *filesystem(uri, **overrides))
+    return request() if uris.is_local(uri) else patience.awaited(request)
 
 
 @contextmanager

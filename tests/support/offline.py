@@ -1,4 +1,4 @@
-"""The SDKs and S3 clients call out unless they are told not to."""
+"""The SDKs and the clouds' clients call out unless they are told not to."""
 
 import os
 import socket
@@ -8,6 +8,9 @@ def stay_on_this_machine():
     nowhere = f"http://127.0.0.1:{free_port()}"
     os.environ.update(
         DO_NOT_TRACK="1",
+        NO_GCE_CHECK="true",
+        SNOWFLAKE_DISABLE_PLATFORM_DETECTION="true",
+        SPARK_LOCAL_IP="127.0.0.1",
         FLYTE_DISABLE_TELEMETRY="true",
         FLYTE_DISABLE_SENTRY="true",
         FLYTE_STATSD_DISABLED="true",
