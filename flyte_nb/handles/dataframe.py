@@ -174,15 +174,15 @@ class DataFrame(RecordField):
         return again._encoded(expected)
 
     def _encoded(self, expected: pb.StructuredDatasetType) -> pb.StructuredDataset:
-        cls = type(self.val)
-        if not frame_handlers.is_frame_class(cls):
-            raise mismatch("a dataframe of a library that has an encoder", self.val)
+        cls, encoders = type(self.val), frame_handlers.encoders
         folder = resolver.destination(self.uri) if self.uri else store.new_folder()
         is_placed = self.uri or settings.current().scratch
         preferred = None if is_placed else frame_handlers.default_protocols.get(cls)
         protocol = preferred or uris.protocol_of(folder)
         wanted = _known_format(expected.format or self.file_format)
-        encoder = frame_handlers.encoders.find(cls, protocol, wanted)
+        if not (frame_handlers.is_frame_class(cls) or encoders.borrowed(cls, protocol, wanted)):
+            raise mismatch("a dataframe of a library that has an encoder", self.val)
+        encoder = encoders.find(cls, protocol, wanted)
         declared = copy.copy(expected)
         if self._metadata and not declared.columns:
             declared.columns.extend(self._metadata.structured_dataset_type.columns)

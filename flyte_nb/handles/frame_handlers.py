@@ -5,7 +5,7 @@ import importlib
 import inspect
 import sys
 import threading
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
 from flyte_nb.errors import DuplicateHandlerError, InvalidArgumentError, mismatch
@@ -87,6 +87,9 @@ class DataFrameDecoder(Handler):
 
 H = TypeVar("H", bound=Handler)
 
+# Asked by role, class, protocol and format when we have no handler: an imported SDK may have one.
+lenders: list[Callable[[str, type, str, str], Any]] = []
+
 
 class _Table(Generic[H]):
     def __init__(self, role: str) -> None:
@@ -101,6 +104,10 @@ class _Table(Generic[H]):
         """Whether a user has added to the built-in handlers of a class."""
         return len({h._is_built_in for h in self.handlers.get(self._base_of(cls), {}).values()}) > 1
 
+    def borrowed(self, cls: type, protocol: str, file_format: str) -> H | None:
+        offers = (lend(self.role, cls, protocol, file_format) for lend in lenders)
+        return next(filter(None, offers), None)
+
     def find(self, cls: type, protocol: str, file_format: str) -> H:
         base = self._base_of(cls)
         handlers = self.handlers.get(base, {})
@@ -111,6 +118,8 @@ class _Table(Generic[H]):
         for where in () if file_format else (protocol, ANY_PROTOCOL):
             if len(candidates := [h for key, h in handlers.items() if key[0] == where]) == 1:
                 return candidates[0]
+        if theirs := self.borrowed(cls, protocol, file_format):
+            return theirs
         known = ", ".join(sorted({repr(what) for _, what in handlers})) or "none"
         raise InvalidArgumentError(
             f"no {self.role} for {getattr(cls, '__name__', cls)} with protocol {protocol!r} and "

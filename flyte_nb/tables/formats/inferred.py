@@ -59,8 +59,8 @@ class Texts:
         # The rows stream out, so only very wide ones need this much.
         with duck.connect(self.paths, memory="4GB") as connection:
             try:
-                yield connection.execute(
-                    f"{statement}(?{arguments})", [self.paths, *options.values()]
+                yield connection.sql(
+                    f"{statement}(?{arguments})", params=[self.paths, *options.values()]
                 )
             except (OSError, pa.ArrowException) as error:  # as it comes through Arrow's stream
                 raise duck.Error(str(error)) from None

@@ -1,5 +1,6 @@
 """JSON lines: one object for each row."""
 
+import io
 import json
 import re
 from collections.abc import Sequence
@@ -20,6 +21,9 @@ from flyte_nb.wire.hints import Hints
 from flyte_nb.work.progress import progress
 
 _READ_OPTIONS = ("encoding", "compression", "ignore_errors")
+# Arrow's parser takes neither these, as Python writes them, nor very long lines.
+_NOT_FINITE = re.compile(rb"NaN[,\]}]|Infinity[,\]}]")
+_WIDEST_FOR_ARROW = 2**19
 _READER = {"format": "newline_delimited", "maximum_object_size": 2**26}
 # DuckDB takes text for these types, which rounds it and drops its zone. The rest is a field's name.
 _GUESSED = re.compile(r'("[^"]*")|\b(?:DATE|UUID|TIME\w*(?: WITH TIME ZONE)?)(?=[,)\[]|$)')
@@ -41,14 +45,16 @@ class JsonLines(TextFormat):
 
     def write_rows(self, table: pa.Table, stream: IO[bytes]) -> Hints:
         encode, widest = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode, 0
+        is_strict = True
         with progress("Writing JSON lines", len(table), "row") as advance:
             for rows in slices(table, 8192):
                 written = pa.table(list(map(_as_written, rows.columns)), rows.column_names)
                 lines = [f"{encode(row)}\n".encode() for row in written.to_pylist()]
                 widest = max([widest, *map(len, lines)])
-                stream.writelines(lines)
+                stream.write(text := b"".join(lines))
+                is_strict = is_strict and not _NOT_FINITE.search(text)
                 advance(len(rows))
-        return {"widest": widest}
+        return {"widest": widest, "strict": is_strict}
 
     def parse(
         self, source: Any, part: DescribedText, names: Sequence[str], first: bool
@@ -57,11 +63,12 @@ class JsonLines(TextFormat):
 
         types = {name: part.schema.field(name).type for name in names}
         parsed = [(name, arrow_types.with_leaves(t, _parsed_type)) for name, t in types.items()]
-        table = pyarrow.json.read_json(
-            source,
-            pyarrow.json.ReadOptions(block_size=max(2**20, 2 * part.hints["widest"])),
-            pyarrow.json.ParseOptions(pa.schema(parsed), unexpected_field_behavior="ignore"),
-        )
+        if part.hints.get("strict") and part.hints["widest"] <= _WIDEST_FOR_ARROW:
+            wanted = pyarrow.json.ParseOptions(pa.schema(parsed), False, "ignore")
+            table = pyarrow.json.read_json(source, parse_options=wanted)
+        else:
+            rows = map(json.loads, io.BufferedReader(source))
+            table = pa.Table.from_pylist(list(rows), pa.schema(parsed))
         return pa.table({name: _as_stored(table[name], kind) for name, kind in types.items()})
 
     def infer(self, files: Files, options: Options, *, glance: bool) -> Part:

@@ -151,7 +151,7 @@ class DescribedText(Part):
             return pa.table(
                 [arrow_types.cast(table[f.name], f.type) for f in schema], schema=schema
             )
-        except pa.ArrowInvalid as error:
+        except (ValueError, pa.ArrowTypeError) as error:
             raise self._damaged(str(error)[:200]) from None
 
     def _check_rows(self, rows: int) -> None:

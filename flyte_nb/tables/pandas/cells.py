@@ -6,8 +6,8 @@ too many for a footer, each cell is stored as JSON text instead.
 """
 
 import datetime as dt
-import itertools
 import json
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -22,6 +22,8 @@ Fits = Callable[[pa.DataType], bool]
 
 _PATCH_BYTES = 2**20
 _NATIVE_DEPTH = 16
+_SPARSEST = 32  # slots in Arrow for each value
+_FEW_SLOTS = 2**16
 _CONTAINERS = (list, tuple, set, dict)
 _ALWAYS_EXACT = {str, bytes, bool, int, float, dt.date, dt.timedelta}
 
@@ -29,8 +31,8 @@ _ALWAYS_EXACT = {str, bytes, bool, int, float, dt.date, dt.timedelta}
 def store_cells(cells: list[Any], fits: Fits) -> tuple[pa.Array, Recipe]:
     classes = set(map(type, cells)) - {type(None)}
     is_uniform = len(classes) <= 1 and classes <= _ALWAYS_EXACT
-    is_shallow = is_uniform or _is_shallow(cells)
-    array = _native(cells, nan_is_null=not is_uniform) if is_shallow else None
+    is_regular = is_uniform or _is_regular(cells)
+    array = _native(cells, nan_is_null=not is_uniform) if is_regular else None
     if array is None or not fits(array.type):
         return store_as_json(cells)
     recipe: Recipe = {"cells": "arrays" if np.ndarray in classes else "python"}
@@ -48,14 +50,28 @@ def store_cells(cells: list[Any], fits: Fits) -> tuple[pa.Array, Recipe]:
     return array, {**recipe, "patches": patches}
 
 
-def _is_shallow(cells: list[Any]) -> bool:
-    """Arrow crashes on a cyclic cell, and cannot read very deep types back."""
+def _is_regular(cells: list[Any]) -> bool:
+    """Arrow crashes on a cyclic cell, cannot read very deep types back, and gives every dict
+    every key, so that its cost is the rows times the keys.
+    """
+    members = slots = 0
+    places, count = [cells], len(cells)  # what would be one column each, and their length
     for _ in range(_NATIVE_DEPTH):
-        containers = {id(cell): cell for cell in cells if _is_container(cell)}
-        if not containers:
+        inner: dict[tuple[int, object], list[Any]] = defaultdict(list)
+        for number, place in enumerate(places):
+            for cell in {id(cell): cell for cell in place if _is_container(cell)}.values():
+                if isinstance(cell, dict):
+                    for key, value in cell.items():
+                        inner[number, key].append(value)
+                else:
+                    inner[number, None].extend(cell)
+        if not inner:
             return True
-        contents = (c.values() if isinstance(c, dict) else c for c in containers.values())
-        cells = list(itertools.chain.from_iterable(contents))
+        places = list(inner.values())
+        count = max(count, *map(len, places))
+        members, slots = members + sum(map(len, places)), slots + count * len(places)
+        if slots > _SPARSEST * (members + len(cells)) + _FEW_SLOTS:
+            break
     return False
 
 

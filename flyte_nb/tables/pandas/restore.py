@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from flyte_nb.errors import FlyteNbError, UnreadableDataError
 from flyte_nb.exact.tagged import untag
@@ -39,6 +40,27 @@ def stream_frames(table: StoredTable, columns: Columns) -> Iterator[pd.DataFrame
         if "pandas" not in piece.hints and isinstance(frame.index, pd.RangeIndex):
             frame.index, numbers = numbers[: len(frame)], numbers[len(frame) :]
         yield frame
+
+
+def read_rows(table: StoredTable, numbers: ArrayLike, columns: Columns) -> pd.DataFrame:
+    """``read_frame(table, columns).iloc[numbers]``, without holding the other rows."""
+    ascending, ranks = np.unique(np.asarray(numbers, np.int64), return_inverse=True)
+    if "pandas" not in table.hints:
+        names = with_index(table, columns) or table.schema.names
+        frame = restore_frame(Piece(table.take(numbers, names), {}), table.uri)
+        is_counted = not with_index(table, [])
+        return frame.set_axis(_row_numbers(table).take(ascending[ranks])) if is_counted else frame
+    recipes = table.hints["pandas"]["recipes"].values()
+    if not len(ascending) or any("implied" in recipe for recipe in recipes):
+        return read_frame(table, columns).iloc[ascending[ranks]]  # all rows tell its categories
+    frames, start = [], 0
+    for frame in stream_frames(table, columns):  # hints describe rows by their place in a file
+        first, last = np.searchsorted(ascending, [start, start + len(frame)])
+        if first < last:
+            frames.append(frame.iloc[ascending[first:last] - start])
+        if (start := start + len(frame)) > ascending[-1]:
+            break
+    return pd.concat(frames).iloc[ranks]
 
 
 def _row_numbers(table: StoredTable) -> pd.RangeIndex:

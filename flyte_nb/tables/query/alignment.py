@@ -1,7 +1,7 @@
 """Pairing the rows of two stored tables, by position or by key, in bounded memory."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence, Set
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,21 +12,19 @@ from flyte_nb.tables.arrow_types import value_type_text
 from flyte_nb.tables.parts import BATCH_ROWS
 from flyte_nb.tables.projection import Columns
 from flyte_nb.tables.query.scans import Key, offer_rows
-from flyte_nb.tables.query.shown import is_nameless
+from flyte_nb.tables.query.shown import as_shown
 from flyte_nb.tables.stored import StoredTable
 
 
-class Side(NamedTuple):
-    table: StoredTable
-    columns: Columns
+class Side:
+    """A table as it is shown. `tagged` columns hold their cells as exact JSON."""
 
-    @property
-    def schema(self) -> pa.Schema:
-        return self.table.empty(self.columns).table.schema
-
-    @property
-    def width(self) -> int:
-        return sum(not is_nameless(name) for name in self.schema.names)
+    def __init__(self, stored: StoredTable, projection: Columns, tagged: Set[str] = frozenset()):
+        self.stored, self.projection, self.tagged = stored, projection, tagged
+        self.table = as_shown(stored, tagged)
+        columns = projection and [*self.table.index_names, *projection]
+        self.schema: pa.Schema = self.table.empty(columns).table.schema
+        self.width = len(self.schema) - len(self.table.index_names)
 
 
 # The same rows from both sides, and the key columns (or nameless numbers) that name them.

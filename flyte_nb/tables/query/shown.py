@@ -1,36 +1,43 @@
 """A table as a person knows it: a pandas index comes first, and Python's cells are themselves."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
 
-from flyte_nb.exact.tagged import untag
+from flyte_nb.exact.tagged import tag, untag
 from flyte_nb.tables.lazy import cached_property
 from flyte_nb.tables.parts import Facts, Part
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire.hints import Hints
 
 
-def as_shown(table: StoredTable) -> StoredTable:
-    """Its `index_names` are the first of its columns, which a view does not count as such."""
-    schema, hints = table.schema, table.hints.get("pandas", {})
-    levels = stored_index(schema)
-    hinted = _hinted_index(table.hints) if len(table.parts) == 1 else []
-    as_json = {n: r for n, r in hints.get("recipes", {}).items() if r.get("cells") == "json"}
-    if not (levels or hinted or as_json):
+def as_shown(table: StoredTable, tagged: Collection[str] = ()) -> StoredTable:
+    """Its `index_names` are the first of its columns, which a view does not count as such.
+
+    Args:
+        tagged: The columns whose cells are wanted as exact JSON, by the names that are shown.
+    """
+    schema, labels, levels = table.schema, index_labels(table), stored_index(table.schema)
+    recipes = table.hints.get("pandas", {}).get("recipes", {})
+    if not (table.parts and (labels or tagged or any(map(is_json, recipes.values())))):
         return table
-    labels = [None if is_nameless(name) else name for name in levels] or [n for n, _ in hinted]
     index_names = _index_names(labels, set(schema.names) - set(levels))
-    stored = dict(zip(index_names, levels, strict=False))
-    stored |= {name: name for name in schema.names if name not in levels}
-    added = {name: values for name, (_, values) in zip(index_names, hinted, strict=False)}
-    decoded = {name: _decoded_type(recipe) for name, recipe in as_json.items()}
-    parts = [_ShownPart(part, stored, added, decoded) for part in table.parts]
-    shown = _ShownPart.schema_for(schema, stored, added, decoded)
-    return replace(table, parts=parts, stated=shown, index_names=index_names)
+    sources = dict(zip(index_names, levels, strict=False))
+    sources |= {name: name for name in schema.names if name not in levels}
+    added = [] if levels else index_names
+    parts = [_ShownPart(part, sources, added, set(tagged)) for part in table.parts]
+    return replace(table, parts=parts, stated=parts[0].shaped(schema), index_names=index_names)
+
+
+def recipes_of(part: Part) -> dict[str, Hints]:
+    return dict(part.hints.get("pandas", {}).get("recipes", {}))
+
+
+def is_json(recipe: Hints) -> bool:
+    return bool(recipe.get("dense", recipe).get("cells") == "json")
 
 
 def stored_index(schema: pa.Schema) -> list[str]:
@@ -38,80 +45,107 @@ def stored_index(schema: pa.Schema) -> list[str]:
     return [level for level in levels if level in schema.names]
 
 
-def is_nameless(column: str) -> bool:
-    return column.startswith("__index_level_")
+def index_labels(table: StoredTable) -> list[Any]:
+    """The name of each level. An index that only counts the rows has no levels."""
+    outline = table.hints.get("pandas", {}).get("index")
+    if levels := stored_index(table.schema):
+        named = {c.get("field_name"): c["name"] for c in table.schema.pandas_metadata["columns"]}
+        return untag(outline["names"]) if outline else [named.get(level) for level in levels]
+    if len(table.parts) == 1 and (stated := _range_in(table.parts[0])):
+        numbers, name = stated
+        is_default = numbers == range(len(numbers)) and name is None
+        return [] if is_default or len(numbers) != table.row_count() else [name]
+    return list(untag(outline["names"])) if outline and "range" not in outline else []
 
 
-def _index_names(labels: Sequence[str | None], taken: set[str]) -> list[str]:
+def _range_in(part: Part) -> tuple[range, Any] | None:
+    """With its name, from our hints or from what pandas wrote."""
+    match part.hints.get("pandas", {}).get("index") or part.schema.pandas_metadata:
+        case {"range": bounds, "names": names}:
+            return range(*bounds), untag(names)[0]
+        case {"index_columns": [{"start": start, "stop": stop, "step": step, "name": name}]}:
+            return range(start, stop, step), name
+    return None
+
+
+def _index_names(labels: Sequence[Any], taken: set[str]) -> list[str]:
     names: list[str] = []
     for level, label in enumerate(labels):
-        name = label or ("(index)" if len(labels) == 1 else f"(index {level})")
+        stand_in = "(index)" if len(labels) == 1 else f"(index {level})"
+        name = stand_in if label is None or str(label).startswith("__index_level_") else str(label)
         while name in taken or name in names:
             name = f"({name})"
         names.append(name)
     return names
 
 
-def _hinted_index(hints: Hints) -> list[tuple[str | None, Any]]:
-    """The names and values of an index that no column holds, unless it only counts the rows."""
-    outline = hints.get("pandas", {}).get("index")
-    if not outline or outline["columns"]:
-        return []
-    labels = [None if name is None else str(name) for name in untag(outline["names"])]
-    if "range" in outline:
-        numbers = range(*outline["range"])
-        return [] if numbers == range(len(numbers)) and not labels[0] else [(labels[0], numbers)]
-    from flyte_nb.tables.pandas.columns import store_column
-    from flyte_nb.tables.pandas.dtypes import levels_of, revive_index
-
-    stored = (store_column(level, lambda _: True) for level in levels_of(revive_index(outline)))
-    arrays = [_decoded(a, pa.large_string()) if r.get("cells") == "json" else a for a, r in stored]
-    return list(zip(labels, arrays, strict=True))
-
-
-def _decoded_type(recipe: Hints) -> pa.DataType:
-    """Text formats hold periods as JSON, which would not sort as they do."""
-    if not str(recipe["dtype"]).startswith("period["):
-        return pa.large_string()
-    import pandas as pd
-
-    return pa.array(pd.array([], recipe["dtype"])).type
-
-
-def _decoded(column: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> pa.Array:
-    import pandas as pd
-
-    cells = [text and untag(json.loads(text)) for text in column.to_pylist()]
-    if kind != pa.large_string():
-        return pa.array(pd.array(cells, f"period[{kind.freq}]"))
-    return pa.array([None if pd.isna(cell) is True else str(cell) for cell in cells], kind)
-
-
 @dataclass(eq=False)
 class _ShownPart(Part):
     inner: Part
-    stored: dict[str, str]  # by shown name
-    added: dict[str, Any]  # a range or an array, for all the rows
-    decoded: dict[str, pa.DataType]  # by stored name
+    sources: dict[str, str]  # the stored name of each shown one
+    added: list[str]  # the levels of an index that no column holds
+    tagged: set[str]
 
-    @staticmethod
-    def schema_for(
-        schema: pa.Schema, stored: dict[str, str], added: dict[str, Any], decoded: dict[str, Any]
-    ) -> pa.Schema:
-        fields = [pa.field(n, getattr(values, "type", pa.int64())) for n, values in added.items()]
-        for name, source in stored.items():
-            if schema.get_field_index(source) >= 0:
-                field = schema.field(source).with_name(name)
-                fields.append(field.with_type(decoded.get(source, field.type)))
+    @cached_property
+    def _levels(self) -> dict[str, tuple[Any, Hints]]:
+        """For each added level, a range or an array of all its rows, and its recipe."""
+        if not self.added:
+            return {}
+        if stated := _range_in(self.inner):
+            return {self.added[0]: (stated[0], {"dtype": "int64"})}
+        from flyte_nb.tables.pandas.columns import store_column
+        from flyte_nb.tables.pandas.dtypes import levels_of, revive_index
+
+        levels = levels_of(revive_index(self.inner.hints["pandas"]["index"]))
+        stored = (store_column(level, lambda _: True) for level in levels)
+        return dict(zip(self.added, stored, strict=True))
+
+    @cached_property
+    def _recipes(self) -> dict[str, Hints]:
+        stored = recipes_of(self.inner)
+        found = {name: stored[source] for name, source in self.sources.items() if source in stored}
+        return found | {name: recipe for name, (_, recipe) in self._levels.items()}
+
+    @cached_property
+    def _converted(self) -> set[str]:
+        return self.tagged | {name for name, recipe in self._recipes.items() if is_json(recipe)}
+
+    def shaped(self, schema: pa.Schema) -> pa.Schema:
+        fields = [
+            pa.field(name, getattr(values, "type", pa.int64()))
+            for name, (values, _) in self._levels.items()
+        ]
+        present = set(schema.names)
+        fields += [schema.field(s).with_name(n) for n, s in self.sources.items() if s in present]
+        for position, field in enumerate(fields):
+            if field.name in self._converted:
+                kind = self._convert(field.name, pa.chunked_array([], field.type), 0).type
+                fields[position] = pa.field(field.name, kind)
         return pa.schema(fields, schema.metadata)
+
+    def _convert(self, name: str, column: pa.ChunkedArray, start: int) -> pa.Array:
+        import pandas as pd
+
+        from flyte_nb.tables.pandas.columns import restore_column
+
+        recipe = self._recipes.get(name)
+        values = restore_column(column, recipe, start) if recipe else column.to_pylist()
+        if name in self.tagged:
+            return pa.array([json.dumps(tag(cell)) for cell in values], pa.large_string())
+        if isinstance(values.dtype, pd.PeriodDtype):  # which would not sort as their texts do
+            return pa.array(values)
+        texts = [None if pd.isna(cell) is True else _text(cell) for cell in values]
+        return pa.array(texts, pa.large_string())
 
     @cached_property
     def schema(self) -> pa.Schema:
-        return self.schema_for(self.inner.schema, self.stored, self.added, self.decoded)
+        return self.shaped(self.inner.schema)
 
-    @property
+    @cached_property
     def hints(self) -> Hints:
-        return self.inner.hints
+        hints = self.inner.hints
+        is_pandas = "pandas" in hints
+        return hints | {"pandas": hints["pandas"] | {"recipes": self._recipes}} if is_pandas else {}
 
     @property
     def group_rows(self) -> list[int]:
@@ -125,41 +159,45 @@ class _ShownPart(Part):
         return self.inner.is_small(group)
 
     def spans(self, names: Sequence[str], group: int) -> list[tuple[int, int]]:
-        return self.inner.spans(self._sources(names), group)
+        return self.inner.spans(self._stored(names), group)
 
     def origin(self, names: Sequence[str]) -> tuple[Part, Sequence[str]]:
-        is_made = any(n not in self.stored or self.stored[n] in self.decoded for n in names)
-        return (self, names) if is_made else (self.inner, [self.stored[name] for name in names])
+        is_made = any(name not in self.sources or name in self._converted for name in names)
+        return (self, names) if is_made else (self.inner, [self.sources[name] for name in names])
 
     def facts(self, names: Sequence[str]) -> Facts:
-        facts = self.inner.facts(self._sources(names))
-        true = {
-            source: found for source, found in facts.columns.items() if source not in self.decoded
-        }
-        return replace(facts, columns={n: true[s] for n, s in self.stored.items() if s in true})
+        facts = self.inner.facts(self._stored(names))
+        true = {n: s for n, s in self.sources.items() if n not in self._converted}
+        found = {name: facts.columns[s] for name, s in true.items() if s in facts.columns}
+        return replace(facts, columns=found)
 
     def head(self, names: Sequence[str], rows: int) -> Iterator[pa.Table]:
-        return self._shown(self.inner.head(self._sources(names), rows), names, 0)
+        return self._shown(self.inner.head(self._stored(names), rows), names, 0)
 
     def stream(self, names: Sequence[str], rows: int, group: int) -> Iterator[pa.Table]:
-        tables = self.inner.stream(self._sources(names), rows, group)
+        tables = self.inner.stream(self._stored(names), rows, group)
         return self._shown(tables, names, sum(self.group_rows[:group]))
 
-    def _sources(self, names: Sequence[str]) -> list[str]:
-        return [self.stored[n] for n in names if n in self.stored] or self.inner.schema.names[:1]
+    def _stored(self, names: Sequence[str]) -> list[str]:
+        return [self.sources[n] for n in names if n in self.sources] or self.inner.schema.names[:1]
 
     def _shown(
         self, tables: Iterator[pa.Table], names: Sequence[str], start: int
     ) -> Iterator[pa.Table]:
         for table in tables:
-            rows, start = slice(start, start + len(table)), start + len(table)
-            present, shown = set(table.column_names), table.select([])
+            stored, columns = dict(zip(table.column_names, table.columns, strict=True)), {}
             for name in names:
-                field, source = self.schema.field(name), self.stored.get(name)
-                if source is None:
-                    shown = shown.append_column(field, pa.array(self.added[name][rows], field.type))
-                elif source in present:
-                    column = table[source]
-                    column = _decoded(column, field.type) if source in self.decoded else column
-                    shown = shown.append_column(field, column)
-            yield shown
+                if name in self._levels:
+                    values = self._levels[name][0][start : start + len(table)]
+                    columns[name] = pa.chunked_array([values], getattr(values, "type", pa.int64()))
+                elif self.sources[name] in stored:
+                    columns[name] = stored[self.sources[name]]
+            for name in self._converted & columns.keys():
+                columns[name] = self._convert(name, columns[name], start)
+            schema = pa.schema(map(self.schema.field, columns), self.schema.metadata)
+            yield pa.table(columns, schema) if columns else table.select([])
+            start += len(table)
+
+
+def _text(cell: object) -> str:
+    return str(cell).encode(errors="backslashreplace").decode()
