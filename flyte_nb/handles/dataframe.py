@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from flyte_nb.errors import InvalidArgumentError, TypeTransformerFailedError, entry_point, mismatch
 from flyte_nb.handles import frame_handlers
@@ -26,7 +26,10 @@ class DataFrame(RecordField):
         file_format: Told from what is at `uri` if left out.
         read_options: For CSV that others wrote: options of DuckDB's ``read_csv``, such as
             ``encoding``, ``decimal_separator`` or ``skip``.
+        if_exists: What becomes of a table that is already at a ``bq://`` or ``snowflake://`` `uri`.
     """
+
+    if_exists: Literal["fail", "replace", "append"] = "fail"  # also for pickles that lack it
 
     def __init__(
         self,
@@ -37,6 +40,7 @@ class DataFrame(RecordField):
         *,
         read_options: Mapping[str, Any] | None = None,
         hash: str | None = None,
+        if_exists: Literal["fail", "replace", "append"] = "fail",
     ) -> None:
         if isinstance(val, str | os.PathLike):
             raise mismatch("a dataframe", val, "for stored data write DataFrame(uri=...)")
@@ -45,6 +49,11 @@ class DataFrame(RecordField):
         self.file_format = file_format
         self.read_options = dict(read_options or {})
         self.hash = hash
+        if if_exists not in ("fail", "replace", "append"):
+            raise InvalidArgumentError(f"if_exists is fail, replace or append, not {if_exists!r}")
+        if if_exists != "fail" and not uris.is_warehouse(self.uri or ""):
+            raise InvalidArgumentError("if_exists is for a uri in BigQuery or Snowflake")
+        self.if_exists = if_exists
         self._metadata = metadata
         self._literal_sd: pb.StructuredDataset | None = None
         self._last_stored: pb.StructuredDataset | None = None
@@ -104,7 +113,12 @@ class DataFrame(RecordField):
             raise InvalidArgumentError(
                 "No dataframe type set. Use open() to choose one, as in open(pd.DataFrame).all()"
             )
-        dataset = self._described() if self.val is None else self._store(pb.StructuredDatasetType())
+        if self.val is None:
+            dataset = self._described()
+        elif self._last_stored and uris.is_warehouse(self._last_stored.uri):  # reading appends none
+            dataset = copy.copy(self._last_stored)
+        else:
+            dataset = self._store(pb.StructuredDatasetType())
         dataset.uri = resolver.locate(dataset.uri) if dataset.uri else ""
         declared = dataset.metadata.structured_dataset_type
         if not declared.columns:
@@ -148,6 +162,11 @@ class DataFrame(RecordField):
         if self._literal_sd is not None:
             return dataset
         source, declared = uris.absolute(dataset.uri), dataset.metadata.structured_dataset_type
+        if uris.is_warehouse(source):
+            from flyte_nb.tables.warehouses import table_at
+
+            table_at(source)  # a malformed URI may hold a password
+            return dataset
         if uris.is_local(source) and not is_abstract:
             return self._imported(source, dataset, expected)
         if uris.is_local(source):
@@ -187,7 +206,9 @@ class DataFrame(RecordField):
         if self._metadata and not declared.columns:
             declared.columns.extend(self._metadata.structured_dataset_type.columns)
         uri = folder if protocol == uris.protocol_of(folder) else None
-        dataset = encoder._encode(DataFrame(self.val, uri, file_format=wanted), declared)
+        request = DataFrame(self.val, uri, file_format=wanted)
+        request.if_exists = self.if_exists
+        dataset = encoder._encode(request, declared)
         if not isinstance(dataset, pb.StructuredDataset):
             raise mismatch(f"a StructuredDataset from {type(encoder).__name__}.encode", dataset)
         if resolver.is_abstract(dataset.uri):
@@ -250,7 +271,7 @@ def _known_format(name: str) -> str:
 def _format_at(uri: str) -> str:
     from flyte_nb.tables import formats, layout
 
-    found = formats.format_of(layout.Files(uri))
+    found = None if uris.is_warehouse(uri) else formats.format_of(layout.Files(uri))
     return found.name if found else ""
 
 

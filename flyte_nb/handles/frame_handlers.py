@@ -111,6 +111,8 @@ class _Table(Generic[H]):
     def find(self, cls: type, protocol: str, file_format: str) -> H:
         base = self._base_of(cls)
         handlers = self.handlers.get(base, {})
+        if (own := handlers.get((protocol, ANY_FORMAT))) and own._is_built_in:  # it has no files
+            handlers = {key: h for key, h in handlers.items() if h is own or not h._is_built_in}
         for what in (file_format or _default_formats.get(base, ANY_FORMAT), ANY_FORMAT):
             for where in (protocol, ANY_PROTOCOL):
                 if (where, what) in handlers:
@@ -120,7 +122,7 @@ class _Table(Generic[H]):
                 return candidates[0]
         if theirs := self.borrowed(cls, protocol, file_format):
             return theirs
-        known = ", ".join(sorted({repr(what) for _, what in handlers})) or "none"
+        known = ", ".join(sorted({repr(what) for _, what in handlers if what})) or "none"
         raise InvalidArgumentError(
             f"no {self.role} for {getattr(cls, '__name__', cls)} with protocol {protocol!r} and "
             f"format {file_format!r}; registered formats: {known}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from flyte_nb.handles.libraries.base import Decoder, Encoder, handlers
+from flyte_nb.handles.libraries.warehouses import warehouse_handlers
 from flyte_nb.tables.projection import Columns
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.work.notes import note_loss
@@ -27,4 +28,4 @@ class ArrowDecoder(Decoder):
         return (piece.table for piece in table.stream(columns))
 
 
-HANDLERS = handlers(pa.Table, ArrowEncoder, ArrowDecoder)
+HANDLERS = handlers(pa.Table, ArrowEncoder, ArrowDecoder) + warehouse_handlers(pa.Table)

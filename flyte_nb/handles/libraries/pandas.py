@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from flyte_nb.handles.libraries.base import Decoder, Encoder, handlers
+from flyte_nb.handles.libraries.warehouses import warehouse_handlers
 from flyte_nb.tables.pandas.restore import read_frame, stream_frames
 from flyte_nb.tables.pandas.store import store_frame
 from flyte_nb.tables.projection import Columns
@@ -26,4 +27,4 @@ class PandasDecoder(Decoder):
         return stream_frames(table, columns)
 
 
-HANDLERS = handlers(pd.DataFrame, PandasEncoder, PandasDecoder)
+HANDLERS = handlers(pd.DataFrame, PandasEncoder, PandasDecoder) + warehouse_handlers(pd.DataFrame)

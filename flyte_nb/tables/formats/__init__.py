@@ -42,10 +42,14 @@ def format_of(files: Files, stated: TableFormat | None = None) -> TableFormat | 
     return by_name.pop() if len(by_name) == 1 else None
 
 
-def recognise(uri: str) -> TableFormat | None:
-    """The format of a file or folder, if it is evidently one table."""
+def recognise(uri: str, stated: str = "") -> TableFormat | None:
+    """The format of a file or folder, if it is evidently one table.
+
+    Args:
+        stated: A `File`'s format, such as ``tsv``.
+    """
     files = Files(uri)
-    found = format_of(files)
+    found = format_of(files, format_of_name(f"data.{stated}"))
     if not (found and found.suffixes and files.is_dir):
         return found
     if files.has_plain_folders or len({uris.suffix_of(entry.name) for entry in files.data}) > 1:
