@@ -3,7 +3,7 @@
 import charset_normalizer
 
 # Given every code page to choose from, it takes sound UTF-8 with a few emoji for Cyrillic.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def encoding_of(data: bytes) -> str | None:

@@ -28,6 +28,7 @@ class LiteralExplorer(QueryWidget):
     def __init__(self, thing: Any, *, fetch: bool = False, _expression: str | None = None) -> None:
         source = open_source(thing, _expression)
         session = Session(source.root, None if fetch else access.named_by_user, source.origin)
+        session.queries_unasked = fetch
         self._session: Session | None = session
         opening = session.answer({"op": "open"})
         selected = opening.get("detail", {}).get("node", {}).get("path", "")
@@ -66,7 +67,8 @@ class LiteralExplorer(QueryWidget):
         session = self._open_session()
         if request != {"op": "fetch"}:
             return session.answer(request)
-        session.policy = None
+        if not session.allow_query(tuple(parse_path(self.selected))):
+            session.policy = None
         return {}
 
     def _static_view(self) -> Node:
@@ -87,6 +89,7 @@ def explore(thing: Any, *, fetch: bool = False) -> LiteralExplorer:
     Args:
         thing: A Literal or `Literals`; the path or URI of a literal file, a run folder or a
             dataset; or any value, which is converted first.
-        fetch: Also read buckets and hosts that you have not named.
+        fetch: Also read buckets and hosts that you have not named, and query a warehouse
+            for the first rows of each table that you choose.
     """
     return LiteralExplorer(thing, fetch=fetch)

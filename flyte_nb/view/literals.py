@@ -17,6 +17,7 @@ from flyte_nb.view.leaves import FailureView, Scalar
 from flyte_nb.view.model import Detail, Node
 from flyte_nb.view.references import InlinePickleView, ReferenceView, shown
 from flyte_nb.view.viewable import StandIn, Viewable, add_fact
+from flyte_nb.view.warehouses import WarehouseView, in_warehouse
 from flyte_nb.view.wording import clipped, size_text
 from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.pb import Literal
@@ -46,6 +47,8 @@ class LiteralView(StandIn):
         match content := self.content:
             case Items() | Fields():
                 return Container(content, open_node)
+            case Reference(kind="dataset") if in_warehouse(content):
+                return WarehouseView(content)
             case Reference():
                 return ReferenceView(content, self.steps)
             case InlinePickle(data):

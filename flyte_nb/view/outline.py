@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from flyte_nb.errors import FlyteNbError, NotFetchedError
 from flyte_nb.paths import Steps, format_path
+from flyte_nb.storage import patience
 from flyte_nb.view.literals import viewable
 from flyte_nb.view.model import Node
 from flyte_nb.view.viewable import Members, Viewable, add_note, noting_failure
@@ -51,6 +52,11 @@ def look(place: Place, *, closely: bool = False) -> Members | None:
 
 def static_view(root: Any) -> Node:
     """The inline view: level by level until the budget is spent, reading for only a few nodes."""
+    with patience.limited():
+        return _unfolded(root)
+
+
+def _unfolded(root: Any) -> Node:
     level = [top := describe(root, ())]
     nodes, looks = _NODES, LOOKS
     while level:
@@ -65,6 +71,7 @@ def static_view(root: Any) -> Node:
             if members is not None:
                 children = _first_children(place, members, nodes)
                 place.node["children"] = [child.node for child in children]
+                place.node["count"] -= place.thing.summarised()
                 level += children
                 nodes -= len(children)
     return top.node

@@ -4,12 +4,12 @@ import itertools
 import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, placed
 from flyte_nb.paths import Steps, parse_path
-from flyte_nb.storage import access
+from flyte_nb.storage import access, patience
 from flyte_nb.view import outline
 from flyte_nb.view.literals import viewable
 from flyte_nb.view.model import (
@@ -53,6 +53,9 @@ class Session:
         self._trail: list[Viewable] = []
         self._grid: tuple[Steps, OpenRows] | None = None
         self._search: Search | None = None
+        # What was paid for is kept, so that choosing it again runs no second query.
+        self._queried: dict[Steps, Viewable] = {}
+        self.queries_unasked = False
 
     def answer(self, request: Any) -> Reply:
         """Never raises: a failure is a `Refusal`."""
@@ -72,6 +75,8 @@ class Session:
 
     def find(self, steps: Steps, *, afresh: bool = False) -> Viewable:
         """With `afresh` it is read again, since the data or a mapping may have changed."""
+        if steps in self._queried:
+            return self._queried[steps]
         shared = 0
         while shared < len(self._steps) and self._steps[shared : shared + 1] == steps[shared:][:1]:
             shared += 1
@@ -83,6 +88,13 @@ class Session:
             self._steps, self._trail = steps, trail
         self._trail = self._trail or trail
         return trail[-1]
+
+    def allow_query(self, steps: Steps) -> bool:
+        """False if what is there needs no query."""
+        with self.working():
+            if is_queried := (thing := self.find(steps)).allow_query():
+                self._queried[steps] = thing
+        return is_queried
 
     def grid(self, steps: Steps) -> "OpenRows | None":
         if self._grid is None or self._grid[0] != steps:
@@ -109,6 +121,10 @@ class Session:
 
     def _open(self, steps: Steps, request: Request) -> Opening:
         """All that the first paint needs, so that it does not wait for a busy kernel."""
+        with patience.limited():
+            return self._opening(steps, request)
+
+    def _opening(self, steps: Steps, request: Request) -> Opening:
         detail = self._detail(steps, request)
         root, children = _line_of(detail["node"]), detail.get("members", [])
         if "count" in root:
@@ -125,6 +141,9 @@ class Session:
 
     def _detail(self, steps: Steps, request: Request) -> Detail:
         self._grid = None
+        if self.queries_unasked:
+            with suppress(FlyteNbError):
+                self.allow_query(steps)
         place = outline.describe(self.find(steps, afresh=True), steps)
         detail = Detail(node=place.node)
         if (members := outline.look(place, closely=True)) is not None:

@@ -57,8 +57,16 @@ class Viewable(abc.ABC):
         """The members for an inline view, if not the first ones."""
         return None
 
+    def summarised(self) -> int:
+        """How many members `look` has put into an inline body, and which so are not left out."""
+        return 0
+
     def rows(self) -> Rows | None:
         return None
+
+    def allow_query(self) -> bool:
+        """The user asks for this very thing. True if that lets it run a query, which costs."""
+        return False
 
     def add_details(self, detail: Detail) -> None:  # noqa: B027
         """Adds what only the explorer shows."""
@@ -123,8 +131,14 @@ class StandIn(Viewable):
     def highlights(self) -> Iterable[Step] | None:
         return self.inner.highlights()
 
+    def summarised(self) -> int:
+        return self.inner.summarised()
+
     def rows(self) -> Rows | None:
         return self.inner.rows()
+
+    def allow_query(self) -> bool:
+        return self.inner.allow_query()
 
     def add_details(self, detail: Detail) -> None:
         self.inner.add_details(detail)
