@@ -5,6 +5,7 @@ from typing import Any
 
 from flyte_nb.analysis.comparing import Comparison
 from flyte_nb.analysis.diff_report import Diff
+from flyte_nb.analysis.run_diffs import diff_runs
 from flyte_nb.analysis.terms import Terms
 from flyte_nb.api import convert
 from flyte_nb.api.looking import scratch_store
@@ -19,20 +20,30 @@ from flyte_nb.wire.sdk_objects import local_outputs
 
 
 @entry_point
-def diff(a: Any, b: Any, *, key: str | Sequence[str] | None = None, tolerance: float = 0.0) -> Diff:
-    """What differs between two Literals, `Literals` or literal files. Falsy if nothing does.
+def diff(
+    a: Any,
+    b: Any,
+    *,
+    key: str | Sequence[str] | None = None,
+    tolerance: float = 0.0,
+    fetch: bool = False,
+) -> Diff:
+    """What differs between two runs, actions, literal files or values. Falsy if nothing does.
 
     Args:
         a: The earlier side.
         b: The later side.
         key: Match the rows of datasets by these columns, in place of their positions.
         tolerance: Floats that are at most this far apart are equal.
+        fetch: Also read tables in a warehouse, whole. Queries cost money.
     """
     if not (isinstance(tolerance, int | float) and tolerance >= 0):
         raise InvalidArgumentError(f"tolerance must be a number, zero or more, not {tolerance!r}")
-    terms = Terms([key] if isinstance(key, str) else list(key or ()), tolerance)
+    terms = Terms([key] if isinstance(key, str) else list(key or ()), tolerance, fetch)
+    comparison = Comparison(terms)
     with scratch_store():
-        report = Comparison(terms).run(*_roots(_file_like(a, b), _file_like(b, a)))
+        if (report := diff_runs(a, b, comparison)) is None:
+            report = comparison.run(*_roots(_file_like(a, b), _file_like(b, a)))
     terms.check_key_was_found()
     return report
 
@@ -48,8 +59,9 @@ def _file_like(side: Any, other: Any) -> Any:
 
 
 def _run_files(side: Any) -> list[str]:
-    is_folder = is_location(side) and store.info(uri := loading.name_location(side)).is_dir
-    return loading.run_files(uri) if is_folder else []
+    if not is_location(side) or uris.is_warehouse(uri := loading.name_location(side)):
+        return []
+    return loading.run_files(uri) if store.info(uri).is_dir else []
 
 
 def _roots(*sides: Any) -> list[Subtree]:

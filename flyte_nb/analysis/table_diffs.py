@@ -2,22 +2,31 @@
 
 from flyte_nb.analysis.diff_report import Change
 from flyte_nb.analysis.terms import Terms
-from flyte_nb.errors import UnreadableDataError
+from flyte_nb.errors import NotFetchedError, UnreadableDataError
 from flyte_nb.paths import Steps, format_path
-from flyte_nb.storage import resolver
-from flyte_nb.tables import formats
+from flyte_nb.storage import resolver, uris
+from flyte_nb.tables import formats, warehouses
 from flyte_nb.tables.query.alignment import Side
 from flyte_nb.tables.query.comparison import compare_tables
+from flyte_nb.tables.stored import StoredTable
 from flyte_nb.tree.references import Reference
 from flyte_nb.view.wording import counted
 
 
 def compare_datasets(a: Reference, b: Reference, steps: Steps, terms: Terms) -> list[Change]:
-    left, right = (
-        Side(formats.open_reference(side, resolver.locate(side.uri, steps)), side.columns)
-        for side in (a, b)
-    )
-    return _by_rows(left, right, steps, terms)
+    return _by_rows(_side(a, steps, terms), _side(b, steps, terms), steps, terms)
+
+
+def _side(reference: Reference, steps: Steps, terms: Terms) -> Side:
+    uri = resolver.locate(reference.uri, steps)
+    if not uris.is_warehouse(uri):
+        return Side(formats.open_reference(reference, uri), reference.columns)
+    table = warehouses.table_at(uri)
+    if not terms.fetch:
+        raise NotFetchedError(f"queries cost money; fetch=True reads all of it from {table.title}")
+    if not terms.key:
+        terms.note(f"{table.title} keeps no order of rows; give a key to match them by.")
+    return Side(StoredTable.of(table.read(reference.columns)), None)
 
 
 def compare_table_files(

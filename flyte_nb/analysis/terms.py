@@ -10,6 +10,7 @@ from flyte_nb.paths import Steps, format_path
 class Terms:
     key: list[str] = field(default_factory=list)
     tolerance: float = 0.0
+    fetch: bool = False
     notes: list[str] = field(default_factory=list)
     _columns_seen: set[str] = field(default_factory=set)
     _key_was_used: bool = False

@@ -9,12 +9,13 @@ from typing import Any, ClassVar, Literal, Self, cast
 
 from flyte_nb.errors import entry_point, mismatch
 from flyte_nb.handles.record_field import RecordField, optional_text
+from flyte_nb.handles.showing import Shown
 from flyte_nb.storage import resolver, settings, store, transfer, uris
 from flyte_nb.storage.uris import Location
 from flyte_nb.work.loops import asynchronous
 
 
-class Blob(RecordField, os.PathLike[str]):
+class Blob(Shown, RecordField, os.PathLike[str]):
     _kind: ClassVar[str]
     _declared_format: ClassVar[str] = ""
     # The hash, and the state of the local data, when its path was first handed out.

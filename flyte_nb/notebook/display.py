@@ -2,7 +2,11 @@
 
 from typing import Any
 
-from flyte_nb.view.bundle import Bundle, bundle_of
+from google.protobuf import text_format
+from google.protobuf.message import Message
+
+from flyte_nb.storage import uris
+from flyte_nb.view.bundle import Bundle, bundle_of, fits
 from flyte_nb.view.model import Node
 from flyte_nb.view.subjects import view_of
 from flyte_nb.view.wording import clipped
@@ -22,11 +26,10 @@ _SHOWN = {
     "flytekit.models.core.errors": ("ErrorDocument",),
     "flytekit.core.type_engine": ("LiteralsResolver",),
     "flyte.remote._action": ("ActionInputs", "ActionOutputs"),
-    "flyte_nb.handles.blob": ("Blob",),
     "flyte_nb.handles.dataframe": ("DataFrame",),
-    "flyte_nb.runs.literals": ("Literals",),
 }
 _CLASSES = [(module, name) for module, names in _SHOWN.items() for name in names]
+_MESSAGE_BYTES = 50_000
 
 
 def show(thing: Any) -> Bundle | None:
@@ -41,13 +44,38 @@ def show(thing: Any) -> Bundle | None:
         return bundle_of(Node(name="", path="", kind="unreadable", type=kind, preview=cause))
 
 
+def _hook(thing: Any) -> Bundle | None:
+    bundle = show(thing)
+    if bundle and isinstance(thing, Message) and not _is_in_a_terminal():
+        return _parseable(bundle, thing)
+    return bundle
+
+
+def _is_in_a_terminal() -> bool:
+    from IPython import get_ipython
+
+    return any(cls.__name__ == "TerminalInteractiveShell" for cls in type(get_ipython()).__mro__)
+
+
+def _parseable(bundle: Bundle, message: Message) -> Bundle:
+    """Tools read a message back from its plain text, so there the view is a comment above it."""
+    # This is how a papermill task returns its outputs, which must be whole at any size.
+    is_needed = message.DESCRIPTOR.full_name == "flyteidl.core.LiteralMap"
+    if not is_needed and message.ByteSize() > _MESSAGE_BYTES:
+        return bundle
+    text = text_format.MessageToString(message, as_utf8=False)
+    comment = "".join(f"# {line}".rstrip() + "\n" for line in bundle["text/plain"].splitlines())
+    parseable = {**bundle, "text/plain": comment + text}
+    return parseable if is_needed or (fits(parseable) and uris.redacted(text) == text) else bundle
+
+
 def register(formatter: Any) -> None:
     for module, name in _CLASSES:
-        formatter.for_type_by_name(module, name, show)
+        formatter.for_type_by_name(module, name, _hook)
 
 
 def unregister(formatter: Any) -> None:
     # IPython moves a hook from the first table to the second once it has met the class.
     for hooks in (formatter.deferred_printers, formatter.type_printers):
-        for key in [key for key, hook in hooks.items() if hook is show]:
+        for key in [key for key, hook in hooks.items() if hook is _hook]:
             del hooks[key]

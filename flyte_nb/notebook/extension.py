@@ -3,17 +3,28 @@
 from typing import Any
 
 from flyte_nb.notebook import display
-from flyte_nb.notebook.magics import FlyteMagics
+from flyte_nb.notebook.magics.completion import Completer
+from flyte_nb.notebook.magics.places import PlaceMagics
+from flyte_nb.notebook.magics.runs import RunMagics
+from flyte_nb.notebook.magics.values import ValueMagics
+
+_MAGICS = (RunMagics, ValueMagics, PlaceMagics)
 
 
 def load_ipython_extension(shell: Any) -> None:
-    shell.register_magics(FlyteMagics)
+    unload_ipython_extension(shell)
+    shell.register_magics(*_MAGICS)
+    shell.Completer.custom_matchers.append(Completer(shell.user_ns).match)
     display.register(shell.display_formatter.mimebundle_formatter)
 
 
 def unload_ipython_extension(shell: Any) -> None:
     display.unregister(shell.display_formatter.mimebundle_formatter)
+    matchers = shell.Completer.custom_matchers
+    matchers[:] = [m for m in matchers if not isinstance(getattr(m, "__self__", None), Completer)]
     manager = shell.magics_manager
-    for name in FlyteMagics.magics["line"]:
-        manager.magics["line"].pop(name, None)
-    manager.registry.pop(FlyteMagics.__name__, None)
+    for group in _MAGICS:
+        manager.registry.pop(group.__name__, None)
+        for kind, names in group.magics.items():
+            for name in names:
+                manager.magics[kind].pop(name, None)

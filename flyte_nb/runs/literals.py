@@ -5,6 +5,7 @@ from typing import Any
 
 from flyte_nb.api import convert
 from flyte_nb.errors import InvalidArgumentError, UnknownNameError, entry_point, unknown_name
+from flyte_nb.handles.showing import Shown
 from flyte_nb.paths import Step, parse_path
 from flyte_nb.runs.replacing import replace_at
 from flyte_nb.tree.contents import Failure, Fields, Subtree, descend
@@ -15,7 +16,7 @@ from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.pb import Literal
 
 
-class Literals(Mapping[str, Literal]):
+class Literals(Shown, Mapping[str, Literal]):
     """An ordered, read-only mapping from names to Literals. `load` and `save` return one."""
 
     def __init__(self, document: Document, source: str | None = None) -> None:
@@ -47,6 +48,13 @@ class Literals(Mapping[str, Literal]):
             raise InvalidArgumentError("value needs one path, such as 'config.lr'")
         steps = self._steps(given[0])
         return convert.read(descend(self._root, steps), python_type, steps, columns, allow_pickle)
+
+    @entry_point
+    def arguments(self, function: Any, *, allow_pickle: bool = False) -> dict[str, Any]:
+        """All inputs, decoded by a function's or a task's signature, with its defaults."""
+        from flyte_nb.runs.arguments import arguments_of
+
+        return arguments_of(self, function, allow_pickle)
 
     @entry_point
     def replace(self, path: str, value: Any, python_type: Any = None) -> "Literals":
@@ -90,6 +98,9 @@ class Literals(Mapping[str, Literal]):
 
     def __len__(self) -> int:
         return len(self._literals)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
 
     def __repr__(self) -> str:
         if self.error is not None:

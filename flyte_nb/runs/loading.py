@@ -7,6 +7,7 @@ from typing import Any
 from flyte_nb import limits
 from flyte_nb.api import convert
 from flyte_nb.errors import InvalidArgumentError, entry_point, mismatch
+from flyte_nb.exact.values import packages_behind
 from flyte_nb.runs.literals import Literals
 from flyte_nb.storage import access, mending, resolver, store, uris
 from flyte_nb.storage.store import Entry
@@ -33,6 +34,8 @@ def load(source: Any) -> Literals:
         return Literals(parse_document(source, "the data"))
     if values := local_outputs(source):
         return Literals(Document.of((n, convert.write(v, None, [n])) for n, v in values.items()))
+    if type(source).__name__ in ("Run", "Action") and "flyte_nb" in packages_behind(source):
+        raise InvalidArgumentError("a run or an action has several; take its .inputs or .outputs")
     if (literals := as_literals(source)) is None:
         raise mismatch("a path, a URI, or an object that holds Literals", source)
     return literals
@@ -86,6 +89,7 @@ def run_files(folder: str) -> list[str]:
 def _only_file(folder: str) -> str:
     names = run_files(folder)
     if len(names) != 1:
-        found = f"name one of {', '.join(names)}" if names else f"it has no {', '.join(RUN_FILES)}"
+        none = f"it has no {', '.join(RUN_FILES)}; open_run opens a whole run"
+        found = f"name one of {', '.join(names)}" if names else none
         raise InvalidArgumentError(f"{uris.redacted(folder)} is a folder; {found}")
     return uris.join(folder, names[0])

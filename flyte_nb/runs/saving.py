@@ -13,6 +13,7 @@ from flyte_nb.errors import (
     warn_caller,
 )
 from flyte_nb.paths import Steps, format_path
+from flyte_nb.runs import plain_inputs
 from flyte_nb.runs.copying import copy_data_of
 from flyte_nb.runs.literals import Literals
 from flyte_nb.runs.loading import as_literals, name_destination
@@ -31,7 +32,12 @@ from flyte_nb.wire.sdk_objects import as_literal, local_outputs
 
 @entry_point
 def save(
-    destination: uris.Location, values: Any, *, copy_data: bool = False, hints: bool = True
+    destination: uris.Location,
+    values: Any,
+    *,
+    copy_data: bool = False,
+    plain: bool = False,
+    hints: bool = True,
 ) -> Literals:
     """Write named values or Literals as a literal file, such as a task's ``inputs.pb``.
 
@@ -41,12 +47,16 @@ def save(
         values: A mapping from names to values or Literals, or what `load` returned.
         copy_data: Copy all referenced data to a folder beside the destination, and refer to that.
             The two can then be moved together.
+        plain: Write the plain JSON or YAML that ``pyflyte run --inputs-file`` takes.
         hints: False leaves out what Flyte's own forms cannot hold, with a warning, so that the
             cache keys are those of an SDK's Literals.
     """
     uri = name_destination(destination)
     _check_is_no_table(uri)
     chosen = settings.current()
+    if plain:
+        plain_inputs.check_name(uris.name_of(uri))
+        chosen = dataclasses.replace(chosen, target="flytekit")
     if copy_data:
         chosen = dataclasses.replace(chosen, chosen_prefix=data_folder_for(uri))
     with settings.using(chosen):
@@ -54,6 +64,9 @@ def save(
         if copy_data:
             document = document.with_literals({})
             copy_data_of(document.literals)
+    if plain:
+        store.write_bytes(uri, plain_inputs.dump(document, uris.name_of(uri)))
+        return Literals(document)
     if not hints:
         document = _without_hints(document)
     if document.keyed is None:

@@ -48,7 +48,9 @@ def test_equal_rows_in_other_bytes_are_noted():
 
 
 def test_a_damaged_table_is_still_compared():
-    (change,) = compared("t.parquet", b"PAR1" + bytes(range(200)), b"PAR1" + bytes(range(1, 201))).changes
+    (change,) = compared(
+        "t.parquet", b"PAR1" + bytes(range(200)), b"PAR1" + bytes(range(1, 201))
+    ).changes
     assert "sha256" in change.before
 
 

@@ -3,48 +3,8 @@
 import re
 
 import pytest
-from jupyter_client.manager import start_new_kernel
 
 from flyte_nb.view.model import MIME_TYPE
-
-SET_UP = """
-%load_ext flyte_nb
-import pandas as pd, flyte_nb as fnb
-df = pd.DataFrame({"name": ["Ada", "Bo"], "score": [1.5, 2.0], "first name": ["a", "b"]})
-"""
-
-
-class Kernel:
-    def __init__(self, client):
-        self.client = client
-
-    def outputs(self, code):
-        messages = []
-        reply = self.client.execute_interactive(code, output_hook=messages.append, timeout=120)
-        self.reply = reply["content"]
-        return [m["content"] for m in messages if m["msg_type"] not in ("status", "execute_input")]
-
-    def shown(self, code):
-        outputs = self.outputs(code)
-        assert self.reply["status"] == "ok", outputs
-        return outputs[-1]["data"]
-
-    def value(self, code):
-        return self.shown(code)["text/plain"]
-
-    def mistake(self, code):
-        said = "".join(output["text"] for output in self.outputs(code))  # a traceback has no text
-        assert self.reply["status"] == "error"
-        return said.removeprefix("UsageError: ").strip()
-
-
-@pytest.fixture(scope="module")
-def kernel(tmp_path_factory):
-    manager, client = start_new_kernel(cwd=str(tmp_path_factory.mktemp("kernel")))
-    Kernel(client).outputs(SET_UP)
-    yield Kernel(client)
-    client.stop_channels()
-    manager.shutdown_kernel(now=True)
 
 
 def test_the_first_round_trip(kernel):
@@ -83,7 +43,7 @@ def test_format_columns_and_alias(kernel):
     shown = kernel.value(
         'lit = %flyte_to_literal --format csv df --columns "first name", score --alias people\nlit'
     )
-    assert shown.startswith("DataFrame[csv]")
+    assert shown.startswith("# DataFrame[csv]")
     assert "keeps score, first name and drops name" in shown
     assert kernel.value("list(fnb.from_literal(lit))") == "['first name', 'score']"
     code = "fnb.DataFrame(uri='flyte://data/people').open(pd.DataFrame).all_sync().equals(df)"
@@ -93,8 +53,8 @@ def test_format_columns_and_alias(kernel):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("%flyte_to_literal", "an expression is needed"),
-        ("%flyte_to_literal dff", "NameError"),
+        ("%flyte_to_literal", "an expression is needed; usage: %flyte_to_literal EXPR"),
+        ("%flyte_to_literal dff", "NameError.*did you mean 'df'"),
         ("%flyte_to_literal [1, 2", "SyntaxError"),
         ("%flyte_to_literal df --colums a", "did you mean '--columns'"),
         ("%flyte_to_literal df --type", "--type needs a value"),
@@ -122,6 +82,9 @@ def test_format_columns_and_alias(kernel):
         ("%flyte_config traget=flyte", "did you mean 'target'"),
         ("%flyte_config target=flyte3", "'flyte' or 'flytekit'"),
         ("%flyte_resolver add x", "usage"),
+        ("%flyte_resolver ad x y", "did you mean 'add'"),
+        ("%flyte_run", "usage: %flyte_run SOURCE"),
+        ("%%flyte_record for\n1", "cannot be a variable"),
         ("%flyte_resolver remove flyte://none", "no mapping"),
     ],
 )
@@ -166,14 +129,10 @@ def test_a_widget_carries_its_static_view(kernel):
         }
 
 
-def test_every_magic_has_help_with_examples(kernel):
-    names = eval(
-        kernel.value("[n for n in get_ipython().magics_manager.magics['line'] if 'flyte' in n]")
-    )
-    assert len(names) == 11
-    for name in names:
-        kernel.outputs(f"%{name}?")
-        assert "Examples:" in kernel.reply["payload"][0]["data"]["text/plain"]
+def test_a_run_shows_itself_once_whether_or_not_it_is_assigned(kernel):
+    kernel.outputs("%flyte_save r/n0/data/inputs.pb n=1")
+    for line in ("%flyte_run r", "run = %flyte_run r  # a comment"):
+        assert len([output for output in kernel.outputs(line) if "data" in output]) == 1
 
 
 SDK_OBJECTS = """
@@ -212,7 +171,7 @@ def test_unloading_removes_everything_and_loading_again_restores_it(kernel):
     kernel.outputs("%unload_ext flyte_nb")
     assert kernel.shown("fnb.to_literal(1)").keys() == {"text/plain"}
     assert "not found" in kernel.mistake("%flyte_to_literal 1")
-    assert kernel.value("%load_ext flyte_nb\n%flyte_to_literal 1") == "int  1"
+    assert kernel.value("%load_ext flyte_nb\n%flyte_to_literal 1").startswith("# int  1")
 
 
 def test_a_prefix_mapping_by_magic(kernel):

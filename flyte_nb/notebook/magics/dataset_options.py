@@ -7,7 +7,8 @@ from IPython.core.error import UsageError
 from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.inference import infer_type
 from flyte_nb.handles import frame_handlers, sdk_handles
-from flyte_nb.storage import resolver
+from flyte_nb.handles.columns import select_columns
+from flyte_nb.storage import resolver, uris
 from flyte_nb.storage.resolver import RemoteFSPathResolver
 from flyte_nb.tree.contents import open_node
 from flyte_nb.tree.references import Reference
@@ -27,6 +28,9 @@ def declare_columns(literal: Literal, names: list[str]) -> None:
     reference = open_node(literal)
     if not (isinstance(reference, Reference) and reference.kind == "dataset"):
         raise UsageError("--columns is for a table")
+    if uris.is_warehouse(reference.uri):  # to ask for the types would be a query
+        select_columns(reference.declared, names)
+        return
     from flyte_nb.tables.column_types import declarable_type
     from flyte_nb.tables.formats import open_reference
 

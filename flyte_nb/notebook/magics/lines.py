@@ -14,6 +14,10 @@ _TOKEN = re.compile(
 _OPTION = re.compile(r"--([a-z][a-z_-]*)(?:=(.*))?", re.DOTALL)
 
 
+class Misread(UsageError):
+    """A line does not have the shape that its magic needs."""
+
+
 class Word(NamedTuple):
     text: str
     start: int
@@ -25,9 +29,15 @@ class Line(NamedTuple):
     words: list[str]
     options: dict[str, str]
 
+    def exactly(self, count: int) -> list[str]:
+        if len(self.words) != count:
+            hint = "; an expression with spaces goes in parentheses" * (len(self.words) > count)
+            raise Misread(f"expected {count} arguments, found {len(self.words)}{hint}")
+        return self.words
+
 
 def parse_line(line: str, valued: Sequence[str] = (), flags: Sequence[str] = ()) -> Line:
-    pending, options = _words(line), {}
+    pending, options = split_words(line), {}
     rest: list[Word] = []
     while pending:
         word = pending.pop(0)
@@ -52,7 +62,7 @@ def parse_line(line: str, valued: Sequence[str] = (), flags: Sequence[str] = ())
     return Line(text.strip(), [word.text for word in rest], options)
 
 
-def _words(line: str) -> list[Word]:
+def split_words(line: str) -> list[Word]:
     """Splits at white space outside quotes and brackets, and stops at a comment."""
     words: list[Word] = []
     start = depth = 0
@@ -71,7 +81,7 @@ def _words(line: str) -> list[Word]:
 def _take_value(line: str, pending: list[Word], option: str) -> str:
     """``int | None`` and ``a, b`` are each one value."""
     if not pending or _OPTION.fullmatch(pending[0].text):
-        raise UsageError(f"--{option} needs a value")
+        raise Misread(f"--{option} needs a value")
     first = last = pending.pop(0)
     while pending and not _OPTION.fullmatch(pending[0].text):
         if last.text[-1] not in ",|" and pending[0].text[0] not in ",|":

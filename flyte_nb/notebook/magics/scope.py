@@ -1,5 +1,8 @@
 """Evaluating the pieces of a magic's line among the user's variables."""
 
+import builtins
+import difflib
+import inspect
 import os
 import re
 from pathlib import Path
@@ -8,7 +11,7 @@ from typing import Any
 from IPython.core.error import UsageError
 
 from flyte_nb.errors import UnreadableDataError, mismatch
-from flyte_nb.notebook.lines import unquoted
+from flyte_nb.notebook.magics.lines import Misread, unquoted
 from flyte_nb.paths import Expression
 from flyte_nb.runs.loading import name_destination, read_file
 from flyte_nb.storage import store, uris
@@ -16,6 +19,7 @@ from flyte_nb.view.sources import is_location
 
 _PLAIN_PATH = re.compile(r"[^\s'\"()\[\]{}]+")
 _STRING = re.compile(r"[fFrR]*['\"]")
+_QUOTED_WINDOWS_PATH = re.compile(r"""['"][a-zA-Z]:\\(?!\\).*['"]""")
 _SUBSTITUTION = re.compile(r"(?:\$\{?|\{)(\w+)")
 
 
@@ -25,15 +29,38 @@ class Scope:
         is_global = not local_ns or local_ns is user_ns
         self._names = user_ns if is_global else {**user_ns, **(local_ns or {})}
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._names
+
+    def variables(self) -> list[str]:
+        """Without those that IPython and Python put there."""
+        supplied = ("In", "Out", "exit", "quit", "open", "get_ipython")
+        return [name for name in self._names if name[:1] != "_" and name not in supplied]
+
+    def peek(self, dotted_name: str) -> Any:
+        """What a name stands for, or None. None of the user's code runs."""
+        first, *attributes = dotted_name.split(".")
+        found = self._names.get(first, getattr(builtins, first, None))
+        for attribute in attributes:
+            found = inspect.getattr_static(found, attribute, None)
+        return found
+
     def evaluate(self, code: str, what: str = "an expression") -> Any:
         if not code:
-            raise UsageError(f"{what} is needed; add ? after the magic's name for examples")
+            raise Misread(f"{what} is needed")
         try:
             return eval(code, self._names)
         except UsageError:
             raise
+        except SyntaxError as error:
+            raise Misread(f"{code}: SyntaxError: {error.msg}") from None
         except Exception as error:  # the user's own code, on one line that they can see
-            raise UsageError(f"{code}: {type(error).__name__}: {error}") from None
+            cause = f"{code}: {type(error).__name__}: {error}"
+            unknown = error.name if isinstance(error, NameError) else None
+            known = [*self.variables(), *dir(builtins)]
+            if near := difflib.get_close_matches(unknown or "", known, n=1, cutoff=0.7):
+                raise UsageError(f"{cause}; did you mean {near[0]!r}?") from None
+            raise (Misread if unknown else UsageError)(cause) from None
 
     def python_type(self, code: str | None) -> Any:
         return None if code is None else self.evaluate(unquoted(code)) or type(None)
@@ -41,6 +68,8 @@ class Scope:
     def path(self, text: str) -> Any:
         """A path as typed, in quotes, or given by a variable or an expression in parentheses."""
         self._check_not_a_substitution(text)
+        if _QUOTED_WINDOWS_PATH.fullmatch(text):  # whose backslashes are no escapes
+            return unquoted(text)
         is_variable = isinstance(self._names.get(text), str | os.PathLike)
         if text and _PLAIN_PATH.fullmatch(text) and not is_variable:
             return text
@@ -49,16 +78,15 @@ class Scope:
             raise mismatch("a path", path).within(Expression(text))
         return path
 
-    def destination(self, text: str, line: str) -> Any:
+    def destination(self, text: str) -> Any:
         """A `path` to write. A variable in its place may mean that the path was forgotten."""
         path = self.path(text)
-        if path == text and text in self._names:
-            raise UsageError(f"the path comes first, and {text} is a variable; or put it in quotes")
+        if path == text and text in self:
+            raise Misread(f"the path comes first, and {text} is a variable")
         if path != text and not _STRING.match(text) and _holds_something_else(path):
-            raise UsageError(
-                f"nothing was saved: {text} names {uris.redacted(name_destination(path))}, "
-                "which is not a literal file. The path comes first; "
-                f"did you mean %flyte_save inputs.pb {line}?"
+            raise Misread(
+                f"nothing was saved: the path comes first, and {text} names "
+                f"{uris.redacted(name_destination(path))}, which is not a literal file"
             )
         return path
 
@@ -71,7 +99,11 @@ class Scope:
 
     def value_or_path(self, text: str) -> Any:
         """``outputs.pb`` is a file even if `outputs` is a variable, unless it has no such file."""
-        looks_like_path = _PLAIN_PATH.fullmatch(text) and (is_location(text) or "/" in text)
+        if _QUOTED_WINDOWS_PATH.fullmatch(text):
+            return Path(unquoted(text))
+        looks_like_path = _PLAIN_PATH.fullmatch(text) and (
+            is_location(text) or "/" in text or "\\" in text or text.endswith(".zip")
+        )
         if text in self._names or not (looks_like_path or os.path.exists(text)):
             return self.evaluate(text, "a path or an expression")
         if not os.path.exists(text):

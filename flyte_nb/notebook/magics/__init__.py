@@ -1,0 +1,1 @@
+"""The magics: thin shells over the API, whose docstrings are their help."""

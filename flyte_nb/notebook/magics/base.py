@@ -1,0 +1,67 @@
+"""What every magic shares: a verbatim line, and mistakes that say what to type instead."""
+
+import functools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from IPython.core.error import UsageError
+from IPython.core.magic import line_magic, needs_local_scope, no_var_expand
+
+from flyte_nb.errors import FlyteNbError, MissingDataError
+from flyte_nb.notebook.magics import slips
+from flyte_nb.notebook.magics.lines import Line, Misread, parse_line
+from flyte_nb.notebook.magics.scope import Scope
+
+Body = Callable[[Any, Line, Scope], Any]
+
+
+class Syntax(NamedTuple):
+    valued: Sequence[str]
+    flags: Sequence[str]
+    takes_paths: bool
+
+
+SYNTAX: dict[str, Syntax] = {}
+
+
+def magic(
+    *valued: str, flags: Sequence[str] = (), takes_paths: bool = False, runs_result: bool = False
+) -> Callable[[Body], Any]:
+    """A line magic with these options.
+
+    With `runs_result` the body returns the user's own work, whose errors keep their tracebacks.
+    """
+
+    def decorate(body: Body) -> Any:
+        SYNTAX[body.__name__] = Syntax(valued, flags, takes_paths)
+
+        @functools.wraps(body, assigned=("__name__", "__doc__"))
+        def run(self: Any, line: str, local_ns: dict[str, Any] | None = None) -> Any:
+            __tracebackhide__ = True
+            scope = Scope(self.shell.user_ns, local_ns)
+            with _mistakes_as_usage(body, line, scope):
+                result = body(self, parse_line(line, valued, flags), scope)
+            return result() if runs_result else result
+
+        return line_magic(no_var_expand(needs_local_scope(run)))
+
+    return decorate
+
+
+@contextmanager
+def _mistakes_as_usage(body: Body, line: str, scope: Scope) -> Iterator[None]:
+    try:
+        yield
+    except Misread as mistake:
+        syntax = SYNTAX[body.__name__]
+        meant = slips.meant(body.__name__, line, scope, syntax.valued, syntax.flags)
+        usage = re.findall("Usage: (.*)", body.__doc__ or "")
+        advice = f"did you mean %{body.__name__} {meant}" if meant else f"usage: {''.join(usage)}"
+        raise UsageError(f"{mistake}; {advice}") from None
+    except MissingDataError as error:
+        nearest = slips.nearest_path(error.uri)
+        raise UsageError(f"{error}; did you mean {nearest}?" if nearest else str(error)) from None
+    except FlyteNbError as error:
+        raise UsageError(str(error)) from None

@@ -1,0 +1,77 @@
+"""The magics that say where data goes and where it went."""
+
+from typing import Any
+
+from IPython.core.magic import Magics, magics_class
+
+from flyte_nb.errors import unknown_name
+from flyte_nb.notebook.magics.base import magic
+from flyte_nb.notebook.magics.lines import Line, Misread
+from flyte_nb.notebook.magics.scope import Scope
+from flyte_nb.notebook.magics.settings_view import SettingsReport
+from flyte_nb.storage import mappings, settings, uris
+from flyte_nb.storage.resolver import RemoteFSPathResolver
+
+SETTINGS = ("raw_data_prefix", "storage_options", "target")
+RESOLVER_COMMANDS = ("add", "remove", "clear")
+
+
+@magics_class
+class PlaceMagics(Magics):
+    @magic(flags=["prefix"], takes_paths=True)
+    def flyte_resolver(self, line: Line, scope: Scope) -> Any:
+        """Show the resolver map, or change it.
+
+        Usage: %flyte_resolver [add URI PATH [--prefix] | remove URI | clear]
+
+          --prefix  Map everything under URI too, as for a folder or bucket that has moved.
+
+        Examples:
+          %flyte_resolver add flyte://data/sales exports/sales.csv
+          %flyte_resolver add s3://old-bucket/runs archive/runs --prefix
+          %flyte_resolver
+        """
+        match line.words:
+            case []:
+                from flyte_nb.notebook.resolver_map import ResolverMap
+
+                return ResolverMap()
+            case ["add", uri, path]:
+                source, target = scope.path(uri), scope.path(path)
+                if mappings.is_abstract(str(target)) and uris.is_local(str(source)):
+                    raise Misread("the URI comes first, and then where its data is")
+                mappings.add(source, target, is_prefix="prefix" in line.options)
+            case ["remove", uri]:
+                source = scope.path(uri)
+                if not sum(mappings.remove(source, is_prefix=kind) for kind in (False, True)):
+                    raise unknown_name("mapping of", source, RemoteFSPathResolver.mappings())
+            case ["clear"]:
+                RemoteFSPathResolver.clear()
+            case [command, *_] if command.isalpha() and command not in RESOLVER_COMMANDS:
+                raise unknown_name("command", command, RESOLVER_COMMANDS)
+            case _:
+                raise Misread("add takes a URI and a path, and remove a URI")
+        return None
+
+    @magic()
+    def flyte_config(self, line: Line, scope: Scope) -> Any:
+        """Show the settings and the store's size, or change settings.
+
+        Usage: %flyte_config [raw_data_prefix=PATH] [target=flyte|flytekit] [storage_options=DICT]
+
+        Examples:
+          %flyte_config target=flytekit raw_data_prefix=example/store
+          %flyte_config
+          %flyte_config target=None raw_data_prefix=None
+        """
+        changes: dict[str, Any] = {}
+        for word in line.words:
+            key, equals, text = word.partition("=")
+            if key not in SETTINGS and (equals or not changes):
+                raise unknown_name("setting", key, SETTINGS)
+            if not (equals and text):
+                raise Misread("write each as key=VALUE, and put a value with spaces in quotes")
+            is_code = key == "storage_options" or text == "None"
+            changes[key] = scope.evaluate(text) if is_code else scope.path(text)
+        settings.configure(**changes)
+        return None if changes else SettingsReport()

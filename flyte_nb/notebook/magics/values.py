@@ -1,0 +1,120 @@
+"""The magics that convert a value or look at it."""
+
+from typing import Any
+
+from IPython.core.magic import Magics, magics_class
+
+from flyte_nb.analysis import audits, roundtrips
+from flyte_nb.api import convert
+from flyte_nb.notebook.magics import dataset_options
+from flyte_nb.notebook.magics.base import magic
+from flyte_nb.notebook.magics.lines import Line, split_names, unquoted
+from flyte_nb.notebook.magics.scope import Scope
+from flyte_nb.paths import Expression
+
+
+def _place(line: Line) -> Expression:
+    return Expression(line.text if line.text.isidentifier() else "value")
+
+
+@magics_class
+class ValueMagics(Magics):
+    @magic("type", "format", "columns", "alias")
+    def flyte_to_literal(self, line: Line, scope: Scope) -> Any:
+        """Convert a value to a Flyte Literal.
+
+        Usage: %flyte_to_literal EXPR [--type T] [--format csv] [--columns a,b] [--alias NAME]
+
+          --type T       The type to write it as. Inferred if left out.
+          --format F     A table's format (parquet, csv, arrow, jsonl), or a file's.
+          --columns a,b  Declare the columns that readers get. All are still stored.
+          --alias NAME   Map flyte://data/NAME to the stored data.
+
+        Examples:
+          import pandas as pd
+          df = pd.DataFrame({"name": ["Ada"], "score": [9.5]})
+          lit = %flyte_to_literal df --format csv
+          lit = %flyte_to_literal [1, None] --type list[int | None]
+        """
+        options = line.options
+        value, python_type = scope.evaluate(line.text), scope.python_type(options.get("type"))
+        if "format" in options:
+            python_type = dataset_options.with_format(
+                value, python_type, unquoted(options["format"])
+            )
+        literal = convert.write(value, python_type, [_place(line)])
+        if "columns" in options:
+            dataset_options.declare_columns(literal, split_names(options["columns"]))
+        if "alias" in options:
+            dataset_options.add_alias(literal, unquoted(options["alias"]))
+        return literal
+
+    @magic("type", "columns", flags=["allow-pickle"])
+    def flyte_from_literal(self, line: Line, scope: Scope) -> Any:
+        """Convert a Literal to a Python value.
+
+        Usage: %flyte_from_literal EXPR [--type T] [--columns a,b] [--allow-pickle]
+
+          --type T        The type to read it as. Plain data if left out.
+          --columns a,b   Read only these columns of a table.
+          --allow-pickle  Load pickles that others wrote. They can run any code.
+
+        Examples:
+          import pandas as pd
+          lit = %flyte_to_literal pd.DataFrame({"name": ["Ada"], "score": [9.5]})
+          back = %flyte_from_literal lit --columns score
+          inputs = %flyte_save example/inputs.pb rate=1
+          rate = %flyte_from_literal inputs["rate"] --type float
+        """
+        options = line.options
+        return convert.read(
+            convert.checked_literal(scope.evaluate(line.text)),
+            scope.python_type(options.get("type")),
+            [_place(line)],
+            split_names(options["columns"]) if "columns" in options else None,
+            "allow-pickle" in options,
+        )
+
+    @magic("type")
+    def flyte_roundtrip(self, line: Line, scope: Scope) -> Any:
+        """Convert a value, read it back, and show what changed, was pickled and was stored.
+
+        Usage: %flyte_roundtrip EXPR [--type T]
+
+        Examples:
+          %flyte_roundtrip {"shape": (2, 3), "name": "base"}
+          %flyte_roundtrip {"folds": 5} --type dict[str, int]
+        """
+        value, python_type = scope.evaluate(line.text), scope.python_type(line.options.get("type"))
+        return roundtrips.roundtrip_named(value, python_type, _place(line))
+
+    @magic(flags=["fetch"], takes_paths=True)
+    def flyte_explore(self, line: Line, scope: Scope) -> Any:
+        """Open the explorer on a run, a literal file, a dataset or any value.
+
+        Usage: %flyte_explore EXPR_OR_PATH [--fetch]
+
+          --fetch  Also read buckets and hosts that you have not named.
+
+        Examples:
+          %flyte_explore {"loss": [0.9, 0.5, 0.4]}
+          %flyte_save example/outputs.pb score=0.9
+          explorer = %flyte_explore example/outputs.pb
+        """
+        from flyte_nb.notebook.explorer import LiteralExplorer
+
+        thing = scope.value_or_path(line.text)
+        return LiteralExplorer(thing, fetch="fetch" in line.options, _expression=line.text)
+
+    @magic()
+    def flyte_type(self, line: Line, scope: Scope) -> Any:
+        """Show the Flyte types of a type, a function or a task, and what would be pickled.
+
+        Usage: %flyte_type EXPR
+
+        Examples:
+          def train(rate: float, folds: list[int]) -> dict: ...
+          %flyte_type train
+          %flyte_type dict[str, list]
+        """
+        return audits.audit(scope.evaluate(line.text))
