@@ -70,7 +70,7 @@ class SnowflakeTable(WarehouseTable):
             if saved.get(name, {}).get("account", "").lower() == account
         ]
         has_own = options.keys() & {"password", "private_key", "private_key_file", "authenticator"}
-        name = options.get("connection_name") or next(iter(() if has_own else fitting), None)
+        name = options.get("connection_name") or next(iter(() if has_own else fitting), "")
         if name not in saved:
             return {}
         login = {key: saved[name][key] for key in ("user", "account") if key in saved[name]}
