@@ -69,7 +69,9 @@ class BigQueryTable(WarehouseTable):
             table, columns and schema, max_results=limit, page_size=_PAGE_ROWS, **_patience()
         )
         for batch in rows.to_arrow_iterable():
-            yield pa.Table.from_batches([batch])
+            # The client marks lists as never null, which no other reader of a table does.
+            usual = pa.schema([(field.name, _stored_type(field.type)) for field in batch.schema])
+            yield pa.Table.from_batches([batch]).cast(usual)
 
     def _narrowed(self, column: pa.Array) -> pa.Array:
         return _without_null_lists(column.cast(_stored_type(column.type)))
