@@ -22,6 +22,7 @@ CACHE_BYTES = 256 * 2**20
 _BLOCK_BYTES = 64 * 1024
 _SMALL_FILE_BLOCKS = 4  # cheaper whole than in two requests
 _BLOCKS_PER_REQUEST = 64
+_REQUESTS_AT_ONCE = 48
 _POLL_SECONDS = 0.1
 
 # An entry holds its file's version, so a file that has changed has other blocks.
@@ -57,7 +58,7 @@ def confirmed_since(entry: Entry, moment: float) -> bool:
 
 def at_once(read: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """For reads that mostly wait for a store's answer."""
-    return concurrently(read, items)
+    return concurrently(read, items, at_once=_REQUESTS_AT_ONCE)
 
 
 def _is_cacheable(entry: Entry) -> bool:

@@ -3,11 +3,11 @@
 import itertools
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +34,9 @@ from flyte_nb.tables.projection import Columns, check_columns, projected, repeat
 from flyte_nb.wire.hints import Hints
 from flyte_nb.work.progress import progress
 from flyte_nb.work.threads import checkpoint, concurrently
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _PARTS_AT_A_GLANCE = 16
 _GROUPS_KEPT = 2
@@ -101,12 +104,15 @@ class StoredTable:
         vars(self).update(state)
         self.__post_init__()
 
+    def _each(self, read: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        return (concurrently if uris.is_local(self.uri) else ranges.at_once)(read, items)
+
     def check_unchanged(self) -> None:
         """For a reader that comes back later: raises if this is no longer what is stored."""
         if self.files:
             self.files.check_unchanged()
         else:
-            concurrently(store.check_unchanged, self.members)
+            self._each(store.check_unchanged, self.members)
 
     @contextmanager
     def still_current(self) -> Iterator[None]:
@@ -132,7 +138,7 @@ class StoredTable:
     def schema(self) -> pa.Schema:
         if self.stated is not None:
             return self.stated
-        schemas = ranges.at_once(lambda part: part.schema, self._seen)
+        schemas = self._each(lambda part: part.schema, self._seen)
         schema = schemas[0]
         if (twice := repeated_name(schema.names)) is not None:
             raise UnreadableDataError(f"{uris.redacted(self.uri)} has two columns named {twice!r}")
@@ -166,13 +172,13 @@ class StoredTable:
 
     def facts(self, names: Sequence[str]) -> Facts:
         stored = [self.schema.field(name) for name in names if name not in self.partitions]
-        ranges.at_once(lambda part: part.schema, self._seen)
+        self._each(lambda part: part.schema, self._seen)
         return facts.gather(self._seen, len(self.parts), stored, self.hints)
 
     @cached_property
     def groups(self) -> list[Group]:
         groups, start = [], 0
-        for index, sizes in enumerate(ranges.at_once(lambda part: part.group_rows, self.parts)):
+        for index, sizes in enumerate(self._each(lambda part: part.group_rows, self.parts)):
             for number, rows in enumerate(sizes):
                 groups.append(Group(index, number, start, rows))
                 start += rows
@@ -224,7 +230,7 @@ class StoredTable:
                     advance(len(tables[-1]))
                 return self._piece(index, concatenate(tables), columns)
 
-            return concurrently(read, range(len(self.parts))) or [self.empty(columns)]
+            return self._each(read, range(len(self.parts))) or [self.empty(columns)]
 
     def stream(
         self, columns: Columns = None, rows: int = BATCH_ROWS, groups: Sequence[Group] | None = None
@@ -284,7 +290,7 @@ class StoredTable:
                 tables = part.stream(stored, _SEEK_ROWS, group.number)
             return self._piece(group.part, _pick(tables, wanted[group]), names).table
 
-        found = concurrently(take_from, list(wanted)) or [self.empty(names).table]
+        found = self._each(take_from, list(wanted)) or [self.empty(names).table]
         return arrow_types.take(concatenate(found), ranks)
 
     @cachedmethod(lambda self: self._recent, lock=lambda self: self._lock)
