@@ -1,20 +1,21 @@
 """The resolver map's side in the kernel."""
 
 import json
-import threading
 from typing import Any
 
 import traitlets
 
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError
+from flyte_nb.notebook.resolver_table import WATCH
 from flyte_nb.notebook.widget import QueryWidget
-from flyte_nb.storage import mapping_file, mappings, mending, resolver, store, uris
+from flyte_nb.storage import mapping_file, mappings, patience, resolver, uris
+from flyte_nb.storage.mapping_slips import slip_in
 from flyte_nb.view.model import Node
+from flyte_nb.view.resolver_model import ResolverTable
 from flyte_nb.view.wording import clipped, counted
 
 _EMPTY = "No mappings. Add one with %flyte_resolver add URI PATH, or --alias on %flyte_to_literal."
-# A loop that adds thousands of mappings should not redraw the table for each.
-_SETTLE_SECONDS = 0.05
+_ROWS_SAVED = 50
 
 
 class ResolverMap(QueryWidget):
@@ -23,43 +24,34 @@ class ResolverMap(QueryWidget):
     _table = traitlets.Dict().tag(sync=True)
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._timer: threading.Timer | None = None
-        self._unsubscribe = mappings.subscribe(self._changed)
-        super().__init__(_component="resolver", _table=_snapshot())
+        super().__init__(_component="resolver", _table=WATCH.table())
+        self._unsubscribe = WATCH.subscribe(self._show)
 
-    def _changed(self) -> None:
-        with self._lock:
-            if self._timer is not None:
-                return
-            self._timer = threading.Timer(_SETTLE_SECONDS, self._settled)
-            self._timer.daemon = True
-            self._timer.start()
-            self._table = _snapshot()
-
-    def _settled(self) -> None:
-        with self._lock:
-            self._timer = None
-            self._table = _snapshot()
+    def _show(self, table: ResolverTable) -> None:
+        self._table = dict(table)
 
     def _answer(self, request: Any) -> dict[str, Any]:
         try:
             return _perform(request)
         except FlyteNbError as error:
             return {"error": str(error)}
+        finally:
+            WATCH.attend()
 
     def _static_view(self) -> Node:
-        rows = _snapshot()["mappings"]
+        table = WATCH.table()
+        rows = [row["mapping"] for row in table["rows"]]
         children = [
             Node(
-                name=clipped(row["source"]),
+                name=clipped(uris.redacted(row["source"])),
                 path="",
                 kind="value",
                 type="prefix" if row["prefix"] else "exact",
                 preview=clipped(uris.redacted(row["target"])),
             )
-            for row in rows[:50]
+            for row in rows[:_ROWS_SAVED]
         ]
+        missed = [uris.redacted(f"Missed {m['uri']} ({m['why']})") for m in table["misses"]]
         return Node(
             name="",
             path="",
@@ -68,7 +60,7 @@ class ResolverMap(QueryWidget):
             preview=counted(len(rows), "mapping"),
             count=len(rows),
             children=children,
-            notes=[] if rows else [_EMPTY],
+            notes=[clipped(note, 600) for note in missed] or [_EMPTY] * (not rows),
         )
 
     def close(self) -> None:
@@ -76,34 +68,11 @@ class ResolverMap(QueryWidget):
         super().close()
 
 
-def _snapshot() -> dict[str, Any]:
-    exact, prefixes = mappings.tables()
-    rows = [
-        _row(source, target, table is prefixes)
-        for table in (exact, prefixes)
-        for source, target in table.items()
-    ]
-    misses = [
-        {
-            "uri": miss.uri,
-            "place": miss.place,
-            "why": miss.why,
-            "likely": miss.remedy and miss.remedy.target,
-            "remedy": miss.remedy and _row(*miss.remedy),
-        }
-        for miss in mending.standing_misses()
-    ]
-    return {"mappings": rows, "misses": misses}
-
-
-def _row(source: str, target: str, is_prefix: bool) -> dict[str, Any]:
-    return {"source": source, "target": target, "prefix": is_prefix}
-
-
 def _perform(request: Any) -> dict[str, Any]:
     match request:
-        case {"op": "add", "source": source, "target": target, "prefix": is_prefix}:
-            mappings.check(source, target)
+        case {"op": "add", "source": str(source), "target": str(target), "prefix": is_prefix}:
+            if slip := slip_in(source, target):
+                return {"error": slip.message, "field": slip.field}
             if old := request.get("replaces"):
                 mappings.remove(old["source"], is_prefix=old["prefix"])
             mappings.add(source, target, is_prefix=is_prefix)
@@ -114,7 +83,7 @@ def _perform(request: Any) -> dict[str, Any]:
         case {"op": "import", "text": text}:
             return {"count": mapping_file.import_mappings(text)}
         case {"op": "exists", "target": target}:
-            return {"exists": store.exists(uris.absolute(target))}
+            return {"exists": WATCH.exists(target)}
         case {"op": "try", "uri": uri}:
             return _explain(uri)
         case _:
@@ -125,7 +94,11 @@ def _perform(request: Any) -> dict[str, Any]:
 def _explain(uri: str) -> dict[str, Any]:
     if match := resolver.find_match(uri):
         how = f"the prefix {match.source}" if match.is_prefix else "an exact mapping"
-        return {"resolved": match.resolved, "why": f"Matched by {how}."}
+        with patience.limited():
+            found = resolver.whereabouts(uri)
+        if found == uri:
+            return {"why": f"Matched by {how}, but read as it is: its data has not moved."}
+        return {"resolved": found, "why": f"Matched by {how}."}
     if resolver.is_abstract(uri):
         return {"why": f"No mapping: {resolver.explain_miss(uri)}."}
     return {"why": "No mapping matches, so this URI is read as it is."}

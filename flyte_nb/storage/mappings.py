@@ -127,10 +127,9 @@ def note_written(uri: str) -> None:
                 mapping.written.add(place)
 
 
-def subscribe(listener: Callable[[], None]) -> Callable[[], None]:
-    """Calls `listener` after each change or miss. Returns the function that ends this."""
+def subscribe(listener: Callable[[], None]) -> None:
+    """Calls `listener` after each change or miss."""
     _listeners.add(listener)
-    return lambda: _listeners.discard(listener)
 
 
 def notify() -> None:

@@ -39,11 +39,16 @@ def standing_misses() -> list[Miss]:
 
 
 def _stands(uri: str) -> bool:
-    """If a mapping leads to nothing, the next read notes that place as a miss of its own."""
-    return not (mappings.find_match(uri) or (uris.is_local(uri) and os.path.exists(uri)))
+    """If a mapping leads to nothing in a bucket, the next read notes that as a miss of its own."""
+    match = mappings.find_match(uri)
+    places = [uri, match.resolved] if match else [uri]
+    is_mapped_away = match is not None and not uris.is_local(match.resolved)
+    return not (is_mapped_away or any(uris.is_local(p) and os.path.exists(p) for p in places))
 
 
 def _examined(uri: str, place: str) -> Miss:
+    if match := mappings.find_match(uri):
+        return Miss(uri, place, f"it is mapped to {match.resolved}, where nothing is stored", None)
     if mappings.is_abstract(uri):
         return Miss(uri, place, resolver.explain_miss(uri), _widened(uri))
     remedy = _moved(uri)

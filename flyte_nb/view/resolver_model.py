@@ -9,15 +9,21 @@ class Mapping(TypedDict):
     prefix: bool
 
 
+class Row(TypedDict):
+    mapping: Mapping
+    status: str  # "exists", "missing", "unreachable" or "not checked"
+    detail: str
+
+
 class Miss(TypedDict):
     uri: str
     place: str
     why: str
-    likely: str | None
+    remedy: Mapping | None
 
 
 class ResolverTable(TypedDict):
-    mappings: list[Mapping]
+    rows: list[Row]
     misses: list[Miss]
 
 

@@ -17,7 +17,8 @@ class _Loader(yaml.CSafeLoader):
         text = event.value
         tag = event.tag if event.tag not in (None, "!") else None
         # YAML 1.1 would take 12:30 for a number in base 60.
-        tag = tag or (_STR if ":" in text else self.resolve(yaml.ScalarNode, text, event.implicit))
+        resolve: Any = self.resolve
+        tag = tag or (_STR if ":" in text else resolve(yaml.ScalarNode, text, event.implicit))
         return text if tag == _STR else self.construct_document(yaml.ScalarNode(tag, text))
 
 

@@ -6,15 +6,21 @@ export interface Mapping {
   prefix: boolean;
 }
 
+export interface Row {
+  mapping: Mapping;
+  status: string;
+  detail: string;
+}
+
 export interface Miss {
   uri: string;
   place: string;
   why: string;
-  likely: string | null;
+  remedy: Mapping | null;
 }
 
 export interface ResolverTable {
-  mappings: Mapping[];
+  rows: Row[];
   misses: Miss[];
 }
 

@@ -28,10 +28,9 @@ _NODES_TO_SEARCH = 200
 def subject_of(code: str, scope: Scope) -> Any:
     """A variable, a member of `Literals` or of a run, or a literal file; else None."""
     owner, _, part = code.rpartition(".")
-    if part in ("inputs", "outputs") and isinstance(
-        found := subject_of(owner, scope), Action | Run
-    ):
-        return getattr(found, part)
+    if part in ("inputs", "outputs"):
+        found = subject_of(owner, scope)
+        return getattr(found, part) if isinstance(found, Action | Run) else scope.peek(code)
     if member := _MEMBER.fullmatch(code):
         container = subject_of(member[1], scope)
         return container.get(unquoted(member[2])) if isinstance(container, Literals | Run) else None

@@ -1,5 +1,6 @@
 """The magics that say where data goes and where it went."""
 
+import os
 from typing import Any
 
 from IPython.core.magic import Magics, magics_class
@@ -9,7 +10,8 @@ from flyte_nb.notebook.magics.base import magic
 from flyte_nb.notebook.magics.lines import Line, Misread
 from flyte_nb.notebook.magics.scope import Scope
 from flyte_nb.notebook.magics.settings_view import SettingsReport
-from flyte_nb.storage import mappings, settings, uris
+from flyte_nb.storage import mappings, settings
+from flyte_nb.storage.mapping_slips import slip_in
 from flyte_nb.storage.resolver import RemoteFSPathResolver
 
 SETTINGS = ("raw_data_prefix", "storage_options", "target")
@@ -38,8 +40,8 @@ class PlaceMagics(Magics):
                 return ResolverMap()
             case ["add", uri, path]:
                 source, target = scope.path(uri), scope.path(path)
-                if mappings.is_abstract(str(target)) and uris.is_local(str(source)):
-                    raise Misread("the URI comes first, and then where its data is")
+                if slip := slip_in(os.fspath(source), os.fspath(target)):
+                    raise Misread(f"{uri if slip.field == 'source' else path}: {slip.message}")
                 mappings.add(source, target, is_prefix="prefix" in line.options)
             case ["remove", uri]:
                 source = scope.path(uri)

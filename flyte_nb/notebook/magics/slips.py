@@ -4,7 +4,6 @@ import difflib
 import itertools
 import os
 import re
-import typing
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from flyte_nb.wire.files import LITERAL_SUFFIXES
 
 _BARE = re.compile(r"[^'\"()\[\]{}=]+")
 _LIKE_AN_OPTION = re.compile(r"[-–—]*([a-z-]+)(?:=(.+))?")
-_SETTING = re.compile(r"(\w+=)?(.*)", re.DOTALL)
 
 
 def meant(name: str, line: str, scope: Scope, valued: Sequence[str], flags: Sequence[str]) -> str:
@@ -39,12 +37,10 @@ def _as_option(word: str, scope: Scope, valued: Sequence[str], flags: Sequence[s
 def _with_quoted_paths(words: list[str], scope: Scope) -> list[str]:
     spans = itertools.combinations(range(len(words) + 1), 2)
     for start, end in sorted(spans, key=lambda span: span[0] - span[1]):
-        key, path = typing.cast(re.Match[str], _SETTING.match(" ".join(words[start:end]))).groups(
-            ""
-        )
-        if end - start > 1 and _is_one_path(path, scope):
+        setting, equals, path = " ".join(words[start:end]).rpartition("=")
+        if end - start > 1 and " " not in setting and _is_one_path(path, scope):
             before, after = (_with_quoted_paths(w, scope) for w in (words[:start], words[end:]))
-            return [*before, f'{key}"{path}"', *after]
+            return [*before, f'{setting}{equals}"{path}"', *after]
     return words
 
 
@@ -52,7 +48,7 @@ def _is_one_path(text: str, scope: Scope) -> bool:
     if os.path.exists(text):
         return True
     *others, last = text.split(" ")
-    is_apart = any(
+    is_apart = "://" in last or any(
         word in scope or word in ("add", "remove") or _is_file(word) or "://" in word
         for word in others
     )

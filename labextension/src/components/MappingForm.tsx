@@ -1,44 +1,65 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Mapping } from "../resolverModel";
+import { messageOf, Refused } from "../source";
 import { Form } from "./parts";
 
 interface Props {
   initial: Mapping;
   isEdit: boolean;
-  onSubmit(mapping: Mapping): void;
+  onSubmit(mapping: Mapping): Promise<void>;
   onCancel(): void;
 }
 
+type Side = "source" | "target";
+
 export function MappingForm({ initial, isEdit, onSubmit, onCancel }: Props) {
   const [mapping, setMapping] = useState(initial);
-  const target = useRef<HTMLInputElement>(null);
+  const [slip, setSlip] = useState<{ side: Side; message: string }>();
+  const inputs = { source: useRef<HTMLInputElement>(null), target: useRef<HTMLInputElement>(null) };
+  const messageId = useRef(`fnb-slip-${Math.random()}`).current; // unique among all widgets;
   useLayoutEffect(() => {
     setMapping(initial);
-    if (initial.source) target.current?.focus();
-  }, [initial]);
+    setSlip(undefined);
+    if (initial.source) inputs.target.current?.focus();
+  }, [initial, inputs.target]);
 
-  function submit() {
-    onSubmit({ ...mapping, source: mapping.source.trim(), target: mapping.target.trim() });
+  async function submit() {
+    try {
+      await onSubmit({ ...mapping, source: mapping.source.trim(), target: mapping.target.trim() });
+    } catch (error) {
+      const side = error instanceof Refused && error.field === "source" ? "source" : "target";
+      setSlip({ side, message: messageOf(error) });
+      inputs[side].current?.focus();
+    }
   }
+
+  const field = (side: Side, label: string, placeholder: string) => (
+    <div class="fnb-field">
+      <input
+        ref={inputs[side]}
+        aria-label={label}
+        aria-invalid={slip?.side === side}
+        aria-describedby={slip?.side === side ? messageId : undefined}
+        placeholder={placeholder}
+        value={mapping[side]}
+        onInput={(event) => {
+          setMapping({ ...mapping, [side]: event.currentTarget.value });
+          setSlip(undefined);
+        }}
+      />
+      {slip?.side === side && (
+        <span id={messageId} class="fnb-error" role="alert">
+          {slip.message}
+        </span>
+      )}
+    </div>
+  );
 
   return (
     <Form onSubmit={submit}>
-      <input
-        required
-        aria-label="URI"
-        placeholder="flyte://data/name"
-        value={mapping.source}
-        onInput={(event) => setMapping({ ...mapping, source: event.currentTarget.value })}
-      />
+      {field("source", "URI", "flyte://data/name")}
       <span aria-hidden="true">→</span>
-      <input
-        required
-        aria-label="Target"
-        placeholder="path or URI"
-        ref={target}
-        value={mapping.target}
-        onInput={(event) => setMapping({ ...mapping, target: event.currentTarget.value })}
-      />
+      {field("target", "Target", "path or URI")}
       <label>
         <input
           type="checkbox"

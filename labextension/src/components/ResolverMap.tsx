@@ -1,13 +1,14 @@
-import { useRef, useState } from "preact/hooks";
+import { useMemo, useRef, useState } from "preact/hooks";
 import { count, counted } from "../format";
 import { useQuery } from "../hooks/useQuery";
 import type {
-  Existence,
   Exported,
   Imported,
   Mapping,
+  Miss,
   Resolution,
   ResolverTable,
+  Row,
 } from "../resolverModel";
 import { messageOf, type Request, type Source } from "../source";
 import { MappingForm } from "./MappingForm";
@@ -21,13 +22,16 @@ interface Props {
   table: ResolverTable;
 }
 
-export function ResolverMap({ source, table: { mappings, misses } }: Props) {
+export function ResolverMap({ source, table }: Props) {
+  const { rows, misses } = table;
   const [filter, setFilter] = useState("");
   const [draft, setDraft] = useState<{ mapping: Mapping; replaces?: Mapping }>({ mapping: BLANK });
   const [outcome, setOutcome] = useState<{ text?: string; error?: string }>({});
   const picker = useRef<HTMLInputElement>(null);
   const needle = filter.toLowerCase();
-  const shown = mappings.filter((m) => `${m.source}\n${m.target}`.toLowerCase().includes(needle));
+  const shown = rows.filter(({ mapping: m }) =>
+    `${m.source}\n${m.target}`.toLowerCase().includes(needle),
+  );
 
   async function attempt<T>(request: Request<NoInfer<T>>): Promise<T | undefined> {
     setOutcome({});
@@ -54,9 +58,14 @@ export function ResolverMap({ source, table: { mappings, misses } }: Props) {
   }
 
   async function submit(mapping: Mapping) {
-    if (await attempt({ op: "add", ...mapping, replaces: draft.replaces })) {
-      setDraft({ mapping: { ...BLANK } });
-    }
+    setOutcome({});
+    await source.ask({ op: "add", ...mapping, replaces: draft.replaces });
+    setDraft({ mapping: { ...BLANK } });
+  }
+
+  function mend({ uri, remedy }: Miss) {
+    if (remedy) attempt({ op: "add", ...remedy });
+    else setDraft({ mapping: { ...BLANK, source: uri } });
   }
 
   return (
@@ -67,7 +76,7 @@ export function ResolverMap({ source, table: { mappings, misses } }: Props) {
         <button type="button" onClick={() => picker.current?.click()}>
           Import
         </button>
-        <button type="button" onClick={exportAll} disabled={!mappings.length}>
+        <button type="button" onClick={exportAll} disabled={!rows.length}>
           Export
         </button>
         <input
@@ -78,7 +87,7 @@ export function ResolverMap({ source, table: { mappings, misses } }: Props) {
           onChange={(e) => importFrom(e.currentTarget)}
         />
       </div>
-      {mappings.length ? (
+      {rows.length ? (
         <div class="fnb-scroll">
           <table class="fnb-table" aria-label="Mappings">
             <thead>
@@ -90,12 +99,15 @@ export function ResolverMap({ source, table: { mappings, misses } }: Props) {
               </tr>
             </thead>
             <tbody>
-              {shown.slice(0, ROWS_SHOWN).map((mapping) => (
+              {shown.slice(0, ROWS_SHOWN).map(({ mapping, ...state }) => (
                 <tr key={`${mapping.prefix} ${mapping.source}`}>
                   <td>{mapping.source}</td>
                   <td class="fnb-type">{mapping.prefix ? "prefix" : "exact"}</td>
                   <td>{mapping.target}</td>
-                  <TargetStatus source={source} target={mapping.target} />
+                  <Status
+                    {...state}
+                    onCheck={() => attempt({ op: "exists", target: mapping.target })}
+                  />
                   <td class="fnb-actions">
                     <button type="button" onClick={() => setDraft({ mapping, replaces: mapping })}>
                       Edit
@@ -133,54 +145,66 @@ export function ResolverMap({ source, table: { mappings, misses } }: Props) {
           {outcome.text}
         </p>
       )}
-      <Trial source={source} mappings={mappings} />
-      {misses.length > 0 && (
-        <table class="fnb-table" aria-label="Recent misses">
-          <thead>
-            <tr>
-              <th>recent miss</th>
-              <th>at</th>
-              <th colSpan={2}>why</th>
-            </tr>
-          </thead>
-          <tbody>
-            {misses.map(({ uri, place, why, likely }) => (
-              <tr key={uri}>
-                <td>{uri}</td>
-                <td>{place}</td>
-                <td class="fnb-prose">{why}</td>
-                <td class="fnb-actions">
-                  <button
-                    type="button"
-                    title={likely ? `To ${likely}` : undefined}
-                    onClick={() =>
-                      likely
-                        ? attempt({ op: "add", ...BLANK, source: uri, target: likely })
-                        : setDraft({ mapping: { ...BLANK, source: uri } })
-                    }
-                  >
-                    {likely ? "Map it too" : "Map…"}
-                  </button>
-                </td>
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      )}
+      <Trial source={source} table={table} />
+      {misses.length > 0 && <Misses misses={misses} onMend={mend} />}
     </div>
   );
 }
 
-function TargetStatus({ source, target }: { source: Source; target: string }) {
-  const { value, error } = useQuery<Existence>(source, { op: "exists", target }, true);
-  if (!value) return <td title={error}>{error ? "unreachable" : "…"}</td>;
-  return value.exists ? <td class="fnb-good">exists</td> : <td class="fnb-error">missing</td>;
+const TONES: Record<string, string> = { exists: "fnb-good", missing: "fnb-error" };
+
+function Status({ status, detail, onCheck }: Omit<Row, "mapping"> & { onCheck(): void }) {
+  const isCurrent = status in TONES && !detail;
+  return (
+    <td>
+      <span class={TONES[status]}>{status}</span>{" "}
+      {detail && <span class="fnb-prose">{detail} </span>}
+      {!isCurrent && (
+        <button type="button" onClick={onCheck}>
+          Check
+        </button>
+      )}
+    </td>
+  );
 }
 
-function Trial({ source, mappings }: { source: Source; mappings: Mapping[] }) {
+function Misses({ misses, onMend }: { misses: Miss[]; onMend(miss: Miss): void }) {
+  return (
+    <table class="fnb-table" aria-label="Recent misses">
+      <thead>
+        <tr>
+          <th>recent miss</th>
+          <th>at</th>
+          <th colSpan={2}>why</th>
+        </tr>
+      </thead>
+      <tbody>
+        {misses.map((miss) => (
+          <tr key={miss.uri}>
+            <td>{miss.uri}</td>
+            <td>{miss.place}</td>
+            <td class="fnb-prose">{miss.why}</td>
+            <td class="fnb-actions">
+              <button
+                type="button"
+                title={miss.remedy ? `${miss.remedy.source} → ${miss.remedy.target}` : undefined}
+                onClick={() => onMend(miss)}
+              >
+                {miss.remedy ? (miss.remedy.prefix ? "Map the folder" : "Map it too") : "Map…"}
+              </button>
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+function Trial({ source, table }: Props) {
   const [uri, setUri] = useState("");
-  // The mappings are part of the question, so that a change asks it again.
-  const request = uri ? ({ op: "try", uri, given: mappings.slice(-ROWS_SHOWN) } as const) : null;
+  // Each new table makes it a new question.
+  const given = useMemo(() => Math.random(), [table]);
+  const request = uri ? ({ op: "try", uri, given } as const) : null;
   const { value, error } = useQuery<Resolution>(source, request);
   return (
     <>
