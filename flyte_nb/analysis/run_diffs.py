@@ -41,7 +41,10 @@ class RunDiff(Diff):
 
 def diff_runs(a: Any, b: Any, comparison: Comparison) -> Diff | None:
     """None unless a side is a run or an action."""
-    left, right = (side if isinstance(side, Action) else run_in(side) for side in (a, b))
+    if isinstance(a, Action) or isinstance(b, Action):  # a result may be text that names a place
+        left, right = (side if isinstance(side, Action | Run) else None for side in (a, b))
+    else:
+        left, right = run_in(a), run_in(b)
     if isinstance(left, Run) and isinstance(right, Run):
         return _runs(left._contents, right._contents, comparison)
     if isinstance(left, Action) and isinstance(right, Action):
@@ -202,7 +205,7 @@ def _as_outputs(result: Any, recorded: Literals) -> Fields:
     is_file = is_location(result) and str(result).endswith(".pb")
     if literals := loading.load(result) if is_file else loading.as_literals(result):
         return Fields(dict(literals), "Literals")
-    if (values := local_outputs(result)) is None:
+    if not (values := local_outputs(result)):
         fields = getattr(result, "_fields", ())
         if fields and set(fields) == set(recorded):
             values = result._asdict()

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from flyte_nb.errors import entry_point
 from flyte_nb.handles.file import File
+from flyte_nb.handles.showing import Shown
 from flyte_nb.runs.literals import Literals
 from flyte_nb.runs.maps import ElementInputs
 from flyte_nb.runs.parts import Part, Reader
-from flyte_nb.runs.showing import Shown
 from flyte_nb.wire.pb import ErrorDocument
 
 if typing.TYPE_CHECKING:

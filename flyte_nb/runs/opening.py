@@ -55,6 +55,8 @@ def open_location(uri: str) -> Run:
 
 def recognise(uri: str) -> Run | None:
     """The run at just this location, if it is beyond doubt that there is one."""
+    if uris.is_warehouse(uri):
+        return None
     if not store.info(uri).is_dir:
         is_run = archives.is_zip(uri) and archives.has_any(uri, [kind.SIGN for kind in _LAYOUTS])
         return open_location(uri) if is_run else None

@@ -46,6 +46,12 @@ def dump(document: Document, name: str) -> bytes:
     doubtful: list[Steps] = []
     for key, literal in document.literals.items():
         options |= _options(key, literal, doubtful)
+    if unset := [key for key in document.literals if key not in options]:
+        warn_caller(
+            f"{', '.join(unset)}: pyflyte run cannot be given None, so this is left out and the "
+            "parameter's default applies",
+            LossyConversionWarning,
+        )
     if doubtful:
         places = ", ".join(map(format_path, doubtful[:5])) + ", …" * (len(doubtful) > 5)
         warn_caller(

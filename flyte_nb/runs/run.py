@@ -5,9 +5,9 @@ import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from flyte_nb.errors import entry_point, unknown_name
+from flyte_nb.handles.showing import Shown
 from flyte_nb.runs.actions import Action, ancestors, descendants
 from flyte_nb.runs.literals import Literals
-from flyte_nb.runs.showing import Shown
 from flyte_nb.storage import uris
 from flyte_nb.wire.pb import ErrorDocument
 
@@ -129,6 +129,9 @@ class Run(Shown, Mapping[str, Action]):
 
     def __len__(self) -> int:
         return len(self._contents.by_name)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
 
     def __repr__(self) -> str:
         return f"Run({self.name!r}, {self.status}, {len(self):,} action{'s' * (len(self) != 1)})"

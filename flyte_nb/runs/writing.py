@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterable
 
 from flyte_nb import limits
-from flyte_nb.errors import FlyteNbError
+from flyte_nb.errors import FlyteNbError, StorageError
 from flyte_nb.paths import Steps, format_path
 from flyte_nb.runs.sources.saved import DATA, FILES_FOLDER, OWN_DATA, SIGN, Entry, Header, file_name
 from flyte_nb.storage import resolver, store, transfer, uris
@@ -57,6 +57,8 @@ class RunFiles:
     def _copy_once(self, source: str) -> str | None:
         if not self._wants(source):
             return None
+        if uris.is_warehouse(source):
+            raise StorageError(f"{uris.redacted(source)} stays in its warehouse")
         # A task may rewrite a local file that an earlier one has read.
         key = (source, *local_files(source)) if uris.is_local(source) else source
         with self._locks.setdefault(key, threading.Lock()):

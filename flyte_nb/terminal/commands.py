@@ -48,9 +48,8 @@ def show(options: argparse.Namespace) -> Answer:
 
 def diff(options: argparse.Namespace) -> Answer:
     key = options.key.split(",") if options.key else None
-    report = diffs.diff(
-        _opened(options.a), _opened(options.b), key=key, tolerance=options.tolerance
-    )
+    sides = _opened(options.a), _opened(options.b)
+    report = diffs.diff(*sides, key=key, tolerance=options.tolerance, fetch=options.fetch)
     differ = any(change.kind != "not compared" for change in report.changes)
     return Answer(
         lambda: repr(report), lambda: as_json.diff(report), 1 if differ else TROUBLE * bool(report)
@@ -64,7 +63,7 @@ def _opened(source: str) -> Run | Path | str:
     uri = loading.name_location(source)
     if (run := opening.recognise(uri)) is not None:
         return run
-    if store.info(uri).is_dir and not loading.run_files(uri):
+    if not uris.is_warehouse(uri) and store.info(uri).is_dir and not loading.run_files(uri):
         try:
             return opening.open_location(uri)
         except MissingDataError:

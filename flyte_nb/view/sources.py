@@ -1,7 +1,9 @@
 """What the explorer opens: runs, Literals, files, tasks' folders, datasets, or any value."""
 
+import importlib
 import os
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from flyte_nb.api.looking import literal_to_look_at
@@ -16,7 +18,6 @@ from flyte_nb.runs.actions import Action
 from flyte_nb.runs.literals import Literals
 from flyte_nb.runs.run import Run
 from flyte_nb.storage import store, uris
-from flyte_nb.storage.ranges import read_range
 from flyte_nb.tree import contents
 from flyte_nb.tree.contents import Fields
 from flyte_nb.view import runs
@@ -24,8 +25,10 @@ from flyte_nb.view.snippets import Origin
 from flyte_nb.view.subjects import root_of
 from flyte_nb.view.viewable import Viewable
 from flyte_nb.wire.documents import BARE_NAME
-from flyte_nb.wire.files import LITERAL_SUFFIXES, TABLE_SUFFIXES
+from flyte_nb.wire.files import LITERAL_SUFFIXES
 from flyte_nb.wire.pb import Literal
+
+_OF_ANY_DOCUMENT = {".json", ".yaml", ".yml", ".txt"}
 
 
 class Source(NamedTuple):
@@ -68,12 +71,11 @@ def is_location(thing: object) -> bool:
     """Text is a value like any other, unless it names something stored."""
     if not isinstance(thing, str):
         return isinstance(thing, os.PathLike) and not isinstance(thing, Blob)
-    is_named_so = uris.suffix_of(thing) in LITERAL_SUFFIXES | TABLE_SUFFIXES and "\n" not in thing
-    return (
-        is_named_so
-        or not uris.is_local(thing)
-        or bool(thing and os.path.exists(uris.absolute(thing)))
-    )
+    if not uris.is_local(thing) or (thing and os.path.exists(uris.absolute(thing))):
+        return True
+    if not (suffix := uris.suffix_of(thing)) or "\n" in thing:
+        return False
+    return suffix in LITERAL_SUFFIXES or _formats().format_of_name(thing) is not None
 
 
 def literal_file(literals: Literals, uri: str) -> Source:
@@ -85,21 +87,26 @@ def _anonymous(root: contents.Subtree) -> Source:
 
 
 def _at_location(uri: str) -> Source:
-    if store.info(uri).is_dir:
-        return _task_folder(uri) if loading.run_files(uri) else _other_folder(uri)
-    if uris.suffix_of(uri) in TABLE_SUFFIXES or _is_parquet(uri):
+    if uris.is_warehouse(uri):
         return _anonymous(root_of(DataFrame(uri=uri)))
+    is_dir, suffix = store.info(uri).is_dir, uris.suffix_of(uri)
+    if is_dir and loading.run_files(uri):
+        return _task_folder(uri)
+    if (is_dir or suffix not in LITERAL_SUFFIXES) and _formats().recognise(uri):
+        return _anonymous(root_of(DataFrame(uri=uri)))
+    if is_dir:
+        return _anonymous(root_of(Dir(uri)))
     try:
         return literal_file(loading.read_file(uri), uri)
     except UnreadableDataError:
-        if uris.suffix_of(uri) in LITERAL_SUFFIXES - {".txt"}:
+        if suffix in LITERAL_SUFFIXES - _OF_ANY_DOCUMENT:
             raise
     return _anonymous(root_of(File(uri)))
 
 
-def _is_parquet(uri: str) -> bool:
-    entry = store.info(uri)
-    return entry.size > 8 and read_range(entry, 0, 4) == b"PAR1"
+def _formats() -> ModuleType:
+    """Late, because it imports pyarrow."""
+    return importlib.import_module("flyte_nb.tables.formats")
 
 
 def _task_folder(folder: str) -> Source:
@@ -114,9 +121,3 @@ def _task_folder(folder: str) -> Source:
         return Origin(f"fnb.load({files[str(steps[0])]!r})", steps[1:])
 
     return Source(root, origin)
-
-
-def _other_folder(folder: str) -> Source:
-    from flyte_nb.tables.formats import recognise
-
-    return _anonymous(root_of(DataFrame(uri=folder) if recognise(folder) else Dir(folder)))

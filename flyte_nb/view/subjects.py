@@ -11,9 +11,10 @@ from flyte_nb.runs.loading import as_literals
 from flyte_nb.runs.run import Run
 from flyte_nb.storage import access
 from flyte_nb.tree import contents
-from flyte_nb.view import outline, runs, stored_data
+from flyte_nb.view import outline, runs
 from flyte_nb.view.model import Node
 from flyte_nb.view.types import describe_type
+from flyte_nb.view.viewable import noting_failure
 from flyte_nb.wire import pb
 from flyte_nb.wire.hints import set_hints
 from flyte_nb.wire.pb import Literal
@@ -29,7 +30,7 @@ def view_of(thing: Any) -> Node:
         from flyte_nb.view.datasets import describe_in_memory
 
         node = Node(name="", path="", kind="dataset", type="DataFrame", preview="")
-        with stored_data.noting_failure(node):
+        with noting_failure(node):
             describe_in_memory(node, thing.val)
         return node
     root = runs.view_of(thing) if isinstance(thing, Run | Action) else root_of(thing)

@@ -140,7 +140,7 @@ class _Execution:
 
     def _children(self, name: str, node: Any) -> dict[int, list[Action]]:
         """By the parent's attempt."""
-        launched = node.closure.workflow_node_metadata.execution_id
+        launched = node.closure.workflow_node_metadata.executionId
         if launched.name:
             return {0: self._actions(f"{name}/", self._listed(launched, ""))}
         if not node.metadata.is_parent_node or node.metadata.is_array:

@@ -181,12 +181,12 @@ def _starting_order(message: Any) -> bool:
     return bool(message.metadata.parent or message.id.name != ROOT)
 
 
-def _side(data: Any, side: str) -> Literals:
-    """What is too large to send comes as a location."""
+def _side(data: Any, side: str) -> Literals | None:
+    """What is too large to send comes as a location. A file that is gone comes as neither."""
     inline, uri = getattr(data, side), getattr(data, f"{side}_uri")
     if uri and not data.HasField(side):
         return plane.following(read_literals, uri)
-    return load(inline)
+    return load(inline) if uri or inline.literals else None
 
 
 def _error(holder: Any) -> ErrorDocument | None:

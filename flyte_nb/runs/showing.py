@@ -1,1 +1,0 @@
-from flyte_nb.handles.showing import Shown as Shown

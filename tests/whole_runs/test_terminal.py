@@ -1,0 +1,76 @@
+"""The ``flyte-nb`` command."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import flyte_nb as fnb
+from flyte_nb.terminal.main import main
+
+
+@pytest.fixture
+def command(capsys):
+    def run(*arguments):
+        status = main(list(map(str, arguments)))
+        printed = capsys.readouterr()
+        return status, json.loads(printed.out) if "--json" in arguments else "".join(printed)
+
+    return run
+
+
+def test_both_spellings_answer_help():
+    for program in (
+        [Path(sys.executable).with_name("flyte-nb")],
+        [sys.executable, "-m", "flyte_nb"],
+    ):
+        done = subprocess.run(
+            [*program, "diff", "--help"], capture_output=True, text=True, check=True
+        )
+        assert "Exit status: 0" in done.stdout
+
+
+def test_show_leads_with_the_cause(command, execution):
+    status, text = command("show", folder := execution("a7x9"))
+    assert (status, text.splitlines()[1]) == (0, "  cause: n1[2]")
+    assert "ZeroDivisionError" in command("show", folder, "n1[2]")[1]
+    assert command("show", folder, "n9") == (2, command("show", folder, "n9")[1])
+    _, run = command("show", folder, "--json")
+    assert (run["status"], run["failed"], len(run["actions"])) == ("failed", ["n1[2]", "n1"], 7)
+    assert (run["cause"]["inputs"]["divisor"], run["cause"]["task"]) == (0, None)
+    assert command("show", folder, "n2", "--json")[1]["outputs"] == {"o0": "landed"}
+
+
+def test_show_takes_single_files(command):
+    fnb.save("in.pb", {"x": float("nan"), "text": "\x1b[2J", "table": pd.DataFrame({"a": [7]})})
+    status, text = command("show", "in.pb")
+    assert (status, "\x1b" in text, "1 row × 1 column" in text) == (0, False, True)
+    data = command("show", "in.pb", "--json")[1]
+    assert (data["x"], data["text"], data["table"]["kind"]) == ("nan", "\x1b[2J", "dataset")
+    status, text = command("show", "in.pb", "n0")
+    assert (status, "is a file" in text) == (2, True)
+
+
+def test_diff_has_the_usual_exit_statuses(command, execution):
+    good, bad = execution("good"), execution("a7x9")
+    assert command("diff", good, good) == (0, "No differences\n")
+    status, report = command("diff", good, bad, "--json")
+    assert (status, report["equal"]) == (1, False)
+    assert report["changes"][0]["path"] == "n1[2].inputs.divisor"
+    status, text = command("diff", good, "nowhere")
+    assert (status, text.startswith("flyte-nb: cannot read")) == (2, True)
+    (bad / "n0/data/inputs.pb").write_bytes(b"\xff")
+    assert command("diff", bad, bad)[0] == 2
+
+
+def test_diff_takes_files_and_tables(command):
+    for name, rows in (("a", [1, 2]), ("b", [2, 1])):
+        fnb.save(f"{name}.pb", {"t": (frame := pd.DataFrame({"id": rows}))})
+        frame.to_csv(f"{name}.csv", index=False)
+    for suffix in ("pb", "csv"):
+        status, report = command("diff", f"a.{suffix}", f"b.{suffix}", "--json")
+        assert (status, report["changes"][0]["table"]["values"]) == (1, {"id": 2})
+        assert command("diff", f"a.{suffix}", f"b.{suffix}", "--key", "id")[0] == 0
