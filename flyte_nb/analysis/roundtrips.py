@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from flyte_nb.analysis.diffs import Comparison
+from flyte_nb.analysis.comparing import Comparison
 from flyte_nb.api import convert
 from flyte_nb.engine.inference import infer_type
 from flyte_nb.errors import brief, entry_point
@@ -13,8 +13,7 @@ from flyte_nb.handles import sdk_handles
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.paths import Step, Steps, format_path
 from flyte_nb.storage import uris
-from flyte_nb.tree import contents
-from flyte_nb.tree.contents import Fields, Items, open_node
+from flyte_nb.tree.contents import walk
 from flyte_nb.tree.references import Reference
 from flyte_nb.tree.types import type_of
 from flyte_nb.view.grids import Grid
@@ -105,12 +104,9 @@ def _judge(before: Any, after: Any, path: Steps) -> list[Difference] | None:
     return [Difference(path, brief(before), brief(after))] if is_changed else []
 
 
-def _survey(node: contents.Subtree, steps: Steps, report: RoundTrip) -> None:
-    content = open_node(node)
-    if isinstance(content, Items | Fields):
-        for step, member in content.members():
-            _survey(member, (*steps, step), report)
-    if isinstance(content, Reference):
-        report.stored[format_path(steps)] = content.uri
-    if isinstance(content, InlinePickle) or getattr(content, "kind", None) == "pickle":
-        report.pickled.append(format_path(steps))
+def _survey(literal: Literal, root: Steps, report: RoundTrip) -> None:
+    for steps, _, content in walk(literal, root):
+        if isinstance(content, Reference):
+            report.stored[format_path(steps)] = content.uri
+        if isinstance(content, InlinePickle) or getattr(content, "kind", None) == "pickle":
+            report.pickled.append(format_path(steps))

@@ -7,7 +7,7 @@ before the notes that were made while it converted that member.
 import contextvars
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from flyte_nb.errors import LossyConversionWarning, PickleFallbackWarning, warn_caller
 from flyte_nb.paths import Step, format_path
@@ -29,8 +29,8 @@ _notes: contextvars.ContextVar[list[Note] | None] = contextvars.ContextVar("note
 so_far = _notes.get
 
 
-def note_loss(*cause: object) -> None:
-    _add(Note(LossyConversionWarning, str(cause[-1]), []))
+def note_loss(cause: str, *, at: Sequence[Step] = ()) -> None:
+    _add(Note(LossyConversionWarning, cause, list(at)))
 
 
 def note_pickle(cause: str) -> None:
@@ -61,7 +61,7 @@ def apart(notes: list[Note], *steps: Step) -> Iterator[None]:
 
 
 @contextmanager
-def gathering(*where: Any, tell: Tell = warn_caller) -> Iterator[None]:
+def gathering(where: Sequence[Step], *, tell: Tell = warn_caller) -> Iterator[None]:
     """Tells once per category, on success."""
     outer = so_far()
     notes: list[Note] = []
@@ -71,7 +71,7 @@ def gathering(*where: Any, tell: Tell = warn_caller) -> Iterator[None]:
         outer.extend(notes)
         return
     for category in (PickleFallbackWarning, LossyConversionWarning) if notes else ():
-        if lines := _lines([note for note in notes if note.category is category], where[-1]):
+        if lines := _lines([note for note in notes if note.category is category], where):
             tell("\n".join(lines), category)
 
 

@@ -9,6 +9,7 @@ from flyte_nb.codecs.fields.structures import Field, StructureForm
 from flyte_nb.codecs.scalars import comes_back_as
 from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.exact.values import is_redefinition
+from flyte_nb.tree.tuples import tuple_key
 from flyte_nb.wire.records import Body, without_hints
 from flyte_nb.work.notes import note_loss
 
@@ -22,7 +23,7 @@ class WrappedTupleForm(StructureForm):
             annotated = hint.field_types()
             types = {name: annotated.get(name, Any) for name in hint.origin._fields}
         else:
-            types = {f"item_{position}": arg for position, arg in enumerate(hint.args)}
+            types = {tuple_key(position): arg for position, arg in enumerate(hint.args)}
         self._order = list(types)
         defaults = getattr(hint.origin, "_field_defaults", {})
         fields = [Field(n, n, compile_form(t, style), n not in defaults) for n, t in types.items()]
