@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, get_origin
 
-from flyte_nb.analysis import signatures
 from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.engine.codec import Pickled
 from flyte_nb.engine.registry import codec_for
 from flyte_nb.errors import TypeTransformerFailedError, entry_point
 from flyte_nb.paths import format_path
+from flyte_nb.runs import signatures
 from flyte_nb.view.grids import Grid
 from flyte_nb.view.reports import Report, Sheet
 from flyte_nb.view.wording import counted
@@ -33,12 +32,16 @@ class Fallback(NamedTuple):
 
 @dataclass(repr=False)
 class Audit(Report):
-    """What `audit` found. `differences` says, by name, what depends on the target."""
+    """What `audit` found. `differences` says, by name, what depends on the target.
+
+    `transformers` pairs each place that a transformer converts with whose that is.
+    """
 
     subject: str
     entries: list[Entry] = field(default_factory=list)
     fallbacks: list[Fallback] = field(default_factory=list)
     differences: dict[str, list[str]] = field(default_factory=dict)
+    transformers: tuple[tuple[str, str], ...] = ()
 
     @property
     def pickled(self) -> list[str]:
@@ -54,6 +57,7 @@ class Audit(Report):
         grids = [
             Grid(["name", "Python type", "Flyte type"], [list(e) for e in self.entries]),
             Grid(["pickled", "why", "to avoid it"], [list(f) for f in self.fallbacks]),
+            Grid(["converted", "by"], [list(pair) for pair in self.transformers]),
             Grid(["name", "flyte and flytekit differ"], differing),
         ]
         return Sheet(f"{self.subject}: {verdict}", grids, [])
@@ -92,8 +96,12 @@ def _examine(report: Audit, name: str, annotation: Any) -> None:
     except TypeTransformerFailedError as error:
         report.entries.append(Entry(name, python_type, f"refused: {error}"))
         return
-    places: list[Pickled] = list(codec.pickles())
-    report.fallbacks += [Fallback(format_path([name, *p.path]), p.cause, p.remedy) for p in places]
+    for detour in codec.detours():
+        path = format_path([name, *detour.path])
+        if detour.transformer:
+            report.transformers += ((path, detour.transformer),)
+        else:
+            report.fallbacks.append(Fallback(path, detour.cause, detour.remedy))
     if lines := list(dict.fromkeys(_differences(ours, theirs))):
         report.differences[name] = lines
 
@@ -104,7 +112,7 @@ def _differences(flyte: LiteralType, flytekit: LiteralType) -> Iterator[str]:
         yield "flyte keeps a small pickle inline; flytekit reads only stored ones"
     elif str(dict(flyte.metadata).get("title", "")).startswith(_FLYTE_ONLY_TITLES):
         yield "flytekit has no type for a tuple; use a dataclass"
-    elif flyte.HasField("union_type") and flytekit.HasField("union_type"):
+    elif 0 < len(flyte.union_type.variants) == len(flytekit.union_type.variants):
         for a, b in zip(flyte.union_type.variants, flytekit.union_type.variants, strict=True):
             if a.structure.tag != b.structure.tag:
                 yield f"union tag {a.structure.tag!r} in flyte, {b.structure.tag!r} in flytekit"

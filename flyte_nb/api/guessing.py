@@ -4,6 +4,7 @@ import dataclasses
 import datetime as dt
 import enum
 import functools
+import importlib
 import keyword
 import operator
 import typing
@@ -12,6 +13,7 @@ from typing import Any
 
 from google.protobuf.json_format import MessageToDict
 
+from flyte_nb.codecs.pickle_store import how_to_get
 from flyte_nb.codecs.pickles import FlytePickle
 from flyte_nb.engine import registry
 from flyte_nb.errors import InvalidArgumentError
@@ -19,7 +21,7 @@ from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
 from flyte_nb.wire import pb
-from flyte_nb.wire.blob_formats import NUMPY_FORMAT
+from flyte_nb.wire.blob_formats import CHECKPOINT_FORMAT, LIBRARY_CLASSES, NUMPY_FORMAT
 from flyte_nb.wire.naming import is_pickle_type, type_name
 from flyte_nb.wire.pb import LiteralType, SimpleType
 
@@ -44,6 +46,7 @@ _JSON_FORMATS = {
     "base64": bytes,
     "binary": bytes,
 }
+_BLOB_CLASSES = {NUMPY_FORMAT: "numpy.ndarray", **LIBRARY_CLASSES}
 _HANDLE_TITLES = {
     **dict.fromkeys(("File", "FlyteFile"), File),
     **dict.fromkeys(("Dir", "FlyteDirectory"), Dir),
@@ -76,6 +79,10 @@ def guess_python_type(literal_type: LiteralType) -> Any:
             return _union(map(guess_python_type, literal_type.union_type.variants))
         case "enum_type":
             return enum.Enum("Choice", {text: text for text in literal_type.enum_type.values})
+        case "blob" if dict(literal_type.metadata) == {"format": "json iterator"}:
+            from flyte_nb.codecs.libraries.iterators import JSON_ITERATOR
+
+            return JSON_ITERATOR
         case "blob":
             return _blob_class(literal_type.blob)
         case "structured_dataset_type" | "schema":
@@ -88,12 +95,19 @@ def _union(variants: Any) -> Any:
 
 
 def _blob_class(blob: pb.BlobType) -> type:
-    if blob.format == NUMPY_FORMAT:
-        import numpy as np
-
-        return np.ndarray
-    cls = Dir if blob.dimensionality == pb.BlobType.MULTIPART else File
-    return cls.__class_getitem__(blob.format)
+    is_dir = blob.dimensionality == pb.BlobType.MULTIPART
+    if is_dir or blob.format not in _BLOB_CLASSES:
+        return (Dir if is_dir else File).__class_getitem__(blob.format)
+    module, _, name = _BLOB_CLASSES[blob.format].rpartition(".")
+    try:
+        if blob.format == CHECKPOINT_FORMAT:  # flytekit hides the class without it
+            importlib.import_module("torch")
+        cls: type = getattr(importlib.import_module(module), name)
+    except ModuleNotFoundError as error:
+        raise InvalidArgumentError(
+            f"a {blob.format} is a {module}.{name}; {how_to_get(error)}"
+        ) from None
+    return cls
 
 
 def _from_schema(schema: Schema, definitions: dict[str, Schema]) -> Any:

@@ -54,7 +54,7 @@ class TypeEngine:
         if isinstance(codec, DatasetCodec):
             return DataFrameTransformerEngine()
         if isinstance(codec, PickleCodec) and not is_asked_for(codec.hint):
-            (place,) = codec.pickles()
+            (place,) = codec.detours()
             warn_caller(f"{codec.hint} will be pickled: {place.cause}", PickleFallbackWarning)
         return BuiltInTransformer(codec.tag, python_type)
 

@@ -13,11 +13,13 @@ from flyte_nb.codecs.collections import ListCodec, MapCodec
 from flyte_nb.codecs.custom import CustomCodec
 from flyte_nb.codecs.datasets import DatasetCodec, LegacySchemaCodec
 from flyte_nb.codecs.enums import ChoiceCodec, EnumCodec
+from flyte_nb.codecs.fallback import fallback_codec
 from flyte_nb.codecs.fields import rules as _field_rules  # noqa: F401 (fills the form compiler)
+from flyte_nb.codecs.libraries import codec_name, library_codec
 from flyte_nb.codecs.messages import MessageCodec
 from flyte_nb.codecs.pickles import PickleCodec, is_asked_for
 from flyte_nb.codecs.primitives import DateCodec, NoneCodec, ScalarCodec, TimeCodec
-from flyte_nb.codecs.records import DictCodec, RecordCodec, is_record_type
+from flyte_nb.codecs.records import DictCodec, is_record_type, record_codec
 from flyte_nb.codecs.scalars import scalar_base
 from flyte_nb.codecs.unions import UnionCodec
 from flyte_nb.engine import registry
@@ -44,13 +46,14 @@ registry.rules[:] = [
     (lambda hint: hint.origin is list and len(hint.args) == 1, ListCodec),
     (_has_text_keys, MapCodec),
     (lambda hint: hint.origin is dict, DictCodec),
+    (lambda hint: codec_name(hint) is not None, library_codec),
     (lambda hint: hint.origin is os.PathLike, PathLikeCodec),
     (lambda hint: kind_of(hint.origin) in ("File", "Dir"), BlobCodec),
     (lambda hint: is_legacy_schema(hint.origin), LegacySchemaCodec),
     (lambda hint: kind_of(hint.origin) == "DataFrame", DatasetCodec),
     (lambda hint: is_frame_class(hint.origin), DatasetCodec),
-    (is_record_type, RecordCodec),
+    (is_record_type, record_codec),
     (lambda hint: hint.derives(Message), MessageCodec),
     (lambda hint: derives(hint.origin, "numpy.ndarray"), ArrayCodec),
-    (lambda _: True, PickleCodec),
+    (lambda _: True, fallback_codec),
 ]

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from flyte_nb.codecs import npy
-from flyte_nb.codecs.pickles import PickleCodec
+from flyte_nb.codecs.fallback import fallback_codec
 from flyte_nb.codecs.scalars import comes_back_as
 from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.engine.codec import Codec, Pickled, Site
+from flyte_nb.engine.codec import Codec, Detour, Site
 from flyte_nb.errors import mismatch
 from flyte_nb.exact.values import is_instance
 from flyte_nb.tree.contents import unwrap
@@ -17,27 +17,33 @@ from flyte_nb.wire.blob_formats import NUMPY_FORMAT
 from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.work.notes import note_loss
 
+_NPY_TAG = "Numpy Array"
+
 
 class ArrayCodec(Codec):
     does_io = True
 
     def __init__(self, hint: TypeHint, site: Site) -> None:
         super().__init__(hint, site)
-        self._pickle = PickleCodec(hint, site)
+        self._fallback = fallback_codec(hint, site)
         self._as_npy = site.target.npy_arrays
-        self.tag = "Numpy Array" if self._as_npy else self._pickle.tag
+        self.tag = _NPY_TAG if self._as_npy else self._fallback.tag
+
+    @property
+    def tags(self) -> set[str]:
+        return {_NPY_TAG, *self._fallback.tags}
 
     def describe(self) -> LiteralType:
         if self._as_npy:
             return LiteralType(blob=pb.BlobType(format=NUMPY_FORMAT))
-        return self._pickle.literal_type
+        return self._fallback.literal_type
 
-    def pickles(self) -> Iterator[Pickled]:
-        return iter(()) if self._as_npy else self._pickle.pickles()
+    def detours(self) -> Iterator[Detour]:
+        return iter(()) if self._as_npy else self._fallback.detours()
 
     def write(self, value: Any, out: Literal) -> None:
         if not self._as_npy:
-            self._pickle.write(value, out)
+            self._fallback.write(value, out)
             return
         if not is_instance(value, "numpy.ndarray"):
             raise mismatch("ndarray", value)
@@ -53,4 +59,4 @@ class ArrayCodec(Codec):
         reference = reference_in(unwrap(literal))
         if reference and reference.kind == "array":
             return npy.load(reference.uri, declared=self.hint.allows_pickle)
-        return self._pickle.read(literal)
+        return self._fallback.read(literal)

@@ -7,7 +7,7 @@ from flyte_nb.codecs.packed import AlsoPacked
 from flyte_nb.codecs.primitives import ScalarCodec
 from flyte_nb.codecs.scalars import comes_back_as
 from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.engine.codec import Pickled, Site, convert_each
+from flyte_nb.engine.codec import Detour, Site, convert_each
 from flyte_nb.engine.registry import compile_codec
 from flyte_nb.errors import mismatch
 from flyte_nb.exact.values import is_instance
@@ -24,8 +24,8 @@ class _Container(AlsoPacked):
         self.does_io = self.member.does_io
         self.depth = self.member.depth + 3
 
-    def pickles(self) -> Iterator[Pickled]:
-        return (place.under(EACH) for place in self.member.pickles())
+    def detours(self) -> Iterator[Detour]:
+        return (place.under(EACH) for place in self.member.detours())
 
     def _check(self, value: object) -> None:
         cls = self.hint.origin

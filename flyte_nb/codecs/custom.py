@@ -2,18 +2,18 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.engine.codec import UNBOUNDED, Codec, Site
+from flyte_nb.engine.codec import UNBOUNDED, Codec, Detour, Site
 from flyte_nb.engine.registry import transformer_for
 from flyte_nb.engine.transformers import SimpleTransformer
-from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError, mismatch
+from flyte_nb.errors import mismatch
 from flyte_nb.tree.contents import fetch_offloaded, unwrap
 from flyte_nb.tree.relocation import modify_literal_uris
 from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.work.loops import wait_for
+from flyte_nb.work.plugins import blaming
 
 
 class CustomCodec(Codec):
@@ -32,8 +32,11 @@ class CustomCodec(Codec):
     def describe(self) -> LiteralType:
         return self.transformer.get_literal_type(self.hint.full)
 
+    def detours(self) -> Iterator[Detour]:
+        yield Detour((), transformer=f"your transformer {self.tag!r}")
+
     def write(self, value: Any, out: Literal) -> None:
-        with self._blaming():
+        with blaming(f"transformer {self.tag!r}"):
             if self.transformer.type_assertions_enabled:
                 self.transformer.assert_type(self.hint.bare, value)
             if self._simple:
@@ -50,18 +53,7 @@ class CustomCodec(Codec):
         is_union = self.literal_type.HasField("union_type")
         literal = copy.copy(fetch_offloaded(literal) if is_union else unwrap(literal))
         modify_literal_uris(literal)
-        with self._blaming():
+        with blaming(f"transformer {self.tag!r}"):
             if self._simple:
                 return self._simple._checked_read(literal)
             return wait_for(self.transformer.to_python_value(literal, self.hint.full))
-
-    @contextmanager
-    def _blaming(self) -> Iterator[None]:
-        """Gives whatever a transformer raises a place, and keeps its traceback as the cause."""
-        try:
-            yield
-        except FlyteNbError:
-            raise
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}"
-            raise TypeTransformerFailedError(f"transformer {self.tag!r} failed: {cause}") from error

@@ -10,12 +10,12 @@ from flyte_nb.codecs.stored_handles import dataset_handle
 from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Site
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
-from flyte_nb.exact.values import is_instance, package_of
-from flyte_nb.handles import frame_handlers, sdk_handles
+from flyte_nb.exact.values import derives, is_instance, package_of
+from flyte_nb.handles import frame_handlers, sdk_frame_handlers, sdk_handles
 from flyte_nb.handles.columns import flat_columns
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.storage import resolver
-from flyte_nb.tree.references import Reference
+from flyte_nb.tree.references import Reference, reference_in
 from flyte_nb.wire import pb
 from flyte_nb.wire.hints import Hints, set_hints
 from flyte_nb.wire.pb import Literal, LiteralType, SimpleType
@@ -52,6 +52,7 @@ class DatasetCodec(ReferenceCodec):
         super().__init__(hint, site)
         self.tag = site.target.dataset_tag
         self._is_wrapper = sdk_handles.kind_of(hint.origin) == "DataFrame"
+        self.was_pickled = derives(hint.origin, "datasets.arrow_dataset.Dataset")
         self._declared = _declared_type(hint, self._is_wrapper)
 
     def describe(self) -> LiteralType:
@@ -64,10 +65,12 @@ class DatasetCodec(ReferenceCodec):
     def _stored(self, value: Any) -> tuple[DataFrame, pb.StructuredDataset, Hints]:
         wrapper = sdk_handles.as_ours(value)
         if not isinstance(wrapper, DataFrame):
-            if not frame_handlers.is_frame_class(type(value)):
+            cls, declared = type(value), self.hint.origin
+            if not (frame_handlers.is_frame_class(cls) or sdk_frame_handlers.can_encode(cls)):
                 raise mismatch(str(self.hint), value)
-            if not (self._is_wrapper or isinstance(value, self.hint.origin)):
-                libraries = map(package_of, (type(value), self.hint.origin))
+            has_own_form = cls is not declared and cls in frame_handlers.encoders.handlers
+            if not self._is_wrapper and (has_own_form or not isinstance(value, declared)):
+                libraries = map(package_of, (cls, declared))
                 note_loss("a {} table will come back as {}'s".format(*libraries))
             wrapper = DataFrame(value)
         dataset = wrapper._store(self._declared)
@@ -88,6 +91,18 @@ class DatasetCodec(ReferenceCodec):
         if wrapper.hash:
             fields["hash"] = wrapper.hash
         return Hinted(fields, hints) if hints else fields
+
+    def read_other(self, literal: Literal) -> Any:
+        """A File may hold a table."""
+        reference = reference_in(literal)
+        if not (reference and reference.kind == "file"):
+            return super().read_other(literal)
+        from flyte_nb.tables.formats import recognise
+
+        if not (found := recognise(resolver.locate(reference.uri), reference.format)):
+            raise self.wrong_shape(literal, "it is not Parquet, Arrow, CSV or JSON lines")
+        table = dataclasses.replace(reference, kind="dataset", format=found.name)
+        return self.open(table, literal.hash, {})
 
     def open(self, reference: Reference, hash: Any, metadata: Any) -> Any:
         cls = self.hint.origin

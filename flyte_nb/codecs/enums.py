@@ -7,7 +7,7 @@ from flyte_nb.codecs import members, plain
 from flyte_nb.codecs.packed import AlsoPacked
 from flyte_nb.codecs.pickles import PickleCodec
 from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.engine.codec import Codec, Pickled, Site
+from flyte_nb.engine.codec import Codec, Detour, Site
 from flyte_nb.engine.matching import fit
 from flyte_nb.engine.registry import compile_codec
 from flyte_nb.errors import mismatch
@@ -81,8 +81,8 @@ class ChoiceCodec(Codec):
             described.metadata["python_class_name"] = str(Any)  # as flyte rewrites a signature
         return described
 
-    def pickles(self) -> Iterator[Pickled]:
-        return self._carrier.pickles()
+    def detours(self) -> Iterator[Detour]:
+        return self._carrier.detours()
 
     def write(self, value: Any, out: Literal) -> None:
         self._carrier.write(self._checked(value), out)

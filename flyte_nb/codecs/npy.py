@@ -22,9 +22,13 @@ def save(array: Any) -> str:
 def load(uri: str, *, declared: bool) -> Any:
     import numpy as np
 
+    from flyte_nb.inert.numpy_forms import read_npy_header
+
     data = store.read_bytes(resolver.resolve(uri))
-    header = data[: data.find(b"\n", 10)]
-    has_objects = b"|O" in header
+    try:
+        has_objects = read_npy_header(io.BytesIO(data))[2].hasobject
+    except UnreadableDataError:
+        has_objects = False  # numpy names the fault
     if has_objects:
         pickle_store.check_trusted(data, "an array of Python objects", declared=declared)
     try:

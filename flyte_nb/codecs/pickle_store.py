@@ -1,27 +1,36 @@
 """Storing pickles, and the one rule for loading them."""
 
 import hashlib
+import importlib
 import io
 import pickle
+import sys
 from typing import Any
 
 from flyte_nb.engine import options
 from flyte_nb.errors import TypeTransformerFailedError, UnreadableDataError, brief
+from flyte_nb.exact.values import loaded_class
 from flyte_nb.storage import resolver, store, uris
 from flyte_nb.tree.references import Reference
 from flyte_nb.wire.pickle_opcodes import InlinePickle, pickled_class
 
+_LIBRARIES = {
+    "sklearn": "scikit-learn",
+    "PIL": "pillow",
+    **{name: name for name in ("datasets", "flytekit", "geopandas", "joblib", "pandera", "torch")},
+}
 _written_here: set[bytes] = set()
 
 
 def dumps(value: object) -> bytes:
     import cloudpickle
 
+    pickler = _for_torch().Pickler if loaded_class("torch.Tensor") else cloudpickle.Pickler
     try:
-        data: bytes = cloudpickle.dumps(value, protocol=5)
+        pickler(buffer := io.BytesIO(), protocol=5).dump(value)
     except Exception as error:  # an object's own __reduce__ may raise anything
         raise TypeTransformerFailedError(f"{brief(value)} cannot be pickled: {error}") from error
-    remember(data)
+    remember(data := buffer.getvalue())
     return data
 
 
@@ -54,12 +63,23 @@ def check_trusted(data: bytes, what: str, *, declared: bool) -> None:
 
 def loads(data: bytes, *, declared: bool) -> Any:
     check_trusted(data, pickled_class(data[:4096], data[-8:], len(data)), declared=declared)
-    return _load(pickle.Unpickler(io.BytesIO(data)))
+    return _load(_Unpickler(io.BytesIO(data)))
 
 
 def loads_data(data: bytes) -> Any:
     """For ``bytes`` and choices, which need no code: a pickle that names any is refused."""
     return _load(_DataOnly(io.BytesIO(data)))
+
+
+def _for_torch() -> Any:
+    return importlib.import_module("flyte_nb.codecs.libraries.torch")
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module_name: str, global_name: str) -> Any:
+        found = super().find_class(module_name, global_name)
+        needs_the_writers_gpu = (module_name, global_name) == ("torch.storage", "_load_from_bytes")
+        return _for_torch().load_storage if needs_the_writers_gpu else found
 
 
 class _DataOnly(pickle.Unpickler):
@@ -71,5 +91,18 @@ def _load(unpickler: pickle.Unpickler) -> Any:
     try:
         return unpickler.load()
     except Exception as error:  # so may whatever the pickle calls
-        cause = f"{type(error).__name__}: {error}"
-        raise UnreadableDataError(f"the pickle cannot be loaded ({cause})") from error
+        raise unreadable("the pickle", error) from error
+
+
+def unreadable(what: str, error: Exception) -> UnreadableDataError:
+    advice = f"; {how_to_get(error)}" if isinstance(error, ModuleNotFoundError) else ""
+    return UnreadableDataError(f"{what} cannot be loaded ({type(error).__name__}: {error}){advice}")
+
+
+def how_to_get(missing: ModuleNotFoundError) -> str:
+    package = (missing.name or "").partition(".")[0]
+    if sys.modules.get(package):
+        return f"it was written with another version of {package}"
+    if package in _LIBRARIES:
+        return f"pip install {_LIBRARIES[package]}"
+    return f"install the package that has {package!r}, or put that module on sys.path"

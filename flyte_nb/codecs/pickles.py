@@ -10,17 +10,18 @@ from flyte_nb import limits
 from flyte_nb.codecs import pickle_store, plain
 from flyte_nb.codecs.fields.spellings import spelled_base
 from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.engine.codec import Codec, Pickled, Site
+from flyte_nb.engine.codec import Codec, Detour, Site
 from flyte_nb.engine.matching import is_kind_of
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
 from flyte_nb.exact.values import derives
 from flyte_nb.handles.blob import Blob
-from flyte_nb.tree.contents import open_node, unwrap
-from flyte_nb.tree.references import Reference
+from flyte_nb.tree.contents import unwrap
+from flyte_nb.tree.references import Reference, reference_in
 from flyte_nb.wire import pb
 from flyte_nb.wire.blob_formats import PICKLE_FORMAT
 from flyte_nb.wire.pb import Literal, LiteralType
-from flyte_nb.wire.pickle_opcodes import InlinePickle
+from flyte_nb.wire.pickle_opcodes import InlinePickle, is_inline_pickle
+from flyte_nb.wire.records import is_record
 from flyte_nb.work.loops import off_loop
 from flyte_nb.work.notes import note_pickle
 
@@ -51,6 +52,14 @@ def is_asked_for(hint: TypeHint) -> bool:
     return hint.is_any or getattr(hint.origin, "__name__", "") == "FlytePickle"
 
 
+def pickle_in(literal: Literal) -> Any:
+    """The inline or stored pickle that an unwrapped Literal is, else None."""
+    if is_inline_pickle(literal):
+        return InlinePickle(literal.scalar.binary.value)
+    reference = reference_in(literal)
+    return reference if reference and reference.kind == "pickle" else None
+
+
 class PickleCodec(Codec):
     tag = "FlytePickle"
 
@@ -58,7 +67,7 @@ class PickleCodec(Codec):
         super().__init__(hint, site)
         self._is_asked_for = is_asked_for(hint)
         usual_cause, usual_remedy = _diagnosis(hint)
-        self._place = Pickled((), cause or usual_cause, remedy or usual_remedy)
+        self._place = Detour((), cause or usual_cause, remedy or usual_remedy)
         self.does_io = not site.target.inline_pickles
         is_choice_of_data = hint.is_choice and not any(isinstance(a, enum.Enum) for a in hint.args)
         self._is_data = hint.origin is bytes or is_choice_of_data
@@ -73,7 +82,7 @@ class PickleCodec(Codec):
         described.metadata.update({"python_class_name": str(self.hint.bare)})
         return described
 
-    def pickles(self) -> Iterator[Pickled]:
+    def detours(self) -> Iterator[Detour]:
         yield self._place
 
     def write(self, value: Any, out: Literal) -> None:
@@ -91,14 +100,12 @@ class PickleCodec(Codec):
 
     def read(self, literal: Literal) -> Any:
         literal = unwrap(literal)
-        content = open_node(literal)
-        is_stored = isinstance(content, Reference) and content.kind == "pickle"
-        if is_stored or isinstance(content, InlinePickle):
+        if content := pickle_in(literal):
             data = pickle_store.pickle_bytes(content)
             if self._is_data:
                 return self._checked(pickle_store.loads_data(data))
             return self._checked(pickle_store.loads(data, declared=True))
-        if isinstance(content, bytes) and content[:1] == b"\x80":
+        if not is_record(literal) and literal.scalar.binary.value[:1] == b"\x80":
             raise self.wrong_shape(literal, "it is a pickle that was cut short")
         value = plain.read_plain(literal)
         if isinstance(value, Blob) and self.hint.derives(PurePath):  # a Path, saved without a type

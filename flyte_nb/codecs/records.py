@@ -5,15 +5,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from flyte_nb.codecs import pickle_store, plain
+from flyte_nb.codecs.fallback import sdk_codec
 from flyte_nb.codecs.fields.compiler import compile_form
 from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.codecs.fields.schemas import hoisted
 from flyte_nb.codecs.fields.tuples import WrappedTupleForm
+from flyte_nb.codecs.pickles import pickle_in
 from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.engine.codec import Codec, Pickled, Site, convert_each
+from flyte_nb.engine.codec import Codec, Detour, Site, convert_each
 from flyte_nb.engine.registry import compile_codec
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
 from flyte_nb.exact.values import derives
+from flyte_nb.tree.contents import unwrap
 from flyte_nb.tree.references import reference_in
 from flyte_nb.wire.pb import Literal, LiteralType, SimpleType
 from flyte_nb.wire.records import body_appender, is_record, read_body, write_body
@@ -40,8 +43,8 @@ class _BodyCodec(Codec):
         described.annotation.annotations.update({"cache-key-metadata": cache_key})
         return described
 
-    def pickles(self) -> Iterator[Pickled]:
-        return self.form.pickles()
+    def detours(self) -> Iterator[Detour]:
+        return self.form.detours()
 
     def write(self, value: Any, out: Literal) -> None:
         write_body(self.form.pack(value), out)
@@ -89,12 +92,26 @@ class RecordCodec(_BodyCodec):
             pack, append = self.form.pack, body_appender(out)
             convert_each(lambda value: append(pack(value)), values)
 
+    def read_other(self, literal: Literal) -> Any:
+        may_be_theirs = self._is_dataclass and unwrap(literal) is literal
+        theirs = (
+            sdk_codec(self.hint, self.site) if may_be_theirs and not pickle_in(literal) else None
+        )
+        return theirs.read(literal) if theirs else super().read_other(literal)
+
     def _field_types(self) -> Iterator[tuple[str, LiteralType]]:
         """flytekit lists the fields that it has a type for, as no tuple or recursive one does."""
         for name, form in self.form.fields().items():
             if not (form.is_recursive or form.hint.derives(tuple)):
                 hint = form.hint.without_flyte_annotation()
                 yield name, compile_codec(hint, self.site).literal_type
+
+
+def record_codec(hint: TypeHint, site: Site) -> Codec:
+    """An SDK's transformer gets a dataclass only if no SDK could read it as a record."""
+    ours = RecordCodec(hint, site)
+    is_opaque = ours.form.embeds and dataclasses.is_dataclass(hint.origin)
+    return (sdk_codec(hint, site, ours) if is_opaque else None) or ours
 
 
 class DictCodec(_BodyCodec):
@@ -105,10 +122,10 @@ class DictCodec(_BodyCodec):
         self.form = compile_form(hint, Style(site))
         self.does_io = self.form.does_io
 
-    def pickles(self) -> Iterator[Pickled]:
-        yield from super().pickles()
+    def detours(self) -> Iterator[Detour]:
+        yield from super().detours()
         if self.hint.allows_pickle:
-            yield Pickled((), "allow_pickle lets it fall back to a pickle", "hold plain data only")
+            yield Detour((), "allow_pickle lets it fall back to a pickle", "hold plain data only")
 
     def write(self, value: Any, out: Literal) -> None:
         if not isinstance(value, dict):

@@ -3,6 +3,7 @@
 import abc
 from typing import Any
 
+from flyte_nb.codecs.pickles import PickleCodec, pickle_in
 from flyte_nb.engine.codec import Codec
 from flyte_nb.errors import mismatch
 from flyte_nb.tree.references import Reference, reference_in
@@ -13,6 +14,7 @@ from flyte_nb.wire.targets import TARGETS
 
 class ReferenceCodec(Codec):
     does_io = True
+    was_pickled = False  # by an earlier release, whose Literals still open
     kind: str  # "File", "Dir" or "DataFrame"
     kinds: tuple[str, ...]  # of reference that it reads
     uri_keys: tuple[str, ...]  # under which a record may hold the URI, the usual one first
@@ -20,7 +22,8 @@ class ReferenceCodec(Codec):
     @property
     def tags(self) -> set[str]:
         name = {"File": "file_tag", "Dir": "dir_tag", "DataFrame": "dataset_tag"}[self.kind]
-        return {self.tag, *(getattr(target, name) for target in TARGETS.values())}
+        earlier = [PickleCodec.tag] if self.was_pickled else []
+        return {self.tag, *(getattr(target, name) for target in TARGETS.values()), *earlier}
 
     @abc.abstractmethod
     def pack(self, value: Any) -> Body: ...
@@ -32,10 +35,14 @@ class ReferenceCodec(Codec):
         reference = reference_in(literal)
         if reference and reference.kind in self.kinds:
             return self.open(reference, literal.hash, literal.metadata)
+        if self.was_pickled and pickle_in(literal):
+            return PickleCodec(self.hint, self.site).read(literal)
         return self.unpack(read_body(literal)) if is_record(literal) else self.read_other(literal)
 
     def unpack(self, node: Body) -> Any:
         fields = without_hints(node)
+        if self.was_pickled and isinstance(fields, Literal):
+            return self.read(fields)
         uris = map(fields.get, self.uri_keys) if isinstance(fields, dict) else ()
         uri = next(filter(None, uris), None)
         if not (uri and isinstance(uri, str)):

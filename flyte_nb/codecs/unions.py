@@ -7,7 +7,7 @@ from typing import Any
 
 from flyte_nb.codecs.packed import AlsoPacked
 from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.engine.codec import UNBOUNDED, Codec, Pickled, Site
+from flyte_nb.engine.codec import UNBOUNDED, Codec, Detour, Site
 from flyte_nb.engine.matching import Chooser
 from flyte_nb.engine.registry import compile_codec
 from flyte_nb.errors import TypeTransformerFailedError
@@ -40,8 +40,8 @@ class UnionCodec(AlsoPacked):
         union.union_type.variants.extend(map(_tagged, self._variants))
         return union
 
-    def pickles(self) -> Iterator[Pickled]:
-        return (place for variant in self._variants for place in variant.pickles())
+    def detours(self) -> Iterator[Detour]:
+        return (place for variant in self._variants for place in variant.detours())
 
     @cached_property
     def _wrappers(self) -> list[bytes]:

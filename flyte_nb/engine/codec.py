@@ -48,14 +48,15 @@ def too_deep() -> TypeTransformerFailedError:
     )
 
 
-class Pickled(NamedTuple):
-    """A place in a type that travels as a pickle."""
+class Detour(NamedTuple):
+    """A place in a type that has no Flyte form of ours: a pickle, or a transformer's work."""
 
     path: Steps
-    cause: str
-    remedy: str
+    cause: str = ""  # of a pickle
+    remedy: str = ""
+    transformer: str = ""
 
-    def under(self, *steps: Step) -> "Pickled":
+    def under(self, *steps: Step) -> "Detour":
         return self._replace(path=(*steps, *self.path))
 
 
@@ -92,7 +93,7 @@ class Codec(abc.ABC):
     @abc.abstractmethod
     def read(self, literal: Literal) -> Any: ...
 
-    def pickles(self) -> Iterator[Pickled]:
+    def detours(self) -> Iterator[Detour]:
         return iter(())
 
     def read_other(self, literal: Literal) -> Any:

@@ -4,17 +4,20 @@ import functools
 import itertools
 import operator
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from types import GenericAlias, NoneType
 from typing import Any
 
 from flyte_nb import limits
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import too_deep
+from flyte_nb.engine.registry import transformer_for
 from flyte_nb.exact.tagged import can_tag
-from flyte_nb.exact.values import derives
+from flyte_nb.exact.values import derives, is_stream, loaded_class
 from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
+from flyte_nb.wire.blob_formats import LIBRARY_CLASSES
 
 _NUMPY_SCALARS = {
     "numpy.timedelta64": None,  # an integer to numpy alone
@@ -36,13 +39,25 @@ def _pooled(values: Sequence[Any], parents: tuple[frozenset[int], ...]) -> Any:
     for cls in classes:
         alike = values if len(classes) == 1 else [v for v in values if type(v) is cls]
         variants += _variants(cls, alike, parents)
+    variants = _merged(variants) if len(variants) > 1 else variants
     variants.sort(key=lambda variant: variant is NoneType)
     return functools.reduce(operator.or_, variants) if variants else NoneType
+
+
+def _merged(variants: list[Any]) -> list[Any]:
+    """Layers of several classes are all modules, and a task would declare them so."""
+    for name in LIBRARY_CLASSES.values():
+        family = [v for v in variants if derives(v, name) and not transformer_for(TypeHint.of(v))]
+        if len(family) > 1:
+            variants = [v for v in variants if v not in family] + [loaded_class(name)]
+    return list(dict.fromkeys(variants))
 
 
 def _variants(cls: type, values: Sequence[Any], parents: tuple[frozenset[int], ...]) -> list[Any]:
     if issubclass(cls, Path):
         return list(dict.fromkeys(Dir if os.path.isdir(path) else File for path in values))
+    if is_stream(values[0]) and not transformer_for(TypeHint.of(cls)):
+        return [Iterator]
     if cls not in (list, dict, tuple):
         numbers = (plain for name, plain in _NUMPY_SCALARS.items() if derives(cls, name))
         return [next(numbers, None) or cls]

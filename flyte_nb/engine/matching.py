@@ -13,7 +13,7 @@ from typing import Any
 
 from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.errors import mismatch
-from flyte_nb.exact.values import derives, is_instance, is_namesake
+from flyte_nb.exact.values import derives, is_instance, is_namesake, validated_class
 from flyte_nb.handles import frame_handlers, sdk_handles
 
 
@@ -103,6 +103,8 @@ def _class_fit(hint: TypeHint, value: Any) -> Fit:
         return _handle_fit(cls, kind, value)
     if is_namesake(type(value), cls):
         return Fit.EXACT if type(value) is cls else Fit.NAMESAKE
+    if (frame := validated_class(cls)) and isinstance(value, frame):
+        return Fit.LOOSE
     if _is_spelled_by(cls, value):
         return Fit.SPELLED
     if isinstance(value, bool) or (cls is dt.date and isinstance(value, dt.datetime)):

@@ -159,7 +159,8 @@ def _taken_apart(value: Any) -> tuple[Any, dict[Any, Any]]:
         return None, dict(getattr(value, "__dict__", {}))
     if isinstance(reduced, str):
         return reduced, {}
-    arguments, state, items, entries = [*reduced, None, None, None][1:5]
+    parts: list[Any] = [*reduced, None, None, None]
+    arguments, state, items, entries = parts[1:5]
     recipe = [
         [a for a in arguments if a is not type(value)],
         list(items or ()),

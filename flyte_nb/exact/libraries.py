@@ -140,5 +140,5 @@ _COMPARERS: dict[str, Comparer] = {
     "dask.dataframe.DataFrame": lambda a, b, path: differences(a.compute(), b.compute(), path),
     "pyarrow.Table": _tables,
     "PIL.Image.Image": _images,
-    "datasets.Dataset": _hugging_face,
+    "datasets.arrow_dataset.Dataset": _hugging_face,
 }

@@ -34,6 +34,14 @@ def is_instance(value: object, dotted_name: str) -> bool:
     return derives(type(value), dotted_name)
 
 
+def validated_class(cls: type) -> type | None:
+    """For one of pandera's typed frames, the class of the frames that it stands for."""
+    if not derives(cls, "pandera.typing.common.DataFrameBase"):
+        return None
+    libraries = ("geopandas", "pandas", "polars")
+    return next((base for base in cls.__mro__ if package_of(base) in libraries), None)
+
+
 def is_namesake(cls: type, of: type) -> bool:
     return (cls.__module__, cls.__qualname__) == (of.__module__, of.__qualname__)
 

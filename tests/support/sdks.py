@@ -109,12 +109,18 @@ class Flyte(Ours):
         self.File, self.Dir, self.DataFrame = flyte.io.File, flyte.io.Dir, flyte.io.DataFrame
         self._engine = flyte.types.TypeEngine
 
+    @contextlib.contextmanager
     def _running(self):
         from flyte._context import internal_ctx
+        from flyte._initialize import _InitConfig, init_config_context
         from flyte.models import RawDataPath
 
         os.makedirs("raw", exist_ok=True)
-        return internal_ctx().new_raw_data_path(RawDataPath(path=os.path.abspath("raw")))
+        with (
+            init_config_context(_InitConfig(root_dir=Path.cwd())),
+            internal_ctx().new_raw_data_path(RawDataPath(path=os.path.abspath("raw"))),
+        ):
+            yield
 
     def _as_parameter(self, python_type):
         """A task's signature is where flyte turns a typing.Literal into an enum."""

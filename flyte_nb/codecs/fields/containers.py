@@ -12,11 +12,12 @@ from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.codecs.fields.schemas import Schema
 from flyte_nb.codecs.scalars import comes_back_as
 from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.engine.codec import Pickled, convert_each
+from flyte_nb.engine.codec import Detour, convert_each
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.exact.tagged import tag, untag
 from flyte_nb.paths import EACH, Key
-from flyte_nb.tree.references import reference_in
+from flyte_nb.tree.references import REFERENCE_KEYS, reference_in
+from flyte_nb.tree.tuples import spells_tuple
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.records import Body, Hinted, with_hints, without_hints
 from flyte_nb.work.notes import note_loss
@@ -45,7 +46,7 @@ _BY_ROLE = {cls.__name__: cls for cls in (tuple, set, frozenset, collections.Ord
 
 def as_data(fields: dict[Any, Body]) -> Body:
     """Marks a user's map that would otherwise be taken for a file or a dataset."""
-    looks_stored = ("path" in fields or "uri" in fields) and reference_in(fields)
+    looks_stored = not REFERENCE_KEYS.isdisjoint(fields) and reference_in(fields)
     return Hinted(fields, {"as": "data"}) if looks_stored else fields
 
 
@@ -115,8 +116,8 @@ class SequenceForm(_Collection):
         unique = {"uniqueItems": True} if self.cls in (set, frozenset) else {}
         return {"type": "array", **({"items": items} if items else {}), **unique}
 
-    def pickles(self) -> Iterator[Pickled]:
-        return (place.under(EACH) for place in self._item.pickles())
+    def detours(self) -> Iterator[Detour]:
+        return (place.under(EACH) for place in self._item.detours())
 
 
 class MappingForm(_Collection):
@@ -144,8 +145,7 @@ class MappingForm(_Collection):
             raise TypeTransformerFailedError("two keys of one dict have the same stored form")
         if getattr(value, "default_factory", None):
             note_loss("the defaultdict will lose its default_factory; convert it to a dict")
-        # Read without a type, a map of item_0, item_1, … is a tuple.
-        marked = Hinted(body, {"as": "data"}) if "item_0" in body else as_data(body)
+        marked = Hinted(body, {"as": "data"}) if spells_tuple(body) else as_data(body)
         return self._checked(value, marked)
 
     def _pack_key(self, key: Any) -> Body:
@@ -184,8 +184,8 @@ class MappingForm(_Collection):
         parts = {"additionalProperties": self._item.schema(), "propertyNames": self._key.schema()}
         return {"type": "object", **{name: part for name, part in parts.items() if part}}
 
-    def pickles(self) -> Iterator[Pickled]:
-        return (place.under(EACH) for place in self._item.pickles())
+    def detours(self) -> Iterator[Detour]:
+        return (place.under(EACH) for place in self._item.detours())
 
 
 class Untyped:

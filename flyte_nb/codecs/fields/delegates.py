@@ -11,7 +11,7 @@ from flyte_nb.codecs.fields.reference_schemas import reference_schema
 from flyte_nb.codecs.fields.schemas import Schema
 from flyte_nb.codecs.references import ReferenceCodec
 from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.engine.codec import Codec, Pickled
+from flyte_nb.engine.codec import Codec, Detour
 from flyte_nb.engine.registry import compile_codec
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.records import Body, without_hints
@@ -33,6 +33,8 @@ class ReferenceForm(Form):
         return self._codec.unpack(node)
 
     def resembles(self, plain: Body) -> bool:
+        if isinstance(plain, Literal):
+            return self._codec.was_pickled
         return type(plain) is dict and any(key in plain for key in self._codec.uri_keys)
 
     def schema(self) -> Schema:
@@ -48,6 +50,7 @@ class EmbeddedForm(Form):
     """A whole Literal as a field, for custom transformers, messages and pickles."""
 
     body_classes = (Literal,)
+    embeds = True
 
     def __init__(self, hint: TypeHint, style: Style) -> None:
         super().__init__(hint, style)
@@ -64,5 +67,5 @@ class EmbeddedForm(Form):
                 literal = Literal.FromString(literal)
         return self._codec.read(self.body_as(Literal, literal))
 
-    def pickles(self) -> Iterator[Pickled]:
-        return self._codec.pickles()
+    def detours(self) -> Iterator[Detour]:
+        return self._codec.detours()

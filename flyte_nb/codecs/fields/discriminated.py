@@ -10,7 +10,7 @@ from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.codecs.fields.schemas import Schema
 from flyte_nb.engine import registry
 from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.engine.codec import Pickled
+from flyte_nb.engine.codec import Detour
 from flyte_nb.errors import mismatch
 from flyte_nb.exact.values import is_instance
 from flyte_nb.wire.records import Body, Hinted, with_hints, without_hints
@@ -98,5 +98,5 @@ class DiscriminatedForm(Form):
     def fields(self) -> dict[str, Form]:
         return self._base.fields()
 
-    def pickles(self) -> Iterator[Pickled]:
-        return iter(dict.fromkeys(p for form in self._forms.values() for p in form.pickles()))
+    def detours(self) -> Iterator[Detour]:
+        return iter(dict.fromkeys(p for form in self._forms.values() for p in form.detours()))

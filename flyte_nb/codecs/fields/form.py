@@ -7,7 +7,7 @@ from typing import Any
 
 from flyte_nb.codecs.fields.schemas import Schema
 from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.engine.codec import Pickled, Site
+from flyte_nb.engine.codec import Detour, Site
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
 from flyte_nb.wire.records import Body, without_hints
 
@@ -25,6 +25,7 @@ class Form(abc.ABC):
     body_classes: tuple[type, ...] = ()  # what its bodies are, by which a union tells variants
     does_io = False
     is_recursive = False
+    embeds = False  # whole Literals, which no SDK looks into
 
     def __init__(self, hint: TypeHint, style: Style) -> None:
         self.hint = hint
@@ -50,7 +51,7 @@ class Form(abc.ABC):
     def fields(self) -> dict[str, "Form"]:
         return {}
 
-    def pickles(self) -> Iterator[Pickled]:
+    def detours(self) -> Iterator[Detour]:
         return iter(())
 
     def resembles(self, plain: Body) -> bool:
@@ -58,6 +59,7 @@ class Form(abc.ABC):
 
     def adopt(self, *parts: "Form") -> None:
         self.does_io = any(part.does_io for part in parts)
+        self.embeds = any(part.embeds for part in parts)
         self.is_recursive = any(part.is_recursive for part in parts)
 
     def refusal(self, found: Any, advice: str = "") -> TypeTransformerFailedError:

@@ -24,6 +24,7 @@ from flyte_nb.codecs.fields.tuples import TupleForm
 from flyte_nb.codecs.fields.typed_dicts import TypedDictForm
 from flyte_nb.codecs.fields.unions import UnionForm
 from flyte_nb.codecs.fields.untyped import SelfSerializingForm, UntypedForm
+from flyte_nb.codecs.libraries import codec_name
 from flyte_nb.codecs.scalars import scalar_base
 from flyte_nb.engine.registry import transformer_for
 from flyte_nb.exact.values import derives
@@ -45,6 +46,7 @@ compiler.rules[:] = [
     (lambda hint: hint.origin in MAPPINGS, MappingForm),
     (lambda hint: hint.origin is os.PathLike or kind_of(hint.origin) is not None, ReferenceForm),
     (lambda hint: is_frame_class(hint.origin), ReferenceForm),
+    (lambda hint: codec_name(hint) is not None, EmbeddedForm),
     (lambda hint: derives(hint.origin, "mashumaro.types.SerializableType"), SelfSerializingForm),
     (lambda hint: derives(hint.origin, "pydantic.BaseModel"), ModelForm),
     (lambda hint: discriminator_of(hint) is not None, DiscriminatedForm),

@@ -10,7 +10,7 @@ from flyte_nb.codecs.fields.form import Form
 from flyte_nb.codecs.fields.schemas import Schema, defined, is_reference, reference_to
 from flyte_nb.codecs.fields.spellings import spell, spelled_base
 from flyte_nb.codecs.scalars import comes_back_as
-from flyte_nb.engine.codec import Pickled, convert_each
+from flyte_nb.engine.codec import Detour, convert_each
 from flyte_nb.engine.matching import is_kind_of
 from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError
 from flyte_nb.exact.values import is_redefinition, record_fields
@@ -129,8 +129,8 @@ class StructureForm(Form):
             return False
         return all(f.key in plain or f.name in plain for f in self._fields if f.required)
 
-    def pickles(self) -> Iterator[Pickled]:
-        return (place.under(f.name) for f in self._fields for place in f.form.pickles())
+    def detours(self) -> Iterator[Detour]:
+        return (place.under(f.name) for f in self._fields for place in f.form.detours())
 
     def schema(self) -> Schema:
         """pydantic refers to every class by name, and mashumaro to one that contains itself."""

@@ -8,7 +8,7 @@ from flyte_nb.codecs.fields.compiler import compile_form
 from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.codecs.fields.schemas import Schema
 from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.engine.codec import Pickled
+from flyte_nb.engine.codec import Detour
 from flyte_nb.engine.matching import Chooser
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.wire.records import Body, Hinted, with_hints, without_hints
@@ -65,5 +65,5 @@ class UnionForm(Form):
     def schema(self) -> Schema:
         return {"anyOf": [variant.schema() for variant in self._variants]}
 
-    def pickles(self) -> Iterator[Pickled]:
-        return (place for variant in self._variants for place in variant.pickles())
+    def detours(self) -> Iterator[Detour]:
+        return (place for variant in self._variants for place in variant.detours())

@@ -6,6 +6,6 @@ HANDLER_MODULES = {
     "pandas": "pandas",
     "polars": "polars",
     "dask.dataframe": "dask",
-    "datasets": "hugging_face",
+    "datasets.arrow_dataset": "hugging_face",  # many projects have a `datasets` of their own
     "geopandas": "geopandas",
 }

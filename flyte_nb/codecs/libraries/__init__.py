@@ -1,0 +1,37 @@
+"""The values of ML libraries. A module here is imported only once a type asks for it."""
+
+import importlib
+from collections.abc import Iterator
+
+from flyte_nb.engine.annotations import TypeHint
+from flyte_nb.engine.codec import Codec, Site
+from flyte_nb.exact.values import derives
+from flyte_nb.wire import blob_formats as formats
+from flyte_nb.wire.blob_formats import LIBRARY_CLASSES
+
+_ITERATORS, _VALIDATED = "iterators.IteratorCodec", "pandera.ValidatedFrameCodec"
+# For a class and its subclasses, the module and the name of their codec.
+CODECS = {
+    LIBRARY_CLASSES[formats.TENSOR_FORMAT]: "torch.TensorCodec",
+    LIBRARY_CLASSES[formats.MODULE_FORMAT]: "torch.ModuleCodec",
+    LIBRARY_CLASSES[formats.CHECKPOINT_FORMAT]: "torch.CheckpointCodec",
+    LIBRARY_CLASSES[formats.ESTIMATOR_FORMAT]: "sklearn.EstimatorCodec",
+    LIBRARY_CLASSES[formats.IMAGE_FORMAT]: "pillow.ImageCodec",
+    "pandera.typing.pandas.DataFrame": _VALIDATED,
+    "pandera.typing.geopandas.GeoDataFrame": _VALIDATED,
+    "pandera.typing.polars.DataFrame": _VALIDATED,
+    "pandera.typing.polars.LazyFrame": _VALIDATED,
+    "flytekit.types.iterator.json_iterator.JSONIterator": _ITERATORS,
+}
+
+
+def codec_name(hint: TypeHint) -> str | None:
+    if hint.origin is Iterator:
+        return _ITERATORS
+    return next((name for cls, name in CODECS.items() if derives(hint.origin, cls)), None)
+
+
+def library_codec(hint: TypeHint, site: Site) -> Codec:
+    module, _, name = (codec_name(hint) or "").partition(".")
+    codec: Codec = getattr(importlib.import_module(f"{__name__}.{module}"), name)(hint, site)
+    return codec
