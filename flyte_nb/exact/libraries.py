@@ -123,6 +123,18 @@ def _hugging_face(a: Any, b: Any, path: Steps) -> Iterator[Difference]:
     yield from _tables(a.with_format("arrow")[:], b.with_format("arrow")[:], path)
 
 
+def _spark_frames(a: Any, b: Any, path: Steps) -> Iterator[Difference]:
+    """By Spark itself, for which rows have no order. It cannot compare maps, only their text."""
+    if a.dtypes != b.dtypes:
+        yield Difference((*path, "dtypes"), str(a.dtypes), str(b.dtypes))
+        return
+    cells = [f"string(c{n})" if "map<" in kind else f"c{n}" for n, (_, kind) in enumerate(a.dtypes)]
+    a, b = (side.toDF(*(f"c{n}" for n in range(len(cells)))).selectExpr(cells) for side in (a, b))
+    lost, gained = a.exceptAll(b).first(), b.exceptAll(a).first()
+    if lost or gained:
+        yield Difference((*path, "rows"), *(str(row and tuple(row)) for row in (lost, gained)))
+
+
 def comparer_for(value: object) -> "Comparer | None":
     return next((found for name, found in _COMPARERS.items() if is_instance(value, name)), None)
 
@@ -138,6 +150,7 @@ _COMPARERS: dict[str, Comparer] = {
     "torch.Tensor": _tensors,
     "polars.LazyFrame": lambda a, b, path: differences(a.collect(), b.collect(), path),
     "dask.dataframe.DataFrame": lambda a, b, path: differences(a.compute(), b.compute(), path),
+    "pyspark.sql.DataFrame": _spark_frames,
     "pyarrow.Table": _tables,
     "PIL.Image.Image": _images,
     "datasets.arrow_dataset.Dataset": _hugging_face,

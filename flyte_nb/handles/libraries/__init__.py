@@ -7,5 +7,6 @@ HANDLER_MODULES = {
     "polars": "polars",
     "dask.dataframe": "dask",
     "datasets.arrow_dataset": "hugging_face",  # many projects have a `datasets` of their own
+    "pyspark.sql": "spark",
     "geopandas": "geopandas",
 }
