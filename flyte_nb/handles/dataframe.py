@@ -10,12 +10,13 @@ from flyte_nb.handles import frame_handlers
 from flyte_nb.handles.columns import flat_columns, select_columns
 from flyte_nb.handles.frame_handlers import DataFrameDecoder
 from flyte_nb.handles.record_field import RecordField, optional_text
+from flyte_nb.handles.showing import Shown
 from flyte_nb.storage import resolver, settings, store, transfer, uris
 from flyte_nb.wire import pb
 from flyte_nb.work.loops import asynchronous, iterate_off_loop, off_loop
 
 
-class DataFrame(RecordField):
+class DataFrame(RecordField, Shown):
     """A table in memory (`val`), in storage (`uri`), or from a Literal. Nothing is read until
     ``open(pd.DataFrame).all()``.
 

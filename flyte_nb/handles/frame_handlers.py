@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from flyte_nb.errors import DuplicateHandlerError, InvalidArgumentError, mismatch
 from flyte_nb.handles.libraries import HANDLER_MODULES
+from flyte_nb.storage import uris
 from flyte_nb.wire import pb
 from flyte_nb.work.loops import iterate_blocking, wait_for
 
@@ -111,8 +112,8 @@ class _Table(Generic[H]):
     def find(self, cls: type, protocol: str, file_format: str) -> H:
         base = self._base_of(cls)
         handlers = self.handlers.get(base, {})
-        if (own := handlers.get((protocol, ANY_FORMAT))) and own._is_built_in:  # it has no files
-            handlers = {key: h for key, h in handlers.items() if h is own or not h._is_built_in}
+        if protocol in uris.WAREHOUSES and (protocol, ANY_FORMAT) in handlers:  # it has no files
+            handlers = {k: h for k, h in handlers.items() if k[0] == protocol or not h._is_built_in}
         for what in (file_format or _default_formats.get(base, ANY_FORMAT), ANY_FORMAT):
             for where in (protocol, ANY_PROTOCOL):
                 if (where, what) in handlers:

@@ -61,10 +61,13 @@ def at_once(read: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return concurrently(read, items, at_once=_REQUESTS_AT_ONCE)
 
 
+def is_in_a_bucket(uri: str) -> bool:
+    return uris.protocol_of(uri) not in ("file", "local", "memory", "http", "https")
+
+
 def _is_cacheable(entry: Entry) -> bool:
     """A web server's dates are too coarse to tell versions apart."""
-    is_bucket = uris.protocol_of(entry.uri) not in ("file", "local", "memory", "http", "https")
-    return is_bucket and bool(entry.version)
+    return bool(entry.version) and is_in_a_bucket(entry.uri)
 
 
 def _blocks_of(entry: Entry, start: int, end: int) -> list[Block]:

@@ -2,12 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
+from contextvars import ContextVar
 
-from flyte_nb.errors import InvalidArgumentError, MissingDataError, UnreadableDataError
-from flyte_nb.storage import store, transfer, uris
-from flyte_nb.storage.ranges import read_range
+from flyte_nb.errors import (
+    AccessDeniedError,
+    InvalidArgumentError,
+    MissingDataError,
+    UnreadableDataError,
+)
+from flyte_nb.storage import access, misses, store, transfer, uris
+from flyte_nb.storage.ranges import is_in_a_bucket, read_range
 from flyte_nb.storage.store import Entry
 from flyte_nb.tables.lazy import cached_property
+from flyte_nb.work.threads import bound
 
 _MAGIC_BYTES = 8
 # Where Hadoop, Spark, Hive, Flink and we keep work that is not committed yet.
@@ -26,16 +34,43 @@ _UNKNOWN_KINDS = {
 }
 
 
+Listing = tuple[bool, list[Entry]]  # whether it is a folder, and its files
+
+_listings: ContextVar[dict[str, Listing] | None] = ContextVar("listings", default=None)
+
+
+def listed_once() -> AbstractContextManager[object]:
+    """For one look, which may open a table in a bucket several times."""
+    return bound(_listings, {})
+
+
+def _listing(uri: str) -> Listing:
+    known = _listings.get() if is_in_a_bucket(uri) else None
+    if known is None:
+        return _listed(uri)
+    access.check(uri)
+    return known.get(uri) or known.setdefault(uri, _listed(uri))
+
+
+def _listed(uri: str) -> Listing:
+    if is_in_a_bucket(uri) and not uris.suffix_of(uri):  # to ask whether it is a folder takes two
+        with suppress(MissingDataError, AccessDeniedError):
+            if entries := store.list_tree(uri):
+                misses.note_present(uri)
+                return True, entries
+    root = store.info(uri)
+    return root.is_dir, store.list_tree(uri) if root.is_dir else [root]
+
+
 class Files:
     """One listing of a file or a folder."""
 
     def __init__(self, uri: str) -> None:
-        root = store.info(uri)
-        self.uri, self.is_dir = uri, root.is_dir
-        self.entries = store.list_tree(uri) if root.is_dir else [root]
+        self.uri, self._listing = uri, _listing(uri)
+        self.is_dir, self.entries = self._listing
         self.by_name = {entry.name: entry for entry in self.entries}
         self.data = sorted(filter(is_data, self.entries), key=_natural_order)
-        if not root.is_dir:
+        if not self.is_dir:
             self.data = self.entries
 
     @cached_property
@@ -78,6 +113,8 @@ class Files:
 
     def check_unchanged(self) -> None:
         """One listing answers for all the files, and for any that were added."""
+        if (_listings.get() or {}).get(self.uri) is self._listing:
+            return
         if not self.is_dir:
             store.check_unchanged(self.entries[0])
             return

@@ -1,12 +1,21 @@
 """What a table in a bucket costs, in requests and bytes."""
 
+import _thread
+import threading
+import time
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from cachetools import LRUCache
 from support.proxy import slow_proxy
 
 import flyte_nb as fnb
+from flyte_nb.storage import ranges
+from flyte_nb.tables import layout
+from flyte_nb.tables.formats import open_table
+from flyte_nb.tables.query.paging import Pager, Sort
 
 
 @pytest.fixture
@@ -39,3 +48,60 @@ def test_small_parts_are_fetched_once_and_together(bucket, proxy, put):
     assert size < traffic.received < 1.1 * size
     assert len(traffic.requests) <= 40 + 3
     assert traffic.most_at_once > 1
+
+
+def test_sorted_pages_fetch_no_byte_twice(bucket, proxy, put):
+    size = put(f"{bucket}/t.parquet", 100_000, row_group_size=20_000)
+    pager = Pager(open_table(f"{bucket}/t.parquet"))
+    pages = [pager.page(list("xyz"), 100 * n, 100, (Sort("x"),)).rows for n in range(12)]
+    assert proxy.traffic().received < 1.03 * size
+    assert pa.concat_tables(pages) == read(f"{bucket}/t.parquet").sort_by("x")[:1200]
+
+
+def test_a_file_that_has_changed_is_not_served_from_the_cache(bucket, put):
+    uri = f"{bucket}/t/part-0.parquet"
+    size = put(uri, 100, 1, compression="none", write_statistics=False)
+    before, pager = read(uri), Pager(open_table(f"{bucket}/t"))
+    pager.page(["x"], 0, 5)
+    assert put(uri, 100, 2, compression="none", write_statistics=False) == size
+    assert read(uri) != before
+    with pytest.raises(fnb.FlyteNbError, match="changed while"):
+        pager.page(["x"], 0, 5)
+
+
+def test_a_table_larger_than_the_cache_is_read_whole(bucket, put, monkeypatch):
+    cache = LRUCache(2**19, getsizeof=len)
+    monkeypatch.setattr(ranges, "_cache", cache)
+    monkeypatch.setattr(ranges, "CACHE_BYTES", cache.maxsize)
+    assert put(f"{bucket}/t.parquet", 100_000, row_group_size=30_000) > 4 * cache.maxsize
+    assert read(f"{bucket}/t.parquet")["x"] == pa.chunked_array(
+        [np.random.default_rng(0).random(100_000)]
+    )
+    assert 0 < cache.currsize <= cache.maxsize
+
+
+def test_one_look_lists_a_table_once(bucket, proxy, put):
+    put(f"{bucket}/t/part-0.parquet", 10)
+    with layout.listed_once():
+        for _ in range(2):
+            Pager(open_table(f"{bucket}/t")).page(["x"], 0, 5)
+    assert len(proxy.traffic().requests) == 2
+
+
+def test_an_interrupt_stops_the_requests(bucket, proxy, put, monkeypatch):
+    monkeypatch.setenv("_F_TE_MAX_COROS", "2")
+    for number in range(40):
+        put(f"{bucket}/t/part-{number}.parquet", 1, number)
+    sent = []
+
+    def interrupt():
+        while len(sent) < 5:
+            sent.extend(proxy.traffic().requests)
+            time.sleep(0.005)
+        _thread.interrupt_main()
+
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        read(f"{bucket}/t")
+    time.sleep(1)
+    assert len(sent + proxy.traffic().requests) < 20

@@ -48,12 +48,15 @@ class Encoder(_BuiltIn, DataFrameEncoder):
     def write(self, frame: Any, folder: str, declared: list[str]) -> None:
         """`declared` names the columns that the frame must have."""
 
+    def member(self) -> str:
+        return self.format.member()
+
     def write_table(self, table: pa.Table, hints: Hints, folder: str, declared: list[str]) -> None:
         check_columns(table.schema, declared)
         if (twice := repeated_name(table.column_names)) is not None:
             raise TypeTransformerFailedError(f"column {twice!r} appears twice; rename one of them")
-        layout.check_replaceable(folder, self.format.member())
-        self.format.write(table, uris.join(folder, self.format.member()), hints)
+        layout.check_replaceable(folder, self.member())
+        self.format.write(table, uris.join(folder, self.member()), hints)
 
 
 class Decoder(_BuiltIn, DataFrameDecoder):

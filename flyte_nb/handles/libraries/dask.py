@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError
 from flyte_nb.handles.libraries.base import Decoder, Encoder, handlers
-from flyte_nb.storage import backends, settings, store, transfer, uris
+from flyte_nb.storage import settings, store, transfer, uris
 from flyte_nb.storage.settings import Settings
+from flyte_nb.storage.store_options import options_for
 from flyte_nb.tables import layout
 from flyte_nb.tables.arrow_types import plain_type
 from flyte_nb.tables.formats.base import TableFormat
@@ -27,7 +28,7 @@ from flyte_nb.work.progress import watching, without_progress
 
 def _worker_settings(uri: str) -> Settings:
     """A worker has neither the kernel's settings nor its environment."""
-    options = {uris.protocol_of(uri): backends.options_for(uri)}
+    options = {uris.protocol_of(uri): options_for(uri)}
     return replace(settings.current(), storage_options=options)
 
 

@@ -14,6 +14,7 @@ __all__ = ["Page", "Pager", "Sort"]
 
 # One query finds the rows of this many positions, which serves a good while of scrolling.
 _WINDOW = 1024
+_BYTES_AHEAD = 16 * 2**20
 
 Sorts = tuple[Sort, ...]
 Filters = tuple[Filter, ...]
@@ -25,12 +26,30 @@ class Page(NamedTuple):
     total: int
 
 
+class _Taken(NamedTuple):
+    """Scattered rows cost the groups that they are in, so whoever pages on gets many at once."""
+
+    query: object
+    positions: range
+    numbers: list[int]
+    rows: pa.Table
+
+    def holds(self, wanted: range) -> bool:
+        return self.positions.start <= wanted.start and wanted.stop <= self.positions.stop
+
+    @property
+    def reach(self) -> int:
+        """How many such rows may be kept."""
+        return _BYTES_AHEAD * len(self.rows) // (int(self.rows.nbytes) or 1)
+
+
 class Pager:
     """Every answer is of the version that `table` was opened at, or `ChangedDataError`."""
 
     def __init__(self, table: StoredTable) -> None:
         self.table = table
         self._selector = Selector(table)
+        self._taken: _Taken | None = None
         self._count = functools.lru_cache(8)(self._selector.count)
         self._numbers = functools.lru_cache(8)(self._selector.numbers)
 
@@ -45,12 +64,32 @@ class Pager:
     ) -> Page:
         with self.table.still_current():
             self.table.check_columns(names)
-            total, numbers = self._count(filters, search), []
-            for position in range(offset, min(offset + limit, total)):
-                start = position - position % _WINDOW
-                window = self._numbers(sorts, filters, search, range(start, start + _WINDOW))
-                numbers.append(int(window[position - start]))
-            return Page(self.table.take(numbers, names), numbers, total)
+            total = self._count(filters, search)
+            wanted = range(min(offset, total), min(offset + limit, total))
+            query = (tuple(names), sorts, filters, search)
+            taken = self._taken if self._taken and self._taken.query == query else None
+            if not (taken and taken.holds(wanted)):
+                ahead = taken.reach if taken and (sorts or filters or search) else 0
+                window_end = min(wanted.start - wanted.start % _WINDOW + _WINDOW, total)
+                positions = range(
+                    wanted.start, max(wanted.stop, min(wanted.start + ahead, window_end))
+                )
+                numbers = self._numbers_at(positions, sorts, filters, search)
+                rows = self.table.take(numbers, names)
+                taken = self._taken = _Taken(query, positions, numbers, rows)
+            first = wanted.start - taken.positions.start
+            rows = taken.rows.slice(first, len(wanted))
+            return Page(rows, taken.numbers[first : first + len(wanted)], total)
+
+    def _numbers_at(
+        self, positions: range, sorts: Sorts, filters: Filters, search: str
+    ) -> list[int]:
+        numbers = []
+        for position in positions:
+            start = position - position % _WINDOW
+            window = self._numbers(sorts, filters, search, range(start, start + _WINDOW))
+            numbers.append(int(window[position - start]))
+        return numbers
 
     def all_rows(
         self, names: Sequence[str], sorts: Sorts = (), filters: Filters = (), search: str = ""
