@@ -98,6 +98,10 @@ class Comparison:
         pickles = pickle_store.pickle_bytes(a), pickle_store.pickle_bytes(b)
         if pickles[0] == pickles[1]:
             return []
+        from flyte_nb.analysis.array_diffs import compare_by_value
+
+        if (changes := compare_by_value(*pickles, steps, self.terms.tolerance)) is not None:
+            return changes
         self.terms.note(
             "Pickles are compared as bytes, never loaded: equal objects can pickle differently."
         )

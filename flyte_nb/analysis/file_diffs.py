@@ -33,9 +33,12 @@ def _by_content(
     a: Entry, b: Entry, steps: Steps, terms: Terms, stated_format: str
 ) -> list[Change] | None:
     """Each way to compare answers None for files of another kind."""
+    from flyte_nb.analysis.array_diffs import compare_by_value
     from flyte_nb.analysis.table_diffs import compare_table_files
 
-    changes = compare_table_files(a.uri, b.uri, stated_format, steps, terms)
+    changes = compare_by_value(a, b, steps, terms.tolerance, stated_format)
+    if changes is None:
+        changes = compare_table_files(a.uri, b.uri, stated_format, steps, terms)
     return compare_text_files(a, b, steps) if changes is None else changes
 
 

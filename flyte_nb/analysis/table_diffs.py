@@ -34,7 +34,7 @@ def compare_table_files(
 ) -> list[Change] | None:
     """None unless both files can be read as tables."""
     try:
-        found = [formats.recognise(uri) or formats.named(stated_format) for uri in (a, b)]
+        found = [formats.recognise(uri, stated_format) for uri in (a, b)]
         if not (found[0] and found[1]):
             return None
         left, right = formats.open_table(a, found[0].name), formats.open_table(b, found[1].name)

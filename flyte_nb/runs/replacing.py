@@ -79,7 +79,7 @@ def _like(old: Subtree, value: Any) -> Subtree:
         return _like_literal(successor(old), value)
     plain = without_hints(old)
     new = _like(plain, value) if isinstance(plain, Literal) else _like_field(old, value)
-    return as_variant_like(old, new, type(value) if _is_instance_of_record(value) else None)
+    return as_variant_like(old, new, type(value), is_record=_is_instance_of_record(value))
 
 
 def _like_each(pairs: Pairs) -> dict[Any, Subtree]:
@@ -135,7 +135,9 @@ def _like_union(old: Literal, value: Any) -> Literal:
     if value is None:
         return convert.write(None, int | None, [])
     if shape_of(union.value) == "none_type":
-        return _untagged(value)
+        return (
+            convert.write(value, type(value) | None, []) if _needs_tag(value) else _untagged(value)
+        )
     is_other_class = type_name(union.type) not in ("record", type(value).__name__)
     if is_record(union.value) and is_other_class and _is_instance_of_record(value):
         return convert.write(value, type(value) | None, [])
@@ -146,6 +148,11 @@ def _like_union(old: Literal, value: Any) -> Literal:
     return old
 
 
+def _needs_tag(value: Any) -> bool:
+    """Whether its Literal would pass for a str or a datetime, were that a variant too."""
+    return isinstance(value, enum.Enum) or type(value) is dt.date
+
+
 def _untagged(value: Any) -> Literal:
     """Where nothing shows the type, the form that both SDKs read as the most types.
 
@@ -154,7 +161,9 @@ def _untagged(value: Any) -> Literal:
     """
     if type(value) is list:
         return container_of([_untagged(item) for item in value])
-    if isinstance(value, str) and (os.path.isfile(value) or "://" in value):
+    if _needs_tag(value):
+        notes.note_loss("nothing shows whether this place is a union; pass python_type=")
+    elif isinstance(value, str) and (os.path.isfile(value) or "://" in value):
         notes.note_loss("it is stored as text; if the task takes a file, give a File")
     return convert.write(value, dict if type(value) is dict and can_tag(value) else None, [])
 
@@ -193,7 +202,8 @@ def _typed_like(old: Any, value: Any) -> tuple[Any, Any]:
     is_date = cls is dt.datetime and type(value) is dt.date
     if is_date or (cls is str and isinstance(value, enum.Enum)):
         return value, type(value)
-    return as_base(value, cls, TypeHint.of(cls)) if cls in _PRIMITIVES else value, cls
+    is_coerced = cls in _PRIMITIVES and type(value) is not type(old)
+    return as_base(value, cls, TypeHint.of(cls)) if is_coerced else value, cls
 
 
 def _stored_like(old: Reference, value: Any) -> tuple[Any, Any]:

@@ -84,9 +84,9 @@ def fetch_offloaded(literal: Literal) -> Literal:
     return follow(literal)[0]
 
 
-def unwrap(literal: Literal) -> Literal:
+def unwrap(literal: Literal | Hinted) -> Literal:
     """The Literal inside any union wrappers and offloading stubs."""
-    return follow_and_unwrap(literal, None)[0]
+    return follow_and_unwrap(without_hints(literal), None)[0]
 
 
 def open_node(node: Subtree) -> Any:

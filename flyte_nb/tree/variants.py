@@ -46,10 +46,12 @@ def _stated_name(stated: LiteralType) -> str:
     return "" if _EVIDENT.search(name) else name
 
 
-def as_variant_like(old: Body, new: Body, cls: type | None) -> Body:
-    """A field may be a union without showing it, so a record that is put there names its class."""
-    if cls is not None:
-        return with_hints(new, {"variant": cls.__name__, _UNASKED: True})
+def as_variant_like(old: Body, new: Body, cls: type, *, is_record: bool) -> Body:
+    """A field may be a union without showing it, so what is put there may name its class."""
     hints = old.hints if isinstance(old, Hinted) else {}
-    kept = {name: hints[name] for name in ("variant", _UNASKED) if name in hints}
+    is_leaf = not isinstance(without_hints(new), dict | list)
+    if is_record or (is_leaf and "variant" in hints):
+        return with_hints(new, {"variant": cls.__name__, _UNASKED: True})
+    is_alike = type(without_hints(old)) is type(without_hints(new))
+    kept = {name: hints[name] for name in ("variant", _UNASKED) if name in hints and is_alike}
     return with_hints(new, kept) if kept else new

@@ -44,7 +44,6 @@ _REFUSALS = (
     text_format.Error,
 )
 LITERAL_SUFFIXES = frozenset({".pb", *_FORM_OF_SUFFIX})
-TABLE_SUFFIXES = frozenset({".parquet", ".pq", ".csv", ".tsv"})
 
 
 def _text_form(name: str) -> str | None:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from flyteidl2.task.common_pb2 import Outputs
+from support.samples import Adam, Sgd, Tide
 from support.views import MARKUP
 
 import flyte_nb as fnb
@@ -178,3 +180,44 @@ def test_the_index_that_filtering_leaves_is_not_a_new_column():
     (change,) = fnb.diff(before, before.drop(index=2)).changes
     assert (change.after, change.table.schema) == ("3 rows × 1 column", {})
     assert change.table.details == ["the index"]
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "python_type"),
+    [
+        (Adam(0.1), Sgd(0.1), Adam | Sgd),
+        ([Adam(0.1)], [Sgd(0.1)], list[Adam | Sgd]),
+        ((1, Adam(0.1)), (1, Sgd(0.1)), tuple[int, Adam | Sgd]),
+        (Tide.EBB, "EBB", Tide | str),
+        ({"s": (1, 2)}, {"s": [1, 2]}, dict),
+        ({1: "a"}, {True: "a"}, dict),
+    ],
+)
+def test_equal_content_of_another_type_is_a_change(a, b, python_type):
+    assert fnb.diff(fnb.to_literal(a, python_type), fnb.to_literal(b, python_type))
+
+
+def test_long_texts_show_where_they_part():
+    start = "select kg\n" + "union all\n" * 50
+    (change,) = fnb.diff({"q": start + "2030"}, {"q": start + "2031"}).changes
+    assert (change.before[-5:], change.after[-5:]) == ("2030'", "2031'")
+    assert change.detail == "from character 514, in line 52"
+
+
+def test_a_tasks_folder_stands_for_its_file_of_the_same_name():
+    fnb.save("a0/inputs.pb", {"n": 1})
+    fnb.save("a0/outputs.pb", {"o0": 2})
+    assert not fnb.diff("a0", "a0/outputs.pb")
+    assert paths(fnb.save("other/inputs.pb", {"n": 5}), "a0") == ["n"]
+
+
+def test_the_outputs_of_flytes_local_run_are_their_values():
+    from flyte.remote import ActionOutputs
+
+    assert paths(ActionOutputs(Outputs(), (2, "a")), ActionOutputs(Outputs(), (3, "a"))) == ["o0"]
+
+
+def test_one_change_among_many_records_and_a_longer_list():
+    before = [{"n": n, "name": "a/b"} for n in range(50)]
+    after = [*before[:7], {"n": 0, "name": "a/b"}, *before[8:], before[0]]
+    assert paths(before, after) == ["[7].n", "[50]"]

@@ -226,3 +226,27 @@ def test_an_optional_enum_states_its_choices():
     assert inputs.replace("x", "FLOOD").value("x", Tide | None) is Tide.FLOOD
     with pytest.raises(fnb.UnknownNameError, match="x: no choice 'FLOD'; did you mean 'FLOOD'"):
         inputs.replace("x", "FLOD")
+
+
+@pytest.mark.parametrize(
+    ("old", "value", "words"),
+    [
+        ((1, "a"), (1,), "expected 2 items"),
+        (Config(), {"layers": [1]}, "expected a field 'optimiser'"),
+    ],
+)
+def test_a_tuple_cannot_shrink_nor_a_record_lose_a_field(old, value, words):
+    with pytest.raises(TypeTransformerFailedError, match=words):
+        holding(old).replace("x", value)
+
+
+def test_a_new_value_is_not_the_old_artifact():
+    old = fnb.to_literal([[1], [2]])
+    for part in (old, *old.collection.literals):
+        part.artifact_id.version = "v7"
+    new = holding(old).replace("x[0][0]", 5)["x"]
+    assert [part.artifact_id.version for part in (new, *new.collection.literals)] == ["", "", "v7"]
+
+
+def test_a_path_may_be_given_by_either_keyword():
+    assert holding([3]).value(path="x[0]") == holding([3]).value(name="x[0]") == 3

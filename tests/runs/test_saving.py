@@ -164,3 +164,11 @@ def test_swapped_arguments_get_a_short_traceback():
     with pytest.raises(fnb.FlyteNbError, match="expected a path or a URI, found dict") as caught:
         fnb.save({"n": 1}, "inputs.pb")
     assert len(caught.traceback) == 1
+
+
+def test_without_hints_the_literals_are_an_sdks_and_the_loss_is_named():
+    values = {"config": {"shape": (2, 3), "name": "a"}, "n": 1}
+    with pytest.warns(fnb.LossyConversionWarning, match=r"^config\.shape: without hints"):
+        fnb.save("inputs.pb", values, hints=False)
+    assert fnb.load("inputs.pb")["config"] == fnb.to_literal({"shape": [2, 3], "name": "a"})
+    assert fnb.save("inputs.pb", {"n": 1}, hints=False).value("n") == 1
