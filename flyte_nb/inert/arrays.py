@@ -18,7 +18,6 @@ Values = np.ndarray[Any, Any]
 _DIMENSIONS = 32
 _CHUNK_BYTES = 8 * 2**20
 _GAP_BYTES = 32 * 1024  # a shorter gap is read along, to save a request
-_REQUEST_BYTES = 8 * 1024  # what a request counts for, however little it brings
 _SAMPLED_RUNS = 16
 
 
@@ -134,10 +133,10 @@ class Array:
         """About how many bytes `read` would fetch or fill."""
         if self.data is not None and self.data.is_packed:
             return max(self.end, self.size * self.width)
-        apart = self._axes_apart
+        apart, jump = self._axes_apart, self.data.jump_bytes if self.data else 0
         runs = math.prod(self.shape[axis] for axis in apart)
         run = self._span_of([axis for axis in range(len(self.shape)) if axis not in apart])
-        return max(runs * run * self.width + (runs - 1) * _REQUEST_BYTES, self.size * self.width)
+        return max(runs * run * self.width + (runs - 1) * jump, self.size * self.width)
 
     def read(self) -> Values:
         """All elements. A type that numpy lacks comes as float32."""

@@ -38,7 +38,12 @@ _BARE: dict[bytes, Callable[[Any], Any]] = {
     ),
     b"\x5d\x00": lzma.open,
 }
-SUFFIXES = frozenset(f".{name}" for name in _UNPACKERS)
+
+
+def plain_suffix(name: str) -> str:
+    """The suffix of a name, or the one before that of a compression: ``csv`` for ``a.csv.gz``."""
+    _, *suffixes = name.lower().split(".")
+    return next((suffix for suffix in reversed(suffixes[-2:]) if suffix not in _UNPACKERS), "")
 
 
 def unpacked(span: Span, head: bytes, *, bare: bool = False) -> Span:

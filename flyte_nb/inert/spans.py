@@ -9,11 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 from flyte_nb.errors import FlyteNbError, UnreadableDataError
+from flyte_nb.storage import uris
 from flyte_nb.storage.ranges import read_range
 from flyte_nb.storage.store import Entry
 
 UNPACKED_BYTES = 128 * 2**20
 _FIRST_READ = 2 * 1024
+_REMOTE_JUMP = 64 * 1024  # a bucket is read in blocks
 _LONGEST_READ = 2**20
 
 
@@ -26,6 +28,8 @@ class Span(abc.ABC):
     size: int
     # Reading any byte means unpacking all that come before it.
     is_packed = False
+    # What a read at a new place counts for, however little it asks.
+    jump_bytes = _FIRST_READ
 
     @abc.abstractmethod
     def read(self, start: int, end: int) -> bytes:
@@ -56,6 +60,8 @@ class InMemory(Span):
 class Stored(Span):
     def __init__(self, entry: Entry) -> None:
         self._entry, self.size = entry, entry.size
+        if not uris.is_local(entry.uri):
+            self.jump_bytes = _REMOTE_JUMP
 
     def read(self, start: int, end: int) -> bytes:
         return read_range(self._entry, start, min(end, self.size))
@@ -66,7 +72,7 @@ class Part(Span):
 
     def __init__(self, whole: Span, find_start: Callable[[], int], size: int) -> None:
         self._whole, self._start = whole, functools.cache(find_start)
-        self.size, self.is_packed = size, whole.is_packed
+        self.size, self.is_packed, self.jump_bytes = size, whole.is_packed, whole.jump_bytes
 
     def read(self, start: int, end: int) -> bytes:
         return self._whole.read(self._start() + start, self._start() + min(end, self.size))
@@ -154,7 +160,7 @@ class Stream(io.RawIOBase):
         ahead = min(2 * len(self._buffer), _LONGEST_READ, self.allowance) if goes_on else 0
         start = self._position + len(kept)
         end = min(max(self._position + size, start + max(int(ahead), _FIRST_READ)), self.span.size)
-        self._spend(max(0, end - start))
+        self._spend(max(end - start, 0 if goes_on else self.span.jump_bytes))
         self._buffer = kept + self._caller.copy().run(self.span.read, start, end)
         self._buffered_at = self._position
 

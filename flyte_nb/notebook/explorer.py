@@ -1,6 +1,7 @@
 """The literal explorer's side in the kernel."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, cast
 
 import traitlets
 
@@ -11,9 +12,12 @@ from flyte_nb.paths import parse_path
 from flyte_nb.storage import access
 from flyte_nb.view import outline
 from flyte_nb.view.literals import LiteralView
-from flyte_nb.view.model import Node
+from flyte_nb.view.model import Filter, Node, Sort
 from flyte_nb.view.queries import Reply, Session
 from flyte_nb.view.sources import open_source
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class LiteralExplorer(QueryWidget):
@@ -23,6 +27,7 @@ class LiteralExplorer(QueryWidget):
     columns = traitlets.List(
         traitlets.Unicode(), help="The ticked columns of the chosen dataset; empty means all."
     ).tag(sync=True)
+    _query = traitlets.Dict(help="The grid's sort, filters and search.").tag(sync=True)
     _opening = traitlets.Dict().tag(sync=True)
 
     def __init__(self, thing: Any, *, fetch: bool = False, _expression: str | None = None) -> None:
@@ -47,6 +52,44 @@ class LiteralExplorer(QueryWidget):
             return convert.read(thing.source, python_type, steps, columns, allow_pickle)
         return thing.value(python_type, allow_pickle)
 
+    @entry_point
+    def rows(
+        self,
+        path: str | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+        sort: Sequence[str | tuple[str, str]] | None = None,
+        filters: Sequence[tuple[Any, ...]] | None = None,
+        search: str | None = None,
+    ) -> "pd.DataFrame":
+        """The chosen table as it is on screen: projected, filtered and sorted.
+
+        Args:
+            path: Another table, to which nothing on screen applies.
+            columns: In place of the ticked ones.
+            sort: Names, or pairs such as ``("km", "descending")``, the weightiest first.
+            filters: Such as ``("km", ">=", "3")`` or ``("note", "not null")``; all must hold.
+            search: Text that some cell of the row must contain, in any case.
+        """
+        from flyte_nb.view.rows import Query
+
+        request = dict(self._query) if path is None else {}
+        if sort is not None:
+            request["sort"] = list(map(_sort_rule, [sort] if isinstance(sort, str) else sort))
+        if filters is not None:
+            request["filters"] = list(map(_filter_rule, filters))
+        if search is not None:
+            request["search"] = search
+        session = self._open_session()
+        steps = tuple(parse_path(self.selected if path is None else path))
+        with session.working(), access.restricted_to(None):
+            thing = session.find(steps)
+            is_dataset = isinstance(thing, LiteralView) and thing.is_dataset
+            names = [columns] if isinstance(columns, str) else columns
+            names = names or (self.columns if path is None else None)
+            names = names or (cast(LiteralView, thing).content.columns if is_dataset else None)
+            return session.table(steps).frame(names, Query.of(request))
+
     @traitlets.validate("selected")
     def _check_selected(self, proposal: Any) -> Any:
         session = self._open_session()
@@ -56,7 +99,7 @@ class LiteralExplorer(QueryWidget):
 
     @traitlets.observe("selected")
     def _forget_columns(self, _change: object) -> None:
-        self.columns = []
+        self.columns, self._query = [], {}
 
     def _open_session(self) -> Session:
         if self._session is None:
@@ -80,6 +123,24 @@ class LiteralExplorer(QueryWidget):
     def close(self) -> None:
         self._session = None
         super().close()
+
+
+def _sort_rule(rule: Any) -> Sort:
+    match rule:
+        case str() | int():
+            return Sort(column=str(rule), descending=False)
+        case (column, "ascending" | "descending" as order):
+            return Sort(column=str(column), descending=order == "descending")
+    raise InvalidArgumentError(f"{rule!r} is no sort such as 'km' or ('km', 'descending')")
+
+
+def _filter_rule(rule: Any) -> Filter:
+    match rule:
+        case (column, "null" | "not null" as operator):
+            return Filter(column=str(column), operator=operator, text="")
+        case (column, str(operator), value):
+            return Filter(column=str(column), operator=operator, text=str(value))
+    raise InvalidArgumentError(f"{rule!r} is no filter such as ('km', '>=', 3) or ('km', 'null')")
 
 
 @entry_point

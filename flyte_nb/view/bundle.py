@@ -1,6 +1,7 @@
 """A view as notebook output, shrunk until it is small enough to save."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from flyte_nb.view.html import tree_html
@@ -11,6 +12,8 @@ from flyte_nb.view.wording import clipped
 Bundle = dict[str, Any]
 
 _OUTPUT_BYTES = 47_000
+_PICTURE_BYTES = 13_000  # which a bundle holds twice
+_SMALLEST_PICTURE_BYTES = 400
 # How many children, columns and levels to keep, and the longest text.
 _STEPS = ((50, 400), (30, 200), (20, 100), (12, 80), (8, 60), (4, 60), (2, 40), (1, 40))
 
@@ -24,6 +27,7 @@ def fits(bundle: Bundle) -> bool:
 def bundle_of(root: Node) -> Bundle:
     for breadth, length in _STEPS:
         shrunk = _shrunk(root, breadth, length, levels=breadth)
+        _thin_drawings(shrunk, breadth)
         bundle = {
             "text/plain": tree_text(shrunk),
             "text/html": tree_html(shrunk),
@@ -32,6 +36,28 @@ def bundle_of(root: Node) -> Bundle:
         if fits(bundle):
             break
     return bundle
+
+
+def _thin_drawings(root: Node, breadth: int) -> None:
+    """The first few nodes keep their charts, and all pictures share a number of bytes."""
+    nodes = list(_all_nodes(root))
+    for node in [node for node in nodes if node.get("charts") or node.get("bars")][breadth // 2 :]:
+        node["charts"], node["bars"] = [], []
+        node["notes"] = [*node.get("notes", []), "Its chart is left out."]
+    if drawn := [node for node in nodes if node.get("pictures")]:
+        from flyte_nb.view.pictures import within
+
+        limit = _PICTURE_BYTES * min(breadth, 30) // 30 // sum(len(n["pictures"]) for n in drawn)
+        for node in drawn:
+            fitting = limit >= _SMALLEST_PICTURE_BYTES
+            node["pictures"] = [within(picture, limit) for picture in node["pictures"] if fitting]
+            node["notes"] = node.get("notes", []) + ["Its pictures are left out."] * (not fitting)
+
+
+def _all_nodes(node: Node) -> Iterator[Node]:
+    yield node
+    for child in node.get("children", []):
+        yield from _all_nodes(child)
 
 
 def _shrunk(node: Node, breadth: int, length: int, levels: int) -> Node:
@@ -46,7 +72,11 @@ def _shrunk(node: Node, breadth: int, length: int, levels: int) -> Node:
         kept = node["children"][: breadth if levels else 0]
         small["children"] = [_shrunk(child, breadth, length, levels - 1) for child in kept]
     if len(node.get("text", "")) > length * 20:
-        small["text"] = "…" + node["text"][-length * 20 :]
+        is_traceback = node["kind"] in ("error", "run")  # whose end says the most
+        start = "" if is_traceback else node["text"][: length * 10] + "…\n"
+        small["text"] = start + "…" + node["text"][len(start) - length * 20 :]
+    if "facts" in node:
+        small["facts"] = [(label, clipped(fact, length * 5)) for label, fact in node["facts"]]
     if table := node.get("table"):
         small["table"] = {
             **table,

@@ -1,6 +1,6 @@
 """A dataset's view, from its footers and first rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -11,46 +11,49 @@ from flyte_nb.tables.cell_text import cell_texts
 from flyte_nb.tables.column_types import declarable_type
 from flyte_nb.tables.parts import ColumnFacts
 from flyte_nb.tables.projection import column_paths
+from flyte_nb.tables.query.shown import as_shown
 from flyte_nb.tables.stored import StoredTable
-from flyte_nb.tree.references import Reference
 from flyte_nb.view.model import Column, Node, Table
 from flyte_nb.view.viewable import noting_failure
-from flyte_nb.view.wording import clipped, counted, size_text
+from flyte_nb.view.wording import clipped, counted
 from flyte_nb.wire.naming import type_name
 
-_COLUMNS = 40
+_COLUMNS = (40, 2000)  # at a glance, and in the explorer
 _ROWS = 5
 
 
 def describe_dataset(
-    node: Node, reference: Reference, table: StoredTable, limit: int = _COLUMNS, rows: int = _ROWS
+    node: Node, stored: StoredTable, declared: Mapping[str, str], closely: bool
 ) -> None:
-    schema = table.schema
-    declared = {c.name: type_name(c.literal_type) for c in reference.declared.columns}
-    kept = [n for n in schema.names if not declared or n in declared or _has_field(n, declared)]
-    is_kept = set(kept)
-    listed = set([*kept, *(n for n in schema.names if n not in is_kept)][:limit])
+    """`declared` has the types of a projection. The explorer asks for its rows by pages."""
+    table, limit = as_shown(stored), _COLUMNS[closely]
+    schema, index = table.schema, set(table.index_names)
+    own = [name for name in schema.names if name not in index]
+    kept = [name for name in own if not declared or name in declared or _has_field(name, declared)]
+    is_kept = index | set(kept)
+    listed = index | set([*kept, *(name for name in own if name not in is_kept)][:limit])
     names = [name for name in schema.names if name in listed]
     facts = table.facts(names)
     columns = [
-        _column(schema.field(n), facts.columns.get(n), declared.get(n), n in is_kept) for n in names
+        column_of(schema.field(n), facts.columns.get(n), declared.get(n), n in is_kept)
+        for n in names
     ]
+    for column in columns[: len(index)]:
+        column["isIndex"] = True
     model = node["table"] = Table(
-        columns=columns, columnCount=len(schema), rowCount=facts.rows, shown=[], rows=[]
+        columns=columns, columnCount=len(own), rowCount=facts.rows, shown=[], rows=[]
     )
-    size = size_text(sum(member.size for member in table.members))
     length = "? rows" if facts.rows is None else counted(facts.rows, "row")
-    parts = f" in {len(table.members):,} parts" * (len(table.members) > 1)
-    node["type"] = f"DataFrame[{table.format}]"
-    node["preview"] = f"{length} × {counted(len(schema), 'column')}, {size}{parts}"
+    node["preview"] = f"{length} × {counted(len(own), 'column')}"
     notes = node.setdefault("notes", [])
-    notes += [*facts.notes, *_projection_notes(schema, list(declared), kept)]
-    if not rows:
+    notes += [*facts.notes, *_projection_notes(schema, list(declared), kept, own)]
+    if closely:
+        notes += [f"Only the first {limit:,} columns are shown."] * (len(own) > limit)
         return
     with noting_failure(node):
-        head = table.head(rows, kept[:limit])
+        head = table.head(_ROWS, wanted := [*table.index_names, *kept[:limit]])
         model["shown"], model["rows"] = head.column_names, text_rows(head)
-        if skipped := len(kept[:limit]) - head.num_columns:
+        if skipped := len(wanted) - head.num_columns:
             notes.append(
                 f"First rows leave out {counted(skipped, 'column')} that are slow to read."
             )
@@ -63,17 +66,21 @@ def describe_in_memory(node: Node, frame: Any) -> None:
         from flyte_nb.tables.formats import PARQUET
         from flyte_nb.tables.pandas.store import store_frame
 
-        head = store_frame(frame.iloc[:_ROWS, :_COLUMNS], PARQUET, lambda _: None)[0]
+        first = frame.iloc[:_ROWS, : _COLUMNS[0]]
+        table = as_shown(StoredTable.of(*store_frame(first, PARQUET, lambda _: None)))
     elif hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "shape"):
-        head = pa.table(frame[:_ROWS])
-        head = head.select(range(min(head.num_columns, _COLUMNS)))
+        first = pa.table(frame[:_ROWS])
+        table = StoredTable.of(first.select(range(min(first.num_columns, _COLUMNS[0]))))
     else:
         return
-    rows, width = frame.shape
+    head, (rows, width) = table.read(), frame.shape
+    columns = [column_of(field) for field in head.schema]
+    for column in columns[: len(table.index_names)]:
+        column["isIndex"] = True
     node["preview"] = f"{counted(rows, 'row')} × {counted(width, 'column')}"
     node["table"] = Table(
-        columns=[_column(field, None, None, kept=True) for field in head.schema],
-        columnCount=max(width, head.num_columns),
+        columns=columns,
+        columnCount=width,
         rowCount=rows,
         shown=head.column_names,
         rows=text_rows(head),
@@ -85,14 +92,16 @@ def text_rows(table: pa.Table) -> list[list[str | None]]:
     return [list(row) for row in zip(*texts, strict=True)]
 
 
-def _has_field(name: str, declared: dict[str, str]) -> bool:
+def _has_field(name: str, declared: Mapping[str, str]) -> bool:
     return any(other.startswith(f"{name}.") for other in declared)
 
 
-def _projection_notes(schema: pa.Schema, declared: list[str], kept: list[str]) -> list[str]:
+def _projection_notes(
+    schema: pa.Schema, declared: list[str], kept: list[str], own: list[str]
+) -> list[str]:
     if not declared:
         return []
-    dropped = sorted(set(schema.names) - set(kept), key=schema.names.index)
+    dropped = sorted(set(own) - set(kept), key=own.index)
     known = [".".join(path) for path in column_paths(schema)]
     missing = [unknown_name("column", name, known) for name in set(declared) - set(known)]
     return [
@@ -106,7 +115,12 @@ def _listed(names: Sequence[str]) -> str:
     return (shown or "nothing") + f" and {len(names) - 12:,} more" * (len(names) > 12)
 
 
-def _column(field: pa.Field, facts: ColumnFacts | None, declared: str | None, kept: bool) -> Column:
+def column_of(
+    field: pa.Field,
+    facts: ColumnFacts | None = None,
+    declared: str | None = None,
+    kept: bool = True,
+) -> Column:
     kind = arrow_types.plain_type(field.type)
     column = Column(
         name=field.name,

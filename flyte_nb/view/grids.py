@@ -1,6 +1,6 @@
 """The two small tables of a dataset's static view, for HTML and text alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from flyte_nb.view.model import Cell as Cell
@@ -18,10 +18,24 @@ def grids_of(table: Table) -> list[Grid]:
     return [_row_grid(table)] if table.get("bare") else [_column_grid(table), _row_grid(table)]
 
 
+def plain_table(columns: Mapping[str, Sequence[str | int]], total: int) -> Table:
+    """The first of `total` rows of texts and counts, without importing pyarrow."""
+    kinds = {n: "number" if isinstance(cells[0], int) else "text" for n, cells in columns.items()}
+    rows = zip(*columns.values(), strict=True)
+    return Table(
+        columns=[Column(name=name, type="", kind=kind, kept=True) for name, kind in kinds.items()],
+        columnCount=len(columns),
+        rowCount=total,
+        shown=list(columns),
+        rows=[[cell if isinstance(cell, str) else f"{cell:,}" for cell in row] for row in rows],
+        bare=True,
+    )
+
+
 def _column_grid(table: Table) -> Grid:
     columns = table["columns"]
     getters: dict[str, Callable[[Column], str]] = {
-        "column": lambda c: c["name"],
+        "column": _name,
         "stored": lambda c: c["type"],
         "declared": _declared,
         "nulls": lambda c: f"{c['nulls']:,}" if "nulls" in c else "",
@@ -33,6 +47,11 @@ def _column_grid(table: Table) -> Grid:
     used = {header: get for header, get in getters.items() if any(map(get, columns))}
     numeric = frozenset(i for i, header in enumerate(used) if header == "nulls")
     return Grid(list(used), [[get(c) for get in used.values()] for c in columns], numeric)
+
+
+def _name(column: Column) -> str:
+    is_unmarked = column.get("isIndex", False) and not column["name"].startswith("(index")
+    return column["name"] + " (index)" * is_unmarked
 
 
 def _declared(column: Column) -> str:
@@ -49,13 +68,16 @@ def _row_grid(table: Table) -> Grid:
 
 
 def left_out(node: Node) -> list[str]:
-    """What a static view does not show of a node."""
+    """What a static view does not show of a node's members."""
+    missing = node.get("count", 0) - len(node.get("children", []))
+    return [f"… {missing:,} more left out"] * (missing > 0)
+
+
+def left_out_of(table: Table) -> list[str]:
     lines = []
-    if missing := node.get("count", 0) - len(node.get("children", [])):
-        lines.append(f"… {missing:,} more left out")
-    if table := node.get("table"):
-        if columns := table["columnCount"] - len(table["columns"]):
-            lines.append(f"… {counted(columns, 'more column')} left out")
-        if table["rows"] and table["rowCount"] != len(table["rows"]):
-            lines.append(f"… showing the first {counted(len(table['rows']), 'row')}")
+    if columns := table["columnCount"] - sum("isIndex" not in c for c in table["columns"]):
+        lines.append(f"… {counted(columns, 'more column')} left out")
+    if table["rows"] and table["rowCount"] != len(table["rows"]):
+        total = f" of {table['rowCount']:,}" if table.get("bare") and table["rowCount"] else ""
+        lines.append(f"… showing the first {counted(len(table['rows']), 'row')}{total}")
     return lines

@@ -2,8 +2,8 @@
 
 from markupsafe import Markup
 
-from flyte_nb.view.grids import Grid, grids_of, left_out
-from flyte_nb.view.model import Node
+from flyte_nb.view.grids import Grid, grids_of, left_out, left_out_of
+from flyte_nb.view.model import CHART_HEIGHT, CHART_WIDTH, Bar, Chart, Node, Picture
 
 _OPEN_CHILDREN = 8
 # Colours derive from the text's, so any theme of any front end suits.
@@ -27,6 +27,18 @@ _STYLE = Markup(
     ".fnbs em{opacity:.55}"
     "</style>"
 )
+_DRAWING_STYLE = Markup(
+    "<style>"
+    ".fnbs .chart{display:inline-block;width:420px;max-width:100%;margin:.3em 1.5em .3em 0}"
+    ".fnbs.fnbs svg{display:block;width:100%;height:70px;overflow:visible;background:#8881}"
+    ".fnbs .end{float:right}.fnbs .area{fill:#3b82c4}.fnbs .gaps{fill:#f03e3e55}"
+    ".fnbs .line{fill:none;stroke:#3b82c4;stroke-width:1.5;stroke-linecap:round;"
+    "stroke-linejoin:round;vector-effect:non-scaling-stroke}"
+    ".fnbs .bar{height:1em;margin-top:.3em;background:#3b82c4}"
+    ".fnbs.fnbs figure{display:inline-block;margin:.3em .8em .3em 0;vertical-align:top}"
+    ".fnbs.fnbs .crisp{height:128px;min-width:64px;max-width:420px;image-rendering:pixelated}"
+    "</style>"
+)
 _NOTHING = Markup("")
 
 
@@ -37,7 +49,9 @@ def framed(body: Markup) -> str:
 
 
 def tree_html(root: Node) -> str:
-    return framed(_node(root, is_open=True, depth=0))
+    body = _node(root, is_open=True, depth=0)
+    draws = any(mark in body for mark in ("<svg", "<figure>", '<div class="bar"'))
+    return framed(_DRAWING_STYLE + body if draws else body)
 
 
 def _node(node: Node, *, is_open: bool, depth: int) -> Markup:
@@ -56,14 +70,46 @@ def _body(node: Node, depth: int) -> Markup:
     parts += map(note_html, node.get("notes", []))
     if node.get("text"):
         parts.append(Markup("<pre>{}</pre>").format(node["text"]))
+    parts += map(_chart, node.get("charts", []))
+    if bars := node.get("bars"):
+        parts.append(Markup("<table>{}</table>").format(_NOTHING.join(map(_bar, bars))))
+    if pictures := node.get("pictures"):
+        parts.append(Markup("<div>{}</div>").format(_NOTHING.join(map(_picture, pictures))))
     if table := node.get("table"):
-        parts += map(grid_html, grids_of(table))
+        parts += [*map(grid_html, grids_of(table)), *map(note_html, left_out_of(table))]
     children = node.get("children", [])
     for child in children:
         is_summarised = child["preview"][:1] in "[{" and "count" in child
         is_open = not depth and len(children) <= _OPEN_CHILDREN and not is_summarised
         parts.append(_node(child, is_open=child.get("unfolded", is_open), depth=depth + 1))
     return _NOTHING.join([*parts, *map(note_html, left_out(node))])
+
+
+def _chart(chart: Chart) -> Markup:
+    paths = _NOTHING.join(
+        Markup('<path class="{}" d="{}"/>').format(part, chart.get(part))
+        for part in ("gaps", "area", "line")
+        if chart.get(part)
+    )
+    return Markup(
+        '<div class="chart"><small>{title}: {y[0]} to {y[1]}</small>'
+        '<svg viewBox="0 0 {width} {height}" preserveAspectRatio="none">{paths}</svg>'
+        '<small>{x[0]}</small> <small class="end">{x[1]}</small></div>'
+    ).format(**chart, width=CHART_WIDTH, height=CHART_HEIGHT, paths=paths)
+
+
+def _bar(bar: Bar) -> Markup:
+    label, text, start, end = bar
+    return Markup(
+        '<tr><td>{}</td><td class="n">{}</td>'
+        '<td><div class="bar" style="margin-left:{}px;width:{}px"></div></td></tr>'
+    ).format(label, text, 2 * start, 2 * (end - start))
+
+
+def _picture(picture: Picture) -> Markup:
+    template = '<img src="{}" alt="picture"' + ' class="crisp"' * picture["crisp"] + "><br>"
+    image = Markup(template).format(picture["uri"]) if picture["uri"] else _NOTHING
+    return Markup("<figure>{}<small>{}</small></figure>").format(image, picture["label"])
 
 
 def note_html(text: str) -> Markup:

@@ -15,7 +15,7 @@ from flyte_nb.view import protobuf_text
 from flyte_nb.view.containers import Container
 from flyte_nb.view.leaves import FailureView, Scalar
 from flyte_nb.view.model import Detail, Node
-from flyte_nb.view.references import InlinePickleView, ReferenceView, shown
+from flyte_nb.view.references import BlobView, DatasetView, InlinePickleView, shown
 from flyte_nb.view.viewable import StandIn, Viewable, add_fact
 from flyte_nb.view.warehouses import WarehouseView, in_warehouse
 from flyte_nb.view.wording import clipped, size_text
@@ -46,11 +46,13 @@ class LiteralView(StandIn):
     def inner(self) -> Viewable:
         match content := self.content:
             case Items() | Fields():
-                return Container(content, open_node)
+                return Container(content, open_node, self._literal)
             case Reference(kind="dataset") if in_warehouse(content):
                 return WarehouseView(content)
+            case Reference(kind="dataset"):
+                return DatasetView(content, self.steps)
             case Reference():
-                return ReferenceView(content, self.steps)
+                return BlobView(content, self.steps)
             case InlinePickle(data):
                 return InlinePickleView(data)
             case Failure():
@@ -60,6 +62,13 @@ class LiteralView(StandIn):
     @property
     def is_dataset(self) -> bool:
         return isinstance(self.content, Reference) and self.content.kind == "dataset"
+
+    @property
+    def is_pickle(self) -> bool:
+        content = self.content
+        return isinstance(content, InlinePickle) or (
+            isinstance(content, Reference) and content.kind == "pickle"
+        )
 
     @property
     def reads(self) -> bool:

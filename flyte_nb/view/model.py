@@ -10,8 +10,13 @@ VIEW_VERSION = 1
 MIME_TYPE = "application/vnd.flyte-nb.literal+json"
 PAGE_ROWS = 32
 PAGE_COLUMNS = 64
+PAGE_CHILDREN = 100
+CHART_WIDTH = 600
+CHART_HEIGHT = 100
 
 Cell = str | None
+# A label, the value's text, and where the bar starts and ends, in percent.
+Bar = tuple[str, str, int, int]
 
 
 class Column(TypedDict):
@@ -25,6 +30,7 @@ class Column(TypedDict):
     min: NotRequired[str]
     max: NotRequired[str]
     bytes: NotRequired[int]
+    isIndex: NotRequired[bool]  # which is not counted among the columns
 
 
 class Table(TypedDict):
@@ -34,6 +40,23 @@ class Table(TypedDict):
     shown: list[str]  # the columns of `rows`
     rows: list[list[Cell]]
     bare: NotRequired[bool]  # made for the view, so nothing is to be said of its columns
+
+
+class Chart(TypedDict):
+    title: str
+    # SVG paths, in a box of CHART_WIDTH by CHART_HEIGHT.
+    line: NotRequired[str]
+    area: NotRequired[str]
+    gaps: NotRequired[str]
+    x: tuple[str, str]
+    y: tuple[str, str]
+    spark: str  # the same in a line of text
+
+
+class Picture(TypedDict):
+    uri: str  # of data; empty if the label says why there is none
+    label: str
+    crisp: bool  # its pixels are drawn large, and not blended
 
 
 class Node(TypedDict):
@@ -51,6 +74,9 @@ class Node(TypedDict):
     notes: NotRequired[list[str]]
     text: NotRequired[str]
     table: NotRequired[Table]
+    charts: NotRequired[list[Chart]]
+    bars: NotRequired[list[Bar]]
+    pictures: NotRequired[list[Picture]]
     needsFetch: NotRequired[bool]
 
 
@@ -67,12 +93,29 @@ class Page(TypedDict):
     paths: NotRequired[list[str]]  # of what each row stands for
 
 
+class Gallery(TypedDict):
+    pictures: list[Picture]
+    steps: list[str]  # to each picture's file; in a reply, its whole path
+    count: int
+
+
+class Passage(TypedDict):
+    text: str
+    start: int
+    end: int
+
+
 class Detail(TypedDict):
     node: Node
     raw: NotRequired[str]
     literalType: NotRequired[str]
     text: NotRequired[str]
-    image: NotRequired[str]
+    gap: NotRequired[tuple[int, int]]  # the bytes between `text` and `ending`
+    ending: NotRequired[str]
+    html: NotRequired[str]
+    gallery: NotRequired[Gallery]
+    index: NotRequired[str]  # of the slice of an array that is in the table
+    isSlice: NotRequired[bool]
     remark: NotRequired[str]
     members: NotRequired[list[Node]]
     page: NotRequired[Page]
@@ -85,6 +128,7 @@ class Opening(TypedDict):
 
 class Children(TypedDict):
     children: list[Node]
+    offset: int
     count: int
 
 
@@ -101,7 +145,17 @@ class Summary(TypedDict):
     sampled: NotRequired[str]
     bins: NotRequired[list[int]]
     range: NotRequired[tuple[str, str]]
+    edges: NotRequired[list[str]]
     top: NotRequired[list[tuple[str, int]]]
+    values: NotRequired[list[str]]  # of `top`, uncut
+
+
+class Row(TypedDict):
+    fields: list[Node]
+
+
+class WholeCell(TypedDict):
+    text: Cell
 
 
 class Code(TypedDict):
@@ -136,5 +190,9 @@ class Replies(TypedDict):
     search: Matches
     rows: Page
     summary: Summary
+    row: Row
+    cell: WholeCell
+    gallery: Gallery
+    passage: Passage
     code: Code
     fetch: Done

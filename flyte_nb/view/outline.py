@@ -62,7 +62,8 @@ def _unfolded(root: Any) -> Node:
     while level:
         reading = [place for place in level if reads(place)]
         for place in reading[looks:]:
-            add_note(place.node, "Not read for this view; explore it.")
+            if not place.thing.says_enough:
+                add_note(place.node, "Not read for this view; explore it.")
         reading, looks = reading[:looks], max(0, looks - len(reading))
         read = zip(reading, concurrently(look, reading), strict=True)
         opened = [*read, *((place, look(place)) for place in level if not reads(place))]

@@ -8,23 +8,24 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, placed
-from flyte_nb.paths import Steps, parse_path
+from flyte_nb.paths import Steps, format_path, parse_path
 from flyte_nb.storage import access, patience
 from flyte_nb.view import outline
-from flyte_nb.view.literals import viewable
+from flyte_nb.view.literals import LiteralView, viewable
 from flyte_nb.view.model import (
+    PAGE_CHILDREN,
     Children,
     Code,
     Detail,
+    Gallery,
     Matches,
     Node,
     Opening,
-    Page,
+    Passage,
     Refusal,
-    Summary,
 )
 from flyte_nb.view.search import Search
-from flyte_nb.view.snippets import Origin, snippet
+from flyte_nb.view.snippets import Origin, Snippets
 from flyte_nb.view.viewable import Members, Viewable, noting_failure
 from flyte_nb.work.progress import without_progress
 from flyte_nb.work.threads import concurrently
@@ -34,8 +35,6 @@ if TYPE_CHECKING:
 
 Request = dict[str, Any]
 Reply = Mapping[str, Any]
-
-_CHILDREN = 100
 
 
 class Session:
@@ -91,10 +90,11 @@ class Session:
 
     def allow_query(self, steps: Steps) -> bool:
         """False if what is there needs no query."""
-        with self.working():
-            if is_queried := (thing := self.find(steps)).allow_query():
+        with self.working(), suppress(FlyteNbError):
+            if (thing := self.find(steps)).allow_query():
                 self._queried[steps] = thing
-        return is_queried
+                return True
+        return False
 
     def grid(self, steps: Steps) -> "OpenRows | None":
         if self._grid is None or self._grid[0] != steps:
@@ -111,8 +111,12 @@ class Session:
             "children": self._children,
             "detail": self._detail,
             "search": self._find,
-            "rows": self._rows,
-            "summary": self._summary,
+            "rows": lambda steps, request: self.table(steps).page(request),
+            "summary": lambda steps, request: self.table(steps).summary(request),
+            "row": lambda steps, request: self.table(steps).row(request),
+            "cell": lambda steps, request: self.table(steps).cell(request),
+            "gallery": self._gallery,
+            "passage": self._passage,
             "code": self._code,
         }
         if request.get("op") not in handlers:
@@ -135,21 +139,26 @@ class Session:
         return Opening(root=root, detail=detail)
 
     def _children(self, steps: Steps, request: Request) -> Children:
+        """A page from an offset, or the page that is on the way ``toward`` a path."""
         members = self.find(steps).members() or {}
         offset = max(0, int(request.get("offset", 0)))
-        return Children(children=_lines(members, steps, offset), count=len(members))
+        for step in parse_path(request.get("toward", ""))[len(steps) :][:1]:
+            found = (n for n, member in enumerate(members) if member == step or str(member) == step)
+            offset = next(found, 0) // PAGE_CHILDREN * PAGE_CHILDREN
+        return Children(children=_lines(members, steps, offset), offset=offset, count=len(members))
 
     def _detail(self, steps: Steps, request: Request) -> Detail:
         self._grid = None
         if self.queries_unasked:
-            with suppress(FlyteNbError):
-                self.allow_query(steps)
+            self.allow_query(steps)
         place = outline.describe(self.find(steps, afresh=True), steps)
         detail = Detail(node=place.node)
         if (members := outline.look(place, closely=True)) is not None:
             detail["members"] = _lines(members, steps, 0)
         with noting_failure(place.node):
             place.thing.add_details(detail)
+            if members and (gallery := self._gallery(steps, {}))["count"]:
+                detail["gallery"] = gallery
             if grid := self.grid(steps):
                 detail["page"] = grid.first_page(place.node)
         return detail
@@ -160,28 +169,40 @@ class Session:
             self._search = Search(self.root, text)
         return self._search.advance()
 
-    def _table(self, steps: Steps) -> "OpenRows":
+    def table(self, steps: Steps) -> "OpenRows":
         if (grid := self.grid(steps)) is None:
-            raise InvalidArgumentError("this is not a table")
+            raise InvalidArgumentError(f"{format_path(steps) or 'this'} is not a table")
         return grid
 
-    def _rows(self, steps: Steps, request: Request) -> Page:
-        return self._table(steps).page(request)
+    def _gallery(self, steps: Steps, request: Request) -> Gallery:
+        gallery = self.find(steps).gallery(max(0, int(request.get("offset", 0))))
+        if gallery is None:
+            return Gallery(pictures=[], steps=[], count=0)
+        return {**gallery, "steps": [format_path((*steps, name)) for name in gallery["steps"]]}
 
-    def _summary(self, steps: Steps, request: Request) -> Summary:
-        return self._table(steps).summary(request)
+    def _passage(self, steps: Steps, request: Request) -> Passage:
+        start, end = (max(0, int(request[key])) for key in ("start", "end"))
+        return self.find(steps).passage(start, max(start, end), bool(request.get("backwards")))
 
     def _code(self, steps: Steps, request: Request) -> Code:
-        names = request.get("columns")
         trail = [self.find(steps[:depth]) for depth in range(len(steps) + 1)]
-        is_dataset = outline.describe(trail[-1], steps).node["kind"] == "dataset"
-        columns = self._table(steps).python_types(names) if names and is_dataset else None
-        return Code(code=snippet(self._origin, trail, steps, columns))
+        snippets, thing = Snippets(self._origin, trail, steps), trail[-1]
+        if not (names := request.get("columns")):
+            return Code(code=snippets.value())
+        from flyte_nb.view.rows import Query
+
+        table, query = self.table(steps), Query.of(request)
+        is_implied = table.is_all(names)
+        if isinstance(thing, LiteralView) and thing.is_dataset:
+            if not any(query) and (code := snippets.projection(table.python_types(names))):
+                return Code(code=code)
+            is_implied &= not thing.content.columns
+        return Code(code=snippets.rows([] if is_implied else table.without_index(names), query))
 
 
 def _lines(members: Members, steps: Steps, offset: int) -> list[Node]:
     """Some members' lines. A few are looked at, for a table's shape in place of its name."""
-    chosen = itertools.islice(members, offset, offset + _CHILDREN)
+    chosen = itertools.islice(members, offset, offset + PAGE_CHILDREN)
     places = [outline.describe(members[step], (*steps, step)) for step in chosen]
     concurrently(outline.look, list(filter(outline.reads, places))[: outline.LOOKS])
     return [_line_of(place.node) for place in places]

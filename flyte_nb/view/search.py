@@ -68,7 +68,7 @@ class _Walk:
         if identity is not None:
             self._met.add(identity)
         if reads:
-            self._unread.append((thing, steps))
+            (self._unread.appendleft if thing.is_listing else self._unread.append)((thing, steps))
         else:
             yield from self._inside(thing, steps)
 

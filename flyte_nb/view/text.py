@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from flyte_nb.view.grids import Grid, grids_of, left_out
-from flyte_nb.view.model import Cell, Node
+from flyte_nb.view.grids import Grid, grids_of, left_out, left_out_of
+from flyte_nb.view.model import Bar, Cell, Chart, Node
 from flyte_nb.view.wording import clipped
 
 _CELL_WIDTH = 60
@@ -22,13 +22,30 @@ def _lines(node: Node) -> Iterator[str]:
     body = [f"{label}: {fact}" for label, fact in node.get("facts", [])]
     body += node.get("notes", [])
     body += node.get("text", "").expandtabs(4).splitlines()
+    body += [line for chart in node.get("charts", []) for line in _chart_lines(chart)]
+    body += _bar_lines(node.get("bars", []))
+    body += [f"picture: {p['label']}" for p in node.get("pictures", []) if p["label"]]
     if table := node.get("table"):
         body += [line for grid in grids_of(table) for line in ("", *grid_lines(grid))][1:]
+        body += left_out_of(table)
     is_summarised = node["preview"][:1] in "[{" and "…" not in node["preview"] and node["preview"]
     if not (is_summarised and "count" in node):
         body += [line for child in node.get("children", []) for line in _lines(child)]
         body += left_out(node)
     yield from (f"  {line}" for line in body)
+
+
+def _chart_lines(chart: Chart) -> list[str]:
+    (left, right), (low, high) = chart["x"], chart["y"]
+    return [f"{chart['title']} ({low} to {high}): {left} {chart['spark']} {right}"]
+
+
+def _bar_lines(bars: list[Bar]) -> list[str]:
+    def drawn(start: int, end: int) -> str:
+        return " " * (start // 4) + "█" * (end // 4 - start // 4)
+
+    rows: list[list[Cell]] = [[label, text, drawn(start, end)] for label, text, start, end in bars]
+    return grid_lines(Grid(["", "", ""], rows, frozenset([1])))[1:]
 
 
 def grid_lines(grid: Grid, width: int = _CELL_WIDTH) -> list[str]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, NotFetchedError, unknown_name
 from flyte_nb.paths import Step
-from flyte_nb.view.model import Detail, Node
+from flyte_nb.view.model import Detail, Gallery, Node, Passage
 from flyte_nb.view.wording import clipped
 
 if TYPE_CHECKING:
@@ -34,6 +34,16 @@ class Viewable(abc.ABC):
     @property
     def reads(self) -> bool:
         """Whether `look` and `members` read storage. An inline view looks at only a few such."""
+        return False
+
+    @property
+    def says_enough(self) -> bool:
+        """Whether its line needs no apology if it is not looked at."""
+        return False
+
+    @property
+    def is_listing(self) -> bool:
+        """Whether its members are names in a folder, which a search reads before any content."""
         return False
 
     @abc.abstractmethod
@@ -70,6 +80,14 @@ class Viewable(abc.ABC):
 
     def add_details(self, detail: Detail) -> None:  # noqa: B027
         """Adds what only the explorer shows."""
+
+    def gallery(self, offset: int) -> Gallery | None:
+        """A page of the images among its members."""
+        return None
+
+    def passage(self, start: int, end: int, backwards: bool) -> Passage:
+        """The first, or the last, part of the text between two bytes."""
+        raise InvalidArgumentError("this is not a text")
 
     def searchable(self) -> str:
         """The text that a search looks at, beside the name."""
@@ -142,6 +160,12 @@ class StandIn(Viewable):
 
     def add_details(self, detail: Detail) -> None:
         self.inner.add_details(detail)
+
+    def gallery(self, offset: int) -> Gallery | None:
+        return self.inner.gallery(offset)
+
+    def passage(self, start: int, end: int, backwards: bool) -> Passage:
+        return self.inner.passage(start, end, backwards)
 
     def searched(self) -> Members | None:
         return self.inner.searched()

@@ -8,7 +8,15 @@ export const PAGE_ROWS = 32;
 
 export const PAGE_COLUMNS = 64;
 
+export const PAGE_CHILDREN = 100;
+
+export const CHART_WIDTH = 600;
+
+export const CHART_HEIGHT = 100;
+
 export type Cell = string | null;
+
+export type Bar = [string, string, number, number];
 
 export interface Column {
   name: string;
@@ -21,6 +29,7 @@ export interface Column {
   min?: string;
   max?: string;
   bytes?: number;
+  isIndex?: boolean;
 }
 
 export interface Table {
@@ -30,6 +39,22 @@ export interface Table {
   shown: string[];
   rows: (string | null)[][];
   bare?: boolean;
+}
+
+export interface Chart {
+  title: string;
+  line?: string;
+  area?: string;
+  gaps?: string;
+  x: [string, string];
+  y: [string, string];
+  spark: string;
+}
+
+export interface Picture {
+  uri: string;
+  label: string;
+  crisp: boolean;
 }
 
 export interface Node {
@@ -47,6 +72,9 @@ export interface Node {
   notes?: string[];
   text?: string;
   table?: Table;
+  charts?: Chart[];
+  bars?: [string, string, number, number][];
+  pictures?: Picture[];
   needsFetch?: boolean;
 }
 
@@ -63,12 +91,29 @@ export interface Page {
   paths?: string[];
 }
 
+export interface Gallery {
+  pictures: Picture[];
+  steps: string[];
+  count: number;
+}
+
+export interface Passage {
+  text: string;
+  start: number;
+  end: number;
+}
+
 export interface Detail {
   node: Node;
   raw?: string;
   literalType?: string;
   text?: string;
-  image?: string;
+  gap?: [number, number];
+  ending?: string;
+  html?: string;
+  gallery?: Gallery;
+  index?: string;
+  isSlice?: boolean;
   remark?: string;
   members?: Node[];
   page?: Page;
@@ -81,6 +126,7 @@ export interface Opening {
 
 export interface Children {
   children: Node[];
+  offset: number;
   count: number;
 }
 
@@ -97,7 +143,17 @@ export interface Summary {
   sampled?: string;
   bins?: number[];
   range?: [string, string];
+  edges?: string[];
   top?: [string, number][];
+  values?: string[];
+}
+
+export interface Row {
+  fields: Node[];
+}
+
+export interface WholeCell {
+  text: string | null;
 }
 
 export interface Code {
@@ -129,6 +185,10 @@ export interface Replies {
   search: Matches;
   rows: Page;
   summary: Summary;
+  row: Row;
+  cell: WholeCell;
+  gallery: Gallery;
+  passage: Passage;
   code: Code;
   fetch: Done;
 }

@@ -10,6 +10,8 @@ export interface Row {
   expanded: boolean;
   /** Set on the row that stands for the children of `node` that are not here. */
   missing?: number;
+  /** Whether those come before the ones that are here. */
+  isEarlier?: boolean;
 }
 
 export interface Shape {
@@ -17,6 +19,8 @@ export interface Shape {
   isExpanded(node: Node, id: string): boolean;
   /** Where more is known than the node says. */
   countOf?(node: Node, id: string): number;
+  /** The position of the first child that is here. */
+  offsetOf?(id: string): number;
 }
 
 export function visibleRows(node: Node, shape: Shape, id = "", level = 1): Row[] {
@@ -24,12 +28,14 @@ export function visibleRows(node: Node, shape: Shape, id = "", level = 1): Row[]
   const rows: Row[] = [{ id, node, level, expanded }];
   if (!expanded) return rows;
   const children = shape.childrenOf(node, id);
+  const offset = shape.offsetOf?.(id) ?? 0;
+  const standIn = { node, level: level + 1, expanded: false };
+  if (offset) rows.push({ ...standIn, id: `${id}/earlier`, missing: offset, isEarlier: true });
   children.forEach((child, index) => {
-    rows.push(...visibleRows(child, shape, `${id}/${index}`, level + 1));
+    rows.push(...visibleRows(child, shape, `${id}/${offset + index}`, level + 1));
   });
-  const missing = (shape.countOf?.(node, id) ?? node.count ?? 0) - children.length;
-  if (missing > 0)
-    rows.push({ id: `${id}/more`, node, level: level + 1, expanded: false, missing });
+  const missing = (shape.countOf?.(node, id) ?? node.count ?? 0) - offset - children.length;
+  if (missing > 0) rows.push({ ...standIn, id: `${id}/more`, missing });
   return rows;
 }
 
@@ -38,7 +44,8 @@ export function parentId(id: string): string {
 }
 
 export function hasBody(node: Node): boolean {
-  return Boolean(node.facts?.length || node.notes?.length || node.text || node.table);
+  const lists = [node.facts, node.notes, node.charts, node.bars, node.pictures];
+  return Boolean(lists.some((list) => list?.length) || node.text || node.table);
 }
 
 /** The part of a saved tree that mentions some text, with the nodes above it. */
@@ -50,7 +57,11 @@ export function matching(node: Node, text: string): Node | undefined {
     ...(node.table?.columns.map(({ name }) => name) ?? []),
     ...(node.table?.rows ?? []).flat(),
   ];
+  const labels = [
+    ...(node.bars ?? []).map(([label]) => label),
+    ...(node.pictures ?? []).map(({ label }) => label),
+  ];
   const needle = text.toLowerCase();
-  const texts = [...own, node.preview, ...cells];
+  const texts = [...own, node.preview, ...cells, ...labels];
   return texts.some((part) => part?.toLowerCase().includes(needle)) ? node : undefined;
 }

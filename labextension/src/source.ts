@@ -14,6 +14,9 @@ export interface Request<Reply = unknown> {
 }
 export type Transport = (request: { op: string }) => Promise<unknown>;
 
+const SLOW_MS = 5000;
+const GONE = "This view is no longer live: its kernel has restarted or stopped.";
+
 export class Refused extends Error {
   constructor(
     message: string,
@@ -24,7 +27,11 @@ export class Refused extends Error {
 }
 
 export class Source {
+  isLive = true;
   private background: Promise<unknown> = Promise.resolve();
+  private readonly overdue = new Set<unknown>();
+  private readonly waiting = new Set<(error: Error) => void>();
+  private readonly listeners = new Set<() => void>();
 
   constructor(
     private readonly transport: Transport,
@@ -32,8 +39,13 @@ export class Source {
     readonly canFetch: boolean,
   ) {}
 
+  /** Whether some request has waited for so long that the user should hear of it. */
+  get isSlow(): boolean {
+    return this.overdue.size > 0;
+  }
+
   async ask<T>(request: Request<NoInfer<T>>): Promise<T> {
-    const reply = (await this.transport(request)) as T & Partial<Refusal>;
+    const reply = (await this.send(request)) as T & Partial<Refusal>;
     if (reply.error !== undefined) throw new Refused(reply.error, reply.field);
     return reply;
   }
@@ -43,6 +55,40 @@ export class Source {
     const answer = this.background.then(() => (isWanted() ? this.ask<T>(request) : undefined));
     this.background = answer.catch(() => undefined);
     return answer;
+  }
+
+  /** Nobody will answer any more, so all requests fail, also those that are waiting. */
+  lose(): void {
+    this.isLive = false;
+    for (const reject of this.waiting) reject(new Error(GONE));
+    this.announce();
+  }
+
+  /** Hears when `isLive` or `isSlow` changes. The result stops that. */
+  listen(listener: () => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  private async send(request: { op: string }): Promise<unknown> {
+    if (!this.isLive) throw new Error(GONE);
+    let fail: (error: Error) => void = () => {};
+    const timer = setTimeout(() => this.overdue.add(fail) && this.announce(), SLOW_MS);
+    try {
+      return await new Promise((resolve, reject) => {
+        fail = reject;
+        this.waiting.add(fail);
+        this.transport(request).then(resolve, reject);
+      });
+    } finally {
+      clearTimeout(timer);
+      this.waiting.delete(fail);
+      if (this.overdue.delete(fail)) this.announce();
+    }
+  }
+
+  private announce(): void {
+    for (const listener of this.listeners) listener();
   }
 }
 

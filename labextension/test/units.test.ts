@@ -97,7 +97,7 @@ describe("requests", () => {
         deliver = listener;
       },
     };
-    const source = new Source(connect(model as unknown as WidgetModel).transport, true);
+    const { source } = connect(model as unknown as WidgetModel);
     const [first, second] = [source.ask({ op: "a" }), source.ask({ op: "b" })];
     deliver({ id: "another view's", reply: { value: 0 } });
     deliver({ id: sent[1]?.id, reply: { error: "refused" } });

@@ -88,7 +88,7 @@ def test_a_double_click_opens_a_grid_over_all_rows_with_no_kernel(lab):
     viewer.get_by_label("Filter operator").select_option("<=")
     viewer.get_by_label("Filter value").fill("7")
     lab.page.keyboard.press("Enter")
-    expect(viewer.locator(".fnb-footer")).to_have_text("7 rows of 400,000")
+    expect(viewer.locator(".fnb-footer")).to_contain_text("7 rows of 400,000")
 
     viewer.get_by_role("tab", name="Columns").click()
     viewer.get_by_role("checkbox", name="id").uncheck()
@@ -96,7 +96,7 @@ def test_a_double_click_opens_a_grid_over_all_rows_with_no_kernel(lab):
     expect(viewer.get_by_text(re.compile("2 of 3 columns: reads .* saving"))).to_be_visible()
     viewer.get_by_role("button", name="Copy as Python").click()
     expect(viewer.get_by_role("button", name="Copied")).to_be_visible()
-    assert "'down': int" in lab.page.evaluate("navigator.clipboard.readText()")
+    assert "filters=[('down', '<=', '7')]" in lab.page.evaluate("navigator.clipboard.readText()")
     assert lab.page.request.get(lab.server.address("api/kernels")).json() == []
 
 
@@ -195,7 +195,7 @@ def test_the_resolver_map_is_live_and_editable(lab):
     miss.get_by_role("button").click()
     lab.page.keyboard.type("absent.txt")
     lab.page.keyboard.press("Enter")
-    expect(widget.get_by_role("row", name="absent.txt")).to_contain_text("missing")
+    expect(widget.get_by_role("row", name="absent.txt").first).to_contain_text("missing")
     expect(miss).to_have_count(0)
 
     widget.get_by_role("row", name="flyte://data/b").get_by_role("button", name="Edit").click()

@@ -75,7 +75,7 @@ def test_references_inside_a_record_are_followed():
     report = Report("q1", scores(), fnb.File("tree/notes.txt"), fnb.Dir("tree"))
     title, table, notes, folder = root_shown(fnb.to_literal(report))["children"]
     assert (title["preview"], table["table"]["rowCount"]) == ("'q1'", 3)
-    assert (notes["preview"], folder["preview"]) == ("notes.txt, 5 B", "tree, 1 file")
+    assert (notes["preview"], folder["preview"]) == ("notes.txt, 5 B", "tree, 1 file of 5 B")
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_references_inside_a_record_are_followed():
     [
         (Model([1]), "Model"),
         (Model("x" * 50_000), "Model"),
-        (np.arange(3), "numpy.ndarray"),
+        (np.arange(3), "ndarray"),
         ({1, 2}, "set"),
         ((1, "a"), "tuple"),
         ([Model(1)], "list"),

@@ -45,6 +45,7 @@ export function ColumnsTable({ columns, ticked, onTick }: Props) {
               ) : (
                 column.name
               )}
+              {column.isIndex && !column.name.startsWith("(index") && " (index)"}
             </th>
             <td class="fnb-type">{column.type}</td>
             {has("declared") && (

@@ -1,10 +1,12 @@
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { count, share, size } from "../format";
-import { type Column, type Filter, PAGE_COLUMNS, type Page, type Table } from "../model";
+import type { Column, Page, Table } from "../model";
+import type { Query } from "../query";
 import type { Source } from "../source";
 import { ColumnsTable } from "./ColumnsTable";
 import { FilterBar } from "./FilterBar";
 import { Grid } from "./Grid";
+import { SearchBox } from "./parts";
 
 interface Props {
   source: Source;
@@ -14,37 +16,30 @@ interface Props {
   showsColumns: boolean;
   /** Empty means those that the Literal itself keeps. */
   ticked: string[];
+  query: Query;
   onTicked(names: string[]): void;
+  onQuery(query: Query): void;
   onOpen(path: string): void;
 }
 
+/** An index is in every projection. */
 export function projectionOf(table: Table, ticked: string[]): Column[] {
-  const chosen = ticked.flatMap(
-    (name) => table.columns.find((column) => column.name === name) ?? [],
-  );
-  return chosen.length ? chosen : table.columns.filter(({ kept }) => kept);
+  const own = new Map(table.columns.filter((c) => !c.isIndex).map((c) => [c.name, c]));
+  const chosen = ticked.flatMap((name) => own.get(name) ?? []);
+  if (!chosen.length) return table.columns.filter(({ kept }) => kept);
+  return [...table.columns.filter(({ isIndex }) => isIndex), ...chosen];
 }
 
-export function Dataset({
-  source,
-  path,
-  table,
-  firstPage,
-  showsColumns,
-  ticked,
-  onTicked,
-  onOpen,
-}: Props) {
-  const [filters, setFilters] = useState<Filter[]>([]);
-  const [wantedStart, setStart] = useState(0);
-  const projected = projectionOf(table, ticked);
-  const start = wantedStart < projected.length ? wantedStart : 0;
-  const columns = projected.slice(start, start + PAGE_COLUMNS);
+export function Dataset({ table, showsColumns, ticked, onTicked, ...grid }: Props) {
+  const [wanted, setWanted] = useState<{ name: string }>();
+  const [text, setText] = useState("");
+  const projected = useMemo(() => projectionOf(table, ticked), [table, JSON.stringify(ticked)]);
+  const own = table.columns.filter(({ isIndex }) => !isIndex);
+  const listed = own.filter(({ name }) => name.toLowerCase().includes(text.toLowerCase()));
+  const namesOf = (columns: Column[]) => columns.map(({ name }) => name);
 
   function tick(name: string, isTicked: boolean) {
-    const keeps = (column: Column) =>
-      column.name === name ? isTicked : projected.includes(column);
-    onTicked(table.columns.filter(keeps).map((column) => column.name));
+    onTicked(namesOf(own.filter((c) => (c.name === name ? isTicked : projected.includes(c)))));
   }
 
   return (
@@ -52,46 +47,33 @@ export function Dataset({
       {showsColumns ? (
         <>
           <div class="fnb-bar">
-            <button type="button" onClick={() => onTicked(table.columns.map(({ name }) => name))}>
-              All
+            <SearchBox label="Search columns" text={text} onText={setText} />
+            <button type="button" onClick={() => onTicked(namesOf(listed))}>
+              {text ? "Only these" : "All"}
             </button>
-            <button
-              type="button"
-              onClick={() => onTicked(table.columns.slice(0, 1).map(({ name }) => name))}
-            >
+            <button type="button" onClick={() => onTicked(namesOf(listed.slice(0, 1)))}>
               First only
             </button>
             <span role="status">{savings(table, projected)}</span>
           </div>
           <div class="fnb-scroll">
             <ColumnsTable
-              columns={table.columns}
-              ticked={projected.map(({ name }) => name)}
+              columns={listed}
+              ticked={namesOf(projected.filter(({ isIndex }) => !isIndex))}
               onTick={tick}
             />
           </div>
         </>
       ) : (
-        <FilterBar columns={table.columns} filters={filters} onFilters={setFilters} />
+        <FilterBar
+          columns={table.columns}
+          shown={projected}
+          query={grid.query}
+          onQuery={grid.onQuery}
+          onFind={(name) => setWanted({ name })}
+        />
       )}
-      {projected.length > PAGE_COLUMNS && (
-        <div class="fnb-bar">
-          <button type="button" disabled={!start} onClick={() => setStart(start - PAGE_COLUMNS)}>
-            Previous columns
-          </button>
-          <span>
-            {count(start + 1)}–{count(start + columns.length)} of {count(projected.length)}
-          </span>
-          <button
-            type="button"
-            disabled={start + PAGE_COLUMNS >= projected.length}
-            onClick={() => setStart(start + PAGE_COLUMNS)}
-          >
-            Next columns
-          </button>
-        </div>
-      )}
-      <Grid {...{ source, path, columns, filters, firstPage, onOpen }} />
+      <Grid {...grid} columns={projected} wanted={wanted} />
     </div>
   );
 }
@@ -99,7 +81,7 @@ export function Dataset({
 export function savings(table: Table, projected: Column[]): string {
   const bytesOf = (columns: Column[]) => columns.reduce((sum, { bytes = 0 }) => sum + bytes, 0);
   const [all, read] = [bytesOf(table.columns), bytesOf(projected)];
-  const kept = `${count(projected.length)} of ${count(table.columnCount)} columns`;
+  const kept = `${count(projected.filter((c) => !c.isIndex).length)} of ${count(table.columnCount)} columns`;
   if (!all) return `${kept}. This format is read whole, whatever the projection.`;
   const scope = table.rowCount === null ? " in the first parts" : "";
   return `${kept}: reads ${size(read)} of ${size(all)}${scope}, saving ${size(all - read)} (${share(all - read, all)}).`;

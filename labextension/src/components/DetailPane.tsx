@@ -1,50 +1,63 @@
 import { useState } from "preact/hooks";
+import { copyText } from "../clipboard";
 import { count } from "../format";
+import { useAction } from "../hooks/useAction";
 import { useQuery } from "../hooks/useQuery";
 import type { Code, Detail } from "../model";
 import type { Source } from "../source";
+import { LongText, Report, Slicer, Thumbnails } from "./Contents";
 import { Dataset, projectionOf } from "./Dataset";
+import { Drawings } from "./Drawings";
+import type { Selection } from "./Explorer";
 import { Facts, NodeLine, NodeText, Pending } from "./parts";
 
 interface Props {
   source: Source;
   detail: Detail;
-  ticked: string[];
-  onTicked(names: string[]): void;
+  selection: Selection;
+  onSelection(selection: Selection): void;
   onSelect(path: string): void;
   onFetch(): void;
 }
 
+function tabsOf({ node, page, raw }: Detail): string[] {
+  const isDrawn = node.charts?.length || node.bars?.length || node.pictures?.length;
+  const ofTable = isDrawn ? ["Value", "Table"] : ["Table", node.table?.bare ? "Value" : "Columns"];
+  const ofLiteral = raw === undefined ? [] : ["LiteralType", "Protobuf"];
+  return [...(page ? ofTable : ["Value"]), ...ofLiteral, "Python"];
+}
+
 /** The explorer's right side: everything about the chosen node. */
-export function DetailPane({ source, detail, ticked, onTicked, onSelect, onFetch }: Props) {
+export function DetailPane({ source, detail, selection, onSelection, onSelect, onFetch }: Props) {
   const { node, page } = detail;
   const { table, path } = node;
-  const tabs = [
-    ...(page ? ["Table", table?.bare ? "Value" : "Columns"] : ["Value"]),
-    ...(detail.raw === undefined ? [] : ["LiteralType", "Protobuf"]),
-    "Python",
-  ];
-  const [tab, setTab] = useState(tabs[0]);
-  const [copied, setCopied] = useState(false);
-  const columns = table && page ? projectionOf(table, ticked).map(({ name }) => name) : undefined;
-  const codeRequest = { op: "code", path, columns } as const;
+  const { columns: ticked, query = {} } = selection;
+  const tabs = tabsOf(detail);
+  const [wanted, setTab] = useState("");
+  const tab = tabs.includes(wanted) ? wanted : tabs[0];
+  const copying = useAction();
+  // From the Value tab, the code gives the value and not the table that stands for it.
+  const [isOfTable, setIsOfTable] = useState(tab === "Table");
+  const columns = table && page && isOfTable ? projectionOf(table, ticked) : undefined;
+  const codeRequest = { op: "code", path, columns: columns?.map((c) => c.name), ...query } as const;
   const code = useQuery<Code>(source, tab === "Python" ? codeRequest : null);
+  const showsGrid = tab === "Table" || tab === "Columns";
 
-  async function copy() {
+  function choose(name = "") {
+    setTab(name);
+    if (name === "Table" || name === "Value") setIsOfTable(name === "Table");
+  }
+
+  function copy() {
     setTab("Python"); // where the clipboard is refused, the code can still be selected
-    try {
-      await navigator.clipboard.writeText((await source.ask<Code>(codeRequest)).code);
-      setCopied(true);
-    } catch {
-      setCopied(false);
-    }
+    void copying.run(async () => copyText((await source.ask<Code>(codeRequest)).code));
   }
 
   function onTabKey(event: KeyboardEvent) {
     const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
     if (!step) return;
     const index = (tabs.indexOf(tab ?? "") + step + tabs.length) % tabs.length;
-    setTab(tabs[index]);
+    choose(tabs[index]);
     ((event.currentTarget as HTMLElement).children[index] as HTMLElement).focus();
   }
 
@@ -53,13 +66,16 @@ export function DetailPane({ source, detail, ticked, onTicked, onSelect, onFetch
       <div class="fnb-title">
         <NodeLine node={node} label={path} />
       </div>
-      <Facts node={node} />
+      <Facts node={node} scrolls />
       {node.needsFetch && source.canFetch && (
         <div class="fnb-bar">
           <button type="button" onClick={onFetch}>
             Fetch it
           </button>
         </div>
+      )}
+      {(detail.index !== undefined || detail.isSlice) && (
+        <Slicer {...{ source, detail, onSelect }} />
       )}
       <div class="fnb-tabs">
         <div role="tablist" onKeyDown={onTabKey}>
@@ -70,30 +86,33 @@ export function DetailPane({ source, detail, ticked, onTicked, onSelect, onFetch
               role="tab"
               aria-selected={name === tab}
               tabIndex={name === tab ? 0 : -1}
-              onClick={() => setTab(name)}
+              onClick={() => choose(name)}
             >
               {name}
             </button>
           ))}
         </div>
-        <button type="button" onClick={copy} onBlur={() => setCopied(false)}>
-          {copied ? "Copied" : "Copy as Python"}
+        <button type="button" onClick={copy} onBlur={copying.reset}>
+          {copying.isDone ? "Copied" : "Copy as Python"}
         </button>
       </div>
-      {table && page && (
-        <div class="fnb-panel" role="tabpanel" hidden={tab !== "Table" && tab !== "Columns"}>
+      {table && page && (showsGrid || isOfTable) && (
+        <div class="fnb-panel" role="tabpanel" aria-label="Table" hidden={!showsGrid}>
           <NodeText node={node} />
           <Dataset
-            onOpen={onSelect}
-            {...{ source, path, table, ticked, onTicked }}
+            key={path}
+            {...{ source, path, table, ticked, query }}
             firstPage={page}
             showsColumns={tab === "Columns"}
+            onTicked={(names) => onSelection({ ...selection, columns: names })}
+            onQuery={(changed) => onSelection({ ...selection, query: changed })}
+            onOpen={onSelect}
           />
         </div>
       )}
-      {tab !== "Table" && tab !== "Columns" && (
-        <div class="fnb-scroll" role="tabpanel">
-          {tab === "Value" && <Value detail={detail} onSelect={onSelect} />}
+      {!showsGrid && (
+        <div class="fnb-scroll fnb-value" role="tabpanel" aria-label={tab} tabIndex={0}>
+          {tab === "Value" && <Value {...{ source, detail, onSelect }} />}
           {tab === "LiteralType" && <pre>{detail.literalType}</pre>}
           {tab === "Protobuf" && <pre>{detail.raw}</pre>}
           {tab === "Python" &&
@@ -104,9 +123,11 @@ export function DetailPane({ source, detail, ticked, onTicked, onSelect, onFetch
   );
 }
 
-function Value({ detail, onSelect }: Pick<Props, "detail" | "onSelect">) {
-  const { node, members } = detail;
-  const leftOut = (node.count ?? 0) - (members?.length ?? 0);
+function Value({ source, detail, onSelect }: Pick<Props, "source" | "detail" | "onSelect">) {
+  const { node, gallery } = detail;
+  const members = node.bars?.length ? [] : (detail.members ?? []);
+  const leftOut = members.length && (node.count ?? 0) - members.length;
+  const listed = members.filter(({ path }) => !gallery?.steps.includes(path));
   return (
     <>
       {node.kind === "unreadable" && <Pending error={node.preview} />}
@@ -114,11 +135,13 @@ function Value({ detail, onSelect }: Pick<Props, "detail" | "onSelect">) {
         <p class="fnb-note">A pickle is described from its opcodes and never loaded here.</p>
       )}
       <NodeText node={node} />
+      <Drawings node={node} />
       {detail.remark && <p class="fnb-note">{detail.remark}</p>}
-      {detail.text !== undefined && <pre>{detail.text}</pre>}
-      {detail.image && <img src={detail.image} alt={node.preview} />}
+      {detail.text !== undefined && <LongText {...{ source, detail }} />}
+      {detail.html !== undefined && <Report html={detail.html} />}
+      {gallery && <Thumbnails {...{ source, detail, onSelect }} first={gallery} />}
       <div class="fnb-members">
-        {members?.map((member) => (
+        {listed.map((member) => (
           <button type="button" key={member.path} onClick={() => onSelect(member.path)}>
             <NodeLine node={member} label={member.name || '""'} />
           </button>

@@ -1,7 +1,11 @@
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
+import { useAction } from "../hooks/useAction";
+import { useLiveness } from "../hooks/useLiveness";
 import { useQuery } from "../hooks/useQuery";
 import type { Detail, Opening } from "../model";
-import { messageOf, type Source } from "../source";
+import type { Query } from "../query";
+import type { Source } from "../source";
+import { arrayOf } from "./Contents";
 import { DetailPane } from "./DetailPane";
 import { LiveTree } from "./LiveTree";
 import { Pending } from "./parts";
@@ -9,6 +13,7 @@ import { Pending } from "./parts";
 export interface Selection {
   selected: string;
   columns: string[];
+  query?: Query;
 }
 
 interface Props {
@@ -19,46 +24,72 @@ interface Props {
 }
 
 export function Explorer({ source, selection, onSelection, ...props }: Props) {
-  const [refetched, setRefetched] = useState<Opening>();
-  const [fetchError, setFetchError] = useState<string>();
-  const { root, detail: firstDetail } = refetched ?? props.opening;
-  const { selected, columns } = selection;
-  const isFirst = selected === firstDetail.node.path;
-  const request = { op: "detail", path: selected, fetched: Boolean(refetched) } as const;
-  const answer = useQuery<Detail>(source, isFirst ? null : request);
-  const detail = isFirst ? firstDetail : answer.value;
-  const onSelect = (path: string) =>
-    path !== selected && onSelection({ selected: path, columns: [] });
-  const hasTree =
-    Boolean(root.count) && !(root.count === 1 && firstDetail.page && firstDetail.node.path);
-  const loneTableRows = hasTree ? undefined : firstDetail.page?.total;
+  const isLive = useLiveness(source);
+  const [fetched, setFetched] = useState({ times: 0, opening: props.opening });
+  const fetching = useAction();
+  const { root, detail: firstDetail } = fetched.times ? fetched.opening : props.opening;
+  const { selected } = selection;
 
-  async function onFetch() {
-    try {
+  // What came with the widget serves until the user has moved on; by then it may have changed.
+  const isFirst = selected === firstDetail.node.path;
+  const hasMoved = useRef(false);
+  hasMoved.current ||= !isFirst;
+  const isAtHand = isFirst && !(hasMoved.current && isLive);
+  const request = { op: "detail", path: selected, fetches: fetched.times } as const;
+  const answer = useQuery<Detail>(source, isAtHand ? null : request);
+  const detail = isAtHand ? firstDetail : answer.value;
+  // Until another node has come, and if it never does, the last one stays.
+  const shown = useRef({ detail: firstDetail, selection });
+  if (detail) shown.current = { detail, selection };
+
+  const onSelect = (path: string) => {
+    fetching.reset();
+    if (path !== selected) onSelection({ selected: path, columns: [] });
+  };
+  const onFetch = () =>
+    fetching.run(async () => {
       await source.ask({ op: "fetch" });
-      setRefetched(await source.ask<Opening>({ op: "open" }));
-    } catch (error) {
-      setFetchError(messageOf(error));
-    }
-  }
+      setFetched({ times: fetched.times + 1, opening: await source.ask<Opening>({ op: "open" }) });
+    });
+
+  const isLone = root.count === 1 && firstDetail.page && firstDetail.node.path;
+  const hasTree = Boolean(root.count) && !(isLone && !firstDetail.members);
+  const isTall = hasTree || firstDetail.page || firstDetail.html || firstDetail.gap;
+  const isShort = !hasTree && firstDetail.node.kind === "dataset";
+  const error = fetching.error ?? answer.error;
 
   return (
-    <div class={`fnb fnb-live fnb-explorer ${hasTree || firstDetail.page ? "fnb-tall" : ""}`}>
-      <div class="fnb-split" key={Boolean(refetched)} style={{ "--rows": loneTableRows }}>
+    <div class={`fnb fnb-live fnb-explorer ${isTall ? "fnb-tall" : ""}`}>
+      <Notice source={source} />
+      <div
+        class="fnb-split"
+        key={fetched.times}
+        style={{ "--rows": isShort ? firstDetail.page?.total : undefined }}
+      >
         {hasTree && <LiveTree {...{ source, root, selected, onSelect }} />}
-        <div class="fnb-detail">
-          {detail && !fetchError ? (
+        <div class="fnb-detail" aria-busy={!detail && !error}>
+          {error && <Pending error={detail ? error : `${selected} cannot be shown. ${error}`} />}
+          <div class={`fnb-panel ${detail || error ? "" : "fnb-stale"}`}>
             <DetailPane
-              key={selected}
-              {...{ source, detail, onSelect, onFetch }}
-              ticked={columns}
-              onTicked={(names) => onSelection({ selected, columns: names })}
+              key={arrayOf(shown.current.detail)}
+              {...{ source, onSelect, onFetch, onSelection }}
+              {...shown.current}
             />
-          ) : (
-            <Pending error={fetchError ?? answer.error} />
-          )}
+          </div>
         </div>
       </div>
     </div>
+  );
+}
+
+function Notice({ source }: { source: Source }) {
+  if (source.isLive && !source.isSlow) return null;
+  const who = source.canFetch ? "The kernel" : "The server";
+  return (
+    <p class={`fnb-notice ${source.isLive ? "fnb-floating" : ""}`} role="alert">
+      {source.isLive
+        ? `${who} has not answered yet. It may be busy, or reading a lot.`
+        : "No longer live: the kernel has restarted or stopped. Run the cell again to go on."}
+    </p>
   );
 }

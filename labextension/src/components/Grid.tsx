@@ -1,51 +1,81 @@
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { count, counted } from "../format";
+import { useEffect, useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { copyText } from "../clipboard";
+import {
+  CHARACTER_WIDTH,
+  inSight,
+  MOST_PINNED,
+  NARROWEST,
+  namesToRead,
+  type Placed,
+  place,
+  revealing,
+} from "../columns";
+import { count } from "../format";
+import { useAction } from "../hooks/useAction";
 import { usePages } from "../hooks/usePages";
-import type { Column, Filter, Page, Sort } from "../model";
+import type { Column, Page, WholeCell } from "../model";
+import { nextSort, type Query, togglingValue } from "../query";
 import { ROW_HEIGHT, Track } from "../scrolling";
 import type { Source } from "../source";
 import { ColumnHeader } from "./ColumnHeader";
-import { CellText, Pending } from "./parts";
+import { GridFooter } from "./GridFooter";
+import { CellText } from "./parts";
+import { RowPanel } from "./RowPanel";
 
 const HEADER_HEIGHT = 100;
-const CHARACTER_WIDTH = 7.3;
+const HEADER = -1; // its number as a row
+const RESIZE_STEP = 40;
 
 interface Props {
   source: Source;
   path: string;
   columns: Column[];
-  filters: Filter[];
+  query: Query;
   firstPage: Page;
+  /** Each new one is brought into sight. */
+  wanted?: { name: string };
+  onQuery(query: Query): void;
   onOpen(path: string): void;
 }
 
-/** Widths come from the first page and the footer, so that columns hold still while scrolling. */
-function widthOf(column: Column, page: Page): number {
-  const index = page.columns.indexOf(column.name);
-  const texts = [`${column.name}  `, column.min, column.max, ...page.rows.map((row) => row[index])];
-  const longest = Math.max(...texts.map((text) => text?.length ?? 0));
-  return Math.round(Math.min(Math.max(longest * CHARACTER_WIDTH + 20, 116), 300));
-}
-
-/** A scrolling window onto all of a dataset's rows. */
-export function Grid({ source, path, columns, filters, firstPage, onOpen }: Props) {
+/** A scrolling window onto all of a table's rows and columns. */
+export function Grid({ source, path, columns, query, firstPage, wanted, onQuery, onOpen }: Props) {
   const viewport = useRef<HTMLDivElement>(null);
-  const [height, setHeight] = useState(360);
-  const [sort, setSort] = useState<Sort>();
+  const cursorId = `fnb-${useId()}-${useMemo(Math.random, [])}`;
+  const [room, setRoom] = useState({ width: 1000, height: 360 });
   const [top, setTop] = useState(0);
-  const [cursor, setCursor] = useState<{ row: number; column: number }>();
+  const [left, setLeft] = useState(0);
+  const [cursor, setCursor] = useState<{ row: number; name: string }>();
+  const [showsRow, setShowsRow] = useState(false);
+  const [widths, setWidths] = useState(new Map<string, number>());
+  const [pinned, setPinned] = useState<string[]>([]);
+  const copying = useAction();
 
-  const names = columns.map(({ name }) => name);
-  const isAsOpened = !sort && !filters.length && names.join("\n") === firstPage.columns.join("\n");
-  const visible = Math.max(1, Math.floor((height - HEADER_HEIGHT) / ROW_HEIGHT));
-  const query = { op: "rows", path, columns: names, sort, filters } as const;
-  const pages = usePages(source, query, top, top + visible, isAsOpened ? firstPage : undefined);
+  const { sort = [], filters = [], search = "" } = query;
+  const gutter = Math.round(count(firstPage.total).length * CHARACTER_WIDTH + 16);
+  const placed = useMemo(
+    () => place(columns, pinned, widths, firstPage, gutter),
+    [columns, pinned, widths, firstPage, gutter],
+  );
+  const seen = inSight(placed, left, room.width);
+  const names = namesToRead(placed, seen);
+  const isNarrowed = filters.length > 0 || search !== "";
+  const isAsOpened =
+    !isNarrowed && !sort.length && names.every((name) => firstPage.columns.includes(name));
+  const visible = Math.max(1, Math.floor((room.height - HEADER_HEIGHT) / ROW_HEIGHT));
+  const request = { op: "rows", path, columns: names, sort, filters, search } as const;
+  const pages = usePages(source, request, top, top + visible, isAsOpened ? firstPage : undefined);
   const total = pages.total ?? firstPage.total;
   const track = new Track(total, visible);
   const first = track.clamp(top);
+  const at = placed.find(({ column }) => column.name === cursor?.name);
+  const chosen = cursor && pages.rowAt(cursor.row);
 
   useEffect(() => {
-    const observer = new ResizeObserver(() => setHeight(viewport.current?.clientHeight || 360));
+    const observer = new ResizeObserver(() => {
+      const { clientWidth: width = 0, clientHeight: height = 0 } = viewport.current ?? {};
+      if (height) setRoom({ width, height });
+    });
     if (viewport.current) observer.observe(viewport.current);
     return () => observer.disconnect();
   }, []);
@@ -53,13 +83,23 @@ export function Grid({ source, path, columns, filters, firstPage, onOpen }: Prop
   // A new order starts from its top.
   useLayoutEffect(() => {
     scrollTo(0);
-    setCursor(undefined);
-  }, [sort, filters]);
+    setCursor((old) => old && { ...old, row: HEADER });
+  }, [JSON.stringify([sort, filters, search])]);
 
   useLayoutEffect(() => {
-    const cell = viewport.current?.querySelector<HTMLElement>('[aria-selected="true"]');
-    if (cursor && cell && viewport.current) revealSideways(viewport.current, cell);
-  }, [cursor]);
+    if (!wanted) return;
+    setCursor({ row: HEADER, name: wanted.name });
+    viewport.current?.focus({ preventScroll: true });
+  }, [wanted]);
+
+  useLayoutEffect(() => {
+    const element = viewport.current;
+    if (!(element && cursor && at)) return;
+    element.scrollLeft = revealing(placed, at.index, element.scrollLeft, room.width);
+    setLeft(element.scrollLeft);
+    if (cursor.row < 0) return;
+    scrollTo(Math.min(cursor.row, Math.max(first, cursor.row - visible + 1)));
+  }, [cursor, at?.index, room]);
 
   function scrollTo(row: number) {
     setTop(track.clamp(row));
@@ -70,6 +110,7 @@ export function Grid({ source, path, columns, filters, firstPage, onOpen }: Prop
     // One pixel of a compressed track spans several rows, so our own scrolling must not round.
     const isOurs = Math.abs(currentTarget.scrollTop - track.offsetOf(first)) <= 1;
     if (!isOurs) setTop(track.rowAt(currentTarget.scrollTop));
+    setLeft(currentTarget.scrollLeft);
   }
 
   function onWheel(event: WheelEvent) {
@@ -78,123 +119,203 @@ export function Grid({ source, path, columns, filters, firstPage, onOpen }: Prop
     scrollTo(first + Math.sign(event.deltaY) * Math.ceil(Math.abs(event.deltaY) / ROW_HEIGHT));
   }
 
-  function onKeyDown(event: KeyboardEvent) {
-    const { row, column } = cursor ?? { row: first, column: 0 };
-    const opened = event.key === "Enter" && cursor && pages.rowAt(row)?.path;
-    if (opened) return onOpen(opened);
-    const moves: Record<string, [number, number]> = {
-      ArrowDown: [cursor ? row + 1 : row, column],
-      ArrowUp: [row - 1, column],
-      ArrowRight: [row, column + 1],
-      ArrowLeft: [row, column - 1],
-      PageDown: [row + visible, column],
-      PageUp: [row - visible, column],
-      Home: [0, column],
-      End: [total - 1, column],
-    };
-    const move = moves[event.key];
-    if (!move) return;
-    event.preventDefault();
-    const next = {
-      row: Math.max(0, Math.min(total - 1, move[0])),
-      column: Math.max(0, Math.min(columns.length - 1, move[1])),
-    };
-    setCursor(next);
-    scrollTo(Math.min(next.row, Math.max(first, next.row - visible + 1)));
+  const sortBy = (name: string, adding: boolean) =>
+    onQuery({ ...query, sort: nextSort(sort, name, adding) });
+  const resize = (name: string, width: number) =>
+    setWidths((all) => new Map(all).set(name, Math.max(NARROWEST, width)));
+  const togglePin = (name: string) =>
+    setPinned(
+      pinned.includes(name)
+        ? pinned.filter((other) => other !== name)
+        : [...pinned, name].slice(-MOST_PINNED),
+    );
+  const wholeCell = async (number: number, column: string) =>
+    (await source.ask<WholeCell>({ op: "cell", path, number, column })).text;
+  const copyCell = (number: number, column: string) =>
+    copying.run(async () => copyText((await wholeCell(number, column)) ?? ""));
+
+  async function filterBy(number: number, column: string) {
+    const text = await wholeCell(number, column);
+    const isNull = [...filters, { column, operator: "null", text: "" }];
+    onQuery({ ...query, filters: text === null ? isNull : togglingValue(filters, column, text) });
   }
 
-  const shown = pages.error ? 0 : Math.min(visible + 1, total - first);
+  function actionFor(event: KeyboardEvent): (() => unknown) | undefined {
+    const { row, name } = cursor ?? { row: first, name: placed[0]?.column.name ?? "" };
+    const index = at?.index ?? 0;
+    const go = (toRow: number, toIndex: number) => () => {
+      const target = placed[Math.max(0, Math.min(placed.length - 1, toIndex))];
+      const within = Math.max(HEADER, Math.min(total - 1, toRow));
+      if (target) setCursor({ row: within, name: target.column.name });
+      copying.reset();
+    };
+    const widen = (by: number) => at && (() => resize(name, at.width + by));
+    if (event.ctrlKey || event.metaKey) {
+      const sideways = { ArrowLeft: go(row, 0), ArrowRight: go(row, placed.length) }[event.key];
+      return event.key === "c" && chosen ? () => copyCell(chosen.number, name) : sideways;
+    }
+    const toggleRow = () => (showsRow && chosen?.path ? onOpen(chosen.path) : setShowsRow(true));
+    return {
+      ArrowDown: go(cursor ? row + 1 : row, index),
+      ArrowUp: go(row - 1, index),
+      ArrowRight: event.shiftKey ? widen(RESIZE_STEP) : go(row, index + 1),
+      ArrowLeft: event.shiftKey ? widen(-RESIZE_STEP) : go(row, index - 1),
+      PageDown: go(row + visible, index),
+      PageUp: go(Math.max(0, row - visible), index),
+      Home: go(0, index),
+      End: go(total - 1, index),
+      Enter: row === HEADER ? () => sortBy(name, event.shiftKey) : toggleRow,
+      Escape: () => setShowsRow(false),
+      p: () => togglePin(name),
+      "=": chosen && (() => filterBy(chosen.number, name).catch(() => {})),
+    }[event.key];
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    const action = event.target === viewport.current && actionFor(event);
+    if (!action) return;
+    event.preventDefault();
+    action();
+  }
+
+  /** What a cell of any row needs to stand in its column. */
+  function cell(row: number, { column, index, left, width, isPinned }: Placed, order: number) {
+    const before = seen[order - 1];
+    const isCursor = cursor?.row === row && cursor.name === column.name;
+    const skipped = left - (before ? before.left + before.width : gutter);
+    return {
+      "aria-colindex": index + 2,
+      "aria-selected": isCursor,
+      "data-pinned": isPinned || undefined,
+      id: isCursor ? cursorId : undefined,
+      style: { width, marginLeft: skipped, left: isPinned ? left : undefined },
+    };
+  }
+
+  const shown = Math.min(visible + 1, total - first);
   const rows = Array.from({ length: shown }, (_, offset) => first + offset);
-  const gutter = count(firstPage.total).length * CHARACTER_WIDTH + 16;
-  const widths = [gutter, ...columns.map((column) => widthOf(column, firstPage))];
-  const isLoading =
-    !pages.error && (pages.total === undefined || rows.some((r) => !pages.rowAt(r)));
-  const underCursor = cursor && pages.rowAt(cursor.row)?.cells?.[cursor.column];
+  const isLoading = !pages.error && (pages.isStale || rows.some((row) => !pages.rowAt(row)));
+  const isCursorDrawn =
+    at && seen.includes(at) && cursor && (cursor.row === HEADER || rows.includes(cursor.row));
+  const last = placed.at(-1);
 
   return (
     <>
-      <div
-        class="fnb-grid"
-        role="grid"
-        aria-label="Rows"
-        aria-rowcount={total + 1}
-        aria-colcount={columns.length + 1}
-        aria-busy={isLoading}
-        tabIndex={0}
-        ref={viewport}
-        onScroll={onScroll}
-        onWheel={onWheel}
-        onKeyDown={onKeyDown}
-        style={{ "--columns": widths.map((width) => `${width}px`).join(" ") }}
-      >
-        <div style={{ height: height + track.length }}>
-          <div class="fnb-window" style={{ height }}>
-            <div role="row" aria-rowindex={1} class="fnb-head" style={{ height: HEADER_HEIGHT }}>
-              <div class="fnb-gutter" role="presentation" />
-              {columns.map((column) => (
-                <ColumnHeader
-                  key={column.name}
-                  {...{ source, path, column, sort }}
-                  onSort={setSort}
-                />
-              ))}
-            </div>
-            {rows.map((row) => {
-              const { cells, number, path: opened } = pages.rowAt(row) ?? {};
-              return (
-                <div role="row" aria-rowindex={row + 2} key={row} style={{ height: ROW_HEIGHT }}>
-                  <div role="rowheader" class="fnb-gutter">
-                    {number !== undefined && !opened && count(number)}
-                    {number !== undefined && opened && (
-                      <button
-                        type="button"
-                        tabIndex={-1}
-                        title={`Open ${opened}`}
-                        onClick={() => onOpen(opened)}
-                      >
-                        {count(number)}
-                      </button>
-                    )}
-                  </div>
-                  {columns.map(({ kind }, column) => (
+      <div class="fnb-grid-area">
+        <div
+          class="fnb-grid"
+          role="grid"
+          aria-label="Rows"
+          aria-rowcount={total + 1}
+          aria-colcount={columns.length + 1}
+          aria-busy={isLoading}
+          aria-activedescendant={isCursorDrawn ? cursorId : undefined}
+          tabIndex={0}
+          ref={viewport}
+          onScroll={onScroll}
+          onWheel={onWheel}
+          onKeyDown={onKeyDown}
+          onClick={() => viewport.current?.focus({ preventScroll: true })}
+        >
+          <div
+            style={{ height: room.height + track.length, width: last && last.left + last.width }}
+          >
+            <div class="fnb-window" style={{ height: room.height, "--gutter": `${gutter}px` }}>
+              <div role="row" aria-rowindex={1} class="fnb-head" style={{ height: HEADER_HEIGHT }}>
+                <div class="fnb-gutter" role="presentation" />
+                {seen.map((one, order) => {
+                  const { name } = one.column;
+                  const rule = sort.find(({ column }) => column === name);
+                  const direction = rule?.descending ? "descending" : "ascending";
+                  return (
                     <div
-                      role="gridcell"
-                      class={kind === "number" ? "fnb-number" : ""}
-                      title={cells?.[column] ?? undefined}
-                      aria-selected={cursor?.row === row && cursor.column === column}
-                      onClick={() => setCursor({ row, column })}
-                      onDblClick={() => opened && onOpen(opened)}
+                      key={name}
+                      role="columnheader"
+                      aria-sort={rule ? direction : "none"}
+                      {...cell(HEADER, one, order)}
                     >
-                      {cells && <CellText cell={cells[column] ?? null} kind={kind} />}
+                      <ColumnHeader
+                        {...{ source, path, query }}
+                        placed={one}
+                        onSort={(adding) => sortBy(name, adding)}
+                        onFilters={(changed) => onQuery({ ...query, filters: changed })}
+                        onPin={() => togglePin(name)}
+                        onResize={(width) => resize(name, width)}
+                      />
                     </div>
-                  ))}
-                </div>
-              );
-            })}
+                  );
+                })}
+              </div>
+              {rows.map((row) => {
+                const { cellOf, number, path: opened } = pages.rowAt(row) ?? {};
+                return (
+                  <div
+                    role="row"
+                    aria-rowindex={row + 2}
+                    key={row}
+                    class={`${pages.isStale ? "fnb-stale" : ""} ${row === cursor?.row ? "fnb-current" : ""}`}
+                    style={{ height: ROW_HEIGHT }}
+                  >
+                    <div role="rowheader" class="fnb-gutter">
+                      {number !== undefined && !opened && count(number)}
+                      {number !== undefined && opened && (
+                        <button
+                          type="button"
+                          tabIndex={-1}
+                          title={`Open ${opened}`}
+                          onClick={() => onOpen(opened)}
+                        >
+                          {count(number)}
+                        </button>
+                      )}
+                    </div>
+                    {seen.map((one, order) => {
+                      const { name, kind, isIndex } = one.column;
+                      const text = cellOf?.(name);
+                      return (
+                        <div
+                          key={name}
+                          role="gridcell"
+                          class={`${kind === "number" ? "fnb-number" : ""} ${isIndex ? "fnb-name" : ""}`}
+                          title={text ?? undefined}
+                          onClick={() => {
+                            setCursor({ row, name });
+                            setShowsRow(true);
+                            copying.reset();
+                          }}
+                          onDblClick={() => opened && onOpen(opened)}
+                          {...cell(row, one, order)}
+                        >
+                          {text !== undefined && <CellText cell={text} kind={kind} />}
+                        </div>
+                      );
+                    })}
+                  </div>
+                );
+              })}
+            </div>
           </div>
         </div>
+        {showsRow && chosen && (
+          <RowPanel
+            {...{ source, path }}
+            number={chosen.number}
+            current={cursor.name}
+            onCopy={(name) => copyCell(chosen.number, name)}
+            onOpen={chosen.path === undefined ? undefined : () => onOpen(chosen.path ?? "")}
+            onClose={() => {
+              setShowsRow(false);
+              viewport.current?.focus({ preventScroll: true });
+            }}
+          />
+        )}
       </div>
-      {pages.error ? (
-        <Pending error={pages.error} />
-      ) : (
-        <p class="fnb-status fnb-footer" role="status">
-          <span>
-            {pages.total === undefined ? "Loading…" : counted(total, "row")}
-            {filters.length > 0 && pages.total !== undefined && ` of ${count(firstPage.total)}`}
-          </span>
-          {cursor && underCursor !== undefined && (
-            <samp>
-              {names[cursor.column]}: <CellText cell={underCursor} />
-            </samp>
-          )}
-        </p>
-      )}
+      <GridFooter
+        pages={pages}
+        outOf={isNarrowed ? firstPage.total : undefined}
+        said={copying.error ?? (copying.isDone ? "Copied the whole cell." : undefined)}
+        focus={cursor && (cursor.row === HEADER ? "header" : "cell")}
+      />
     </>
   );
-}
-
-function revealSideways(viewport: HTMLElement, cell: HTMLElement) {
-  const gutter = cell.parentElement?.firstElementChild?.clientWidth ?? 0;
-  const leftmost = cell.offsetLeft + cell.offsetWidth - viewport.clientWidth;
-  viewport.scrollLeft = Math.min(Math.max(viewport.scrollLeft, leftmost), cell.offsetLeft - gutter);
 }

@@ -1,9 +1,9 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { count } from "../format";
-import type { Children, Matches, Node } from "../model";
+import { type Children, type Matches, type Node, PAGE_CHILDREN } from "../model";
 import { parentId, type Row, visibleRows } from "../outline";
 import { messageOf, type Source } from "../source";
-import { Pending, SearchBox } from "./parts";
+import { Form, Pending, SearchBox } from "./parts";
 import { Tree } from "./Tree";
 
 const TYPING_PAUSE_MS = 200;
@@ -18,75 +18,103 @@ interface Props {
 /** The explorer's left side: a tree that loads children on demand, or what a search found. */
 export function LiveTree(props: Props) {
   const [text, setText] = useState("");
+  const side = useRef<HTMLDivElement>(null);
   return (
-    <div class="fnb-side">
-      <SearchBox label="Search keys and values" text={text} onText={setText} />
+    <div class="fnb-side" ref={side}>
+      <Form onSubmit={() => side.current?.querySelector<HTMLElement>(".fnb-line")?.click()}>
+        <SearchBox label="Search keys and values" text={text} onText={setText} />
+      </Form>
       {text && <Results {...props} text={text} key={text} />}
       <div class="fnb-scroll" hidden={Boolean(text)}>
-        <Branches {...props} />
+        <Branches {...props} isHidden={Boolean(text)} />
       </div>
     </div>
   );
 }
 
 function isInside(path: string, outer: string): boolean {
-  return path.startsWith(outer) && /^[.[]/.test(path.slice(outer.length));
+  return path.startsWith(outer) && (outer ? /^[.[]/.test(path.slice(outer.length)) : path !== "");
 }
 
-function Branches({ source, root, selected, onSelect }: Props) {
-  const [loaded, setLoaded] = useState<Record<string, Node[]>>({ "": root.children ?? [] });
+function Branches({ source, root, selected, isHidden, onSelect }: Props & { isHidden: boolean }) {
+  const [loaded, setLoaded] = useState<Record<string, Children>>({
+    "": { children: root.children ?? [], offset: 0, count: root.count ?? 0 },
+  });
   const [open, setOpen] = useState<Record<string, boolean>>({ "": true });
   const [waiting, setWaiting] = useState<Record<string, string | boolean>>({});
-  const [counts, setCounts] = useState<Record<string, number>>({});
-  const countOf = (node: Node, id: string) => counts[id] ?? node.count ?? (node.opens ? 1 : 0);
+  const countOf = (node: Node, id: string) =>
+    loaded[id]?.count ?? node.count ?? (node.opens ? 1 : 0);
   const rows = visibleRows(root, {
     countOf,
-    childrenOf: (_, id) => loaded[id] ?? [],
+    offsetOf: (id) => loaded[id]?.offset ?? 0,
+    childrenOf: (_, id) => loaded[id]?.children ?? [],
     isExpanded: (_, id) => open[id] ?? false,
   });
 
-  async function loadMore(node: Node, id: string) {
-    if (waiting[id] === true) return;
-    const known = loaded[id] ?? [];
+  async function load(node: Node, id: string, where: { offset: number } | { toward: string }) {
     setWaiting((all) => ({ ...all, [id]: true }));
     try {
-      const request = { op: "children", path: node.path, offset: known.length } as const;
-      const { children, count } = await source.ask<Children>(request);
-      setCounts((all) => ({ ...all, [id]: count }));
-      setLoaded((all) => ({ ...all, [id]: [...known, ...children] }));
+      const page = await source.ask<Children>({ op: "children", path: node.path, ...where });
+      setLoaded((all) => ({ ...all, [id]: joined(all[id], page) }));
       setWaiting((all) => ({ ...all, [id]: false }));
     } catch (error) {
       setWaiting((all) => ({ ...all, [id]: messageOf(error) }));
     }
   }
 
-  function toggle({ id, node, expanded }: Row) {
-    setOpen((all) => ({ ...all, [id]: !expanded }));
-    if (!loaded[id]) void loadMore(node, id);
+  function loadMore({ id: own, node, isEarlier }: Row) {
+    const id = parentId(own);
+    const { offset = 0, children = [] } = loaded[id] ?? {};
+    if (waiting[id] === true) return;
+    void load(node, id, { offset: isEarlier ? offset - PAGE_CHILDREN : offset + children.length });
   }
 
-  // A node that was chosen from Python or from a search is brought into view, level by level.
-  // It does not depend on `open`, or folding by hand would undo itself.
+  function toggle({ id, node, expanded }: Row) {
+    setOpen((all) => ({ ...all, [id]: !expanded }));
+    if (!loaded[id]) void load(node, id, { offset: 0 });
+  }
+
+  // A node that was chosen from Python, a search or a grid is brought into view, level by level.
+  // Each level is tried once, or folding by hand would undo itself.
+  const tried = useMemo(() => new Set<string>(), [selected]);
   useEffect(() => {
-    const closed = rows.find((r) => !r.missing && !r.expanded && isInside(selected, r.node.path));
-    if (closed) toggle(closed);
-  }, [selected, loaded]);
+    const above = rows.filter((row) => !row.missing && isInside(selected, row.node.path)).at(-1);
+    if (!above || rows.some((row) => !row.missing && row.node.path === selected)) {
+      for (const row of rows) if (isInside(selected, row.node.path)) tried.add(row.id);
+      return;
+    }
+    const { id, node } = above;
+    if (tried.has(id) || !countOf(node, id)) return;
+    tried.add(id);
+    setOpen((all) => ({ ...all, [id]: true }));
+    const leads = ({ path }: Node) => path === selected || isInside(selected, path);
+    if (!loaded[id]?.children.some(leads)) void load(node, id, { toward: selected });
+  });
 
   return (
     <Tree
       label="Literals"
-      rows={rows}
+      {...{ rows, isHidden }}
       canExpand={({ node, id }) => countOf(node, id) > 0}
       onToggle={toggle}
       onSelect={({ node }) => onSelect(node.path)}
       isSelected={({ node }) => node.path === selected}
-      onMore={({ id, node }) => void loadMore(node, parentId(id))}
-      more={({ id, missing = 0 }) => {
+      onMore={loadMore}
+      more={({ id, missing = 0, isEarlier }) => {
         const state = waiting[parentId(id)];
-        return state === true ? "Loading…" : state || `Show more (${count(missing)} left)`;
+        const offer = `Show ${isEarlier ? "earlier" : "more"} (${count(missing)} left)`;
+        return state === true ? "Loading…" : state || offer;
       }}
     />
   );
+}
+
+/** A page joins those that it touches, and replaces any others. */
+function joined(known: Children | undefined, page: Children): Children {
+  if (!known) return page;
+  const [early, late] = known.offset <= page.offset ? [known, page] : [page, known];
+  if (early.offset + early.children.length !== late.offset) return page;
+  return { ...page, offset: early.offset, children: [...early.children, ...late.children] };
 }
 
 function Results({ source, text, selected, onSelect }: Props & { text: string }) {
@@ -117,16 +145,18 @@ function Results({ source, text, selected, onSelect }: Props & { text: string })
         {found.capped ? "The first " : ""}
         {count(found.matches.length)} found {progress} {count(found.seen)} nodes
       </p>
-      <Tree
-        label="Matches"
-        rows={found.matches.map((node) => ({ id: node.path, node, level: 1, expanded: false }))}
-        nameOf={({ node }) => node.path}
-        canExpand={() => false}
-        onToggle={() => {}}
-        onSelect={({ node }) => onSelect(node.path)}
-        isSelected={({ node }) => node.path === selected}
-        more={() => null}
-      />
+      {found.matches.length > 0 && (
+        <Tree
+          label="Matches"
+          rows={found.matches.map((node) => ({ id: node.path, node, level: 1, expanded: false }))}
+          nameOf={({ node }) => node.path}
+          canExpand={() => false}
+          onToggle={() => {}}
+          onSelect={({ node }) => onSelect(node.path)}
+          isSelected={({ node }) => node.path === selected}
+          more={() => null}
+        />
+      )}
     </div>
   );
 }

@@ -3,6 +3,7 @@ import { count, counted } from "../format";
 import type { Node, Table } from "../model";
 import { hasBody, matching, visibleRows } from "../outline";
 import { ColumnsTable } from "./ColumnsTable";
+import { Drawings } from "./Drawings";
 import { CellText, Facts, NodeText, SearchBox } from "./parts";
 import { Tree } from "./Tree";
 
@@ -52,9 +53,10 @@ export function SavedView({ root }: { root: Node }) {
 
 function Body({ node }: { node: Node }) {
   return (
-    <div class="fnb-body">
+    <div class="fnb-body" tabIndex={node.table ? 0 : undefined}>
       <Facts node={node} />
       <NodeText node={node} />
+      <Drawings node={node} />
       {node.table && <SavedTable table={node.table} />}
     </div>
   );
@@ -63,7 +65,7 @@ function Body({ node }: { node: Node }) {
 function SavedTable({ table }: { table: Table }) {
   const kinds = table.shown.map((name) => table.columns.find((c) => c.name === name)?.kind);
   const alignment = (index: number) => (kinds[index] === "number" ? "fnb-number" : "");
-  const leftOut = table.columnCount - table.columns.length;
+  const leftOut = table.columnCount - table.columns.filter(({ isIndex }) => !isIndex).length;
   return (
     <>
       {!table.bare && <ColumnsTable columns={table.columns} />}
@@ -91,7 +93,10 @@ function SavedTable({ table }: { table: Table }) {
         </table>
       )}
       {table.rows.length > 0 && table.rows.length !== table.rowCount && (
-        <p class="fnb-note">… showing the first {counted(table.rows.length, "row")}</p>
+        <p class="fnb-note">
+          … showing the first {counted(table.rows.length, "row")}
+          {table.bare && table.rowCount !== null && ` of ${count(table.rowCount)}`}
+        </p>
       )}
     </>
   );

@@ -6,6 +6,7 @@ import { NodeLine } from "./parts";
 interface Props {
   rows: Row[];
   label: string;
+  isHidden?: boolean;
   canExpand(row: Row): boolean;
   onToggle(row: Row): void;
   /** Without it, a click folds. */
@@ -30,9 +31,22 @@ export function Tree(props: Props) {
     rows[0];
 
   useLayoutEffect(() => {
-    if (wantsFocus.current) element.current?.querySelector<HTMLElement>('[tabindex="0"]')?.focus();
+    if (wantsFocus.current)
+      element.current?.querySelector<HTMLElement>('[role="treeitem"][tabindex="0"]')?.focus();
     wantsFocus.current = false;
   });
+
+  // The chosen row comes into sight without moving the notebook.
+  const selectedId = rows.find((row) => !row.missing && props.isSelected?.(row))?.id;
+  useLayoutEffect(() => {
+    const line = element.current?.querySelector<HTMLElement>('[aria-selected="true"]');
+    const scroller = element.current?.closest(".fnb-scroll");
+    if (!line || !scroller) return;
+    const [inner, outer] = [line.getBoundingClientRect(), scroller.getBoundingClientRect()];
+    if (inner.top < outer.top || inner.bottom > outer.bottom) {
+      scroller.scrollTop += inner.top - outer.top - outer.height / 2;
+    }
+  }, [selectedId, props.isHidden]);
 
   function moveTo(row?: Row) {
     if (!row) return;
@@ -55,7 +69,7 @@ export function Tree(props: Props) {
   }
 
   function onKeyDown(event: KeyboardEvent) {
-    if (!current) return;
+    if (!current || (event.target as HTMLElement).role !== "treeitem") return;
     const index = rows.indexOf(current);
     const isClosed = !current.missing && props.canExpand(current) && !current.expanded;
     const isOpen = props.canExpand(current) && current.expanded;

@@ -17,8 +17,14 @@ export function CellText({ cell, kind }: { cell: Cell; kind?: Column["kind"] }) 
 export function NodeLine({ node, label = node.name }: { node: Node; label?: string }) {
   return (
     <>
-      {label && <span class="fnb-name">{label}</span>}
-      <span class={`fnb-type fnb-kind-${node.kind} fnb-${node.tone ?? "plain"}`}>{node.type}</span>
+      {label && (
+        <span class="fnb-name" title={label}>
+          {label}
+        </span>
+      )}
+      <span class={`fnb-type fnb-kind-${node.kind} fnb-${node.tone ?? "plain"}`} title={node.type}>
+        {node.type}
+      </span>
       <span class="fnb-preview" title={node.preview}>
         {node.preview}
       </span>
@@ -26,9 +32,11 @@ export function NodeLine({ node, label = node.name }: { node: Node; label?: stri
   );
 }
 
-export function Facts({ node }: { node: Node }) {
+/** With `scrolls`, many facts leave room for what is below them. */
+export function Facts({ node, scrolls }: { node: Node; scrolls?: boolean }) {
+  const isLong = scrolls && JSON.stringify([node.facts, node.notes]).length > 300;
   return (
-    <>
+    <div class={scrolls ? "fnb-about" : ""} tabIndex={isLong ? 0 : undefined}>
       {Boolean(node.facts?.length) && (
         <div class="fnb-facts">
           {node.facts?.map(([label, fact]) => (
@@ -44,11 +52,11 @@ export function Facts({ node }: { node: Node }) {
           {note}
         </p>
       ))}
-    </>
+    </div>
   );
 }
 
-/** A node's own text. In a traceback, the lines that name a place stand out. */
+/** A node's own text. A traceback starts scrolled to its end, and its places stand out. */
 export function NodeText({ node }: { node: Node }) {
   if (!node.text) return null;
   if (node.kind !== "error" && node.kind !== "run") return <pre>{node.text}</pre>;
@@ -57,11 +65,13 @@ export function NodeText({ node }: { node: Node }) {
     return node.preview && line.endsWith(node.preview) ? "fnb-error" : "";
   };
   return (
-    <pre>
-      {node.text.split("\n").map((line) => (
-        <span class={emphasis(line)}>{`${line}\n`}</span>
-      ))}
-    </pre>
+    <section class="fnb-traceback fnb-from-the-end" aria-label="Traceback" tabIndex={0}>
+      <pre>
+        {node.text.split("\n").map((line) => (
+          <span class={emphasis(line)}>{`${line}\n`}</span>
+        ))}
+      </pre>
+    </section>
   );
 }
 

@@ -1,4 +1,4 @@
-import { useEffect, useMemo, useReducer } from "preact/hooks";
+import { useEffect, useMemo, useReducer, useRef } from "preact/hooks";
 import { PAGE_ROWS, type Page } from "../model";
 import { messageOf, type Request, type Source } from "../source";
 
@@ -13,7 +13,8 @@ interface Store {
 
 /**
  * The pages that hold rows `first` to `last`. One request is out at a time, and always for what
- * is showing now, so a dragged scrollbar leaves no queue behind.
+ * is showing now, so a dragged scrollbar leaves no queue behind. Until a new query is answered,
+ * the rows are those of the one before.
  */
 export function usePages(
   source: Source,
@@ -24,14 +25,16 @@ export function usePages(
 ) {
   const key = JSON.stringify(query);
   const [, redraw] = useReducer((count: number, _: null) => count + 1, 0);
-  // A new query starts a new store.
+  // Each query has a store of its own, so a late reply cannot land among a newer one's rows.
   const store = useMemo<Store>(
     () => ({ pages: new Map(seed ? [[0, seed]] : []), total: seed?.total }),
     [source, key, seed],
   );
+  const answered = useRef(store);
+  if (store.total !== undefined) answered.current = store;
 
   useEffect(() => {
-    const end = Math.min(last, (store.total ?? 1) - 1);
+    const end = store.total === undefined ? first : Math.min(last, store.total - 1);
     let index = Math.floor(Math.min(first, Math.max(end, 0)) / PAGE_ROWS);
     while (store.pages.has(index)) index++;
     if (store.busy || store.error || index * PAGE_ROWS > end) return;
@@ -54,12 +57,22 @@ export function usePages(
   });
 
   return {
-    total: store.total,
+    total: answered.current.total,
+    isStale: answered.current !== store || store.total === undefined,
     error: store.error,
+    retry() {
+      store.error = undefined;
+      redraw(null);
+    },
     rowAt(row: number) {
-      const page = store.pages.get(Math.floor(row / PAGE_ROWS));
+      const page = answered.current.pages.get(Math.floor(row / PAGE_ROWS));
       const at = row % PAGE_ROWS;
-      return page && { cells: page.rows[at], number: page.numbers[at], path: page.paths?.[at] };
+      const number = page?.numbers[at];
+      if (!page || number === undefined) return undefined;
+      const cellOf = (name: string) => page.rows[at]?.[page.columns.indexOf(name)];
+      return { cellOf, number, path: page.paths?.[at] };
     },
   };
 }
+
+export type Pages = ReturnType<typeof usePages>;

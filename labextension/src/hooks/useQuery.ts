@@ -4,6 +4,8 @@ import { messageOf, type Request, type Source } from "../source";
 export interface Answer<T> {
   value?: T;
   error?: string;
+  /** The latest value, even if it answered an earlier request. */
+  latest?: T;
 }
 
 /** The answer to the current request. Replies to earlier ones are ignored. */
@@ -19,12 +21,13 @@ export function useQuery<T>(
     if (!asked) return;
     let current = true;
     (whenIdle ? source.askWhenIdle<T>(asked, () => current) : source.ask<T>(asked)).then(
-      (value) => current && setState({ key, source, value }),
-      (error) => current && setState({ key, source, error: messageOf(error) }),
+      (value) => current && setState({ key, source, value, latest: value }),
+      (error) =>
+        current && setState(({ latest }) => ({ key, source, latest, error: messageOf(error) })),
     );
     return () => {
       current = false;
     };
   }, [source, key, whenIdle]);
-  return state.key === key && state.source === source ? state : {};
+  return state.key === key && state.source === source ? state : { latest: state.latest };
 }

@@ -1,6 +1,8 @@
 """Files as the real libraries write them."""
 
 import pickle
+import sys
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -58,3 +60,7 @@ def write_all(folder):
     forest = RandomForestClassifier(3, max_depth=2).fit(np.eye(4), ["a", "b", "a", "b"])
     joblib.dump(forest, folder / "forest.joblib")
     joblib.dump(LogisticRegression(), folder / "unfitted.joblib")
+
+
+if __name__ == "__main__":  # how tests/view/written was made
+    write_all(Path(sys.argv[1]))

@@ -1,0 +1,80 @@
+// A node's charts and pictures. They are drawn from the node alone, so saved views have them too.
+
+import { type Bar, CHART_HEIGHT, CHART_WIDTH, type Chart, type Node, type Picture } from "../model";
+
+export function Drawings({ node: { charts = [], bars = [], pictures = [] } }: { node: Node }) {
+  if (!(charts.length || bars.length || pictures.length)) return null;
+  return (
+    <div class={`fnb-drawings ${pictures.length > 1 ? "fnb-gallery" : ""}`}>
+      {charts.map((chart) => (
+        <Plot chart={chart} />
+      ))}
+      {bars.length > 0 && <Bars bars={bars} />}
+      {pictures.map((picture) => (
+        <figure>
+          <Image picture={picture} />
+          {picture.label && <figcaption>{picture.label}</figcaption>}
+        </figure>
+      ))}
+    </div>
+  );
+}
+
+/** A saved notebook may hold anything, and an address would be fetched. */
+export function Image({ picture: { uri, crisp } }: { picture: Picture }) {
+  if (!uri.startsWith("data:image/webp;")) return null;
+  return <img src={uri} alt="Preview" class={crisp ? "fnb-crisp" : ""} />;
+}
+
+function Plot({ chart: { title, x, y, line, area, gaps } }: { chart: Chart }) {
+  return (
+    <figure class="fnb-plot">
+      <figcaption>
+        {title}
+        {gaps && "; red marks NaN, infinite or missing"}
+      </figcaption>
+      <div class="fnb-ticks fnb-vertical">
+        <span title={y[1]}>{short(y[1])}</span>
+        <span title={y[0]}>{short(y[0])}</span>
+      </div>
+      <svg
+        viewBox={`0 0 ${CHART_WIDTH} ${CHART_HEIGHT}`}
+        preserveAspectRatio="none"
+        role="img"
+        aria-label={`Chart: ${title}, from ${y[0]} to ${y[1]}`}
+      >
+        <path class="fnb-gaps" d={gaps} />
+        <path class="fnb-area" d={area} />
+        <path class="fnb-curve" d={line} />
+      </svg>
+      <div class="fnb-ticks">
+        <span title={x[0]}>{short(x[0])}</span>
+        <span title={x[1]}>{short(x[1])}</span>
+      </div>
+    </figure>
+  );
+}
+
+/** The facts above a chart have every digit. */
+function short(text: string): string {
+  const isLongFloat = /^-?\d+\.\d{5,}(e[-+]?\d+)?$/.test(text);
+  return isLongFloat ? `≈${Number(Number(text).toPrecision(4))}` : text;
+}
+
+function Bars({ bars }: { bars: Bar[] }) {
+  return (
+    <table class="fnb-table fnb-bars">
+      <tbody>
+        {bars.map(([label, text, start, end]) => (
+          <tr>
+            <th scope="row">{label}</th>
+            <td class="fnb-number">{text}</td>
+            <td>
+              <div style={{ marginLeft: `${Number(start)}%`, width: `${end - start}%` }} />
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
