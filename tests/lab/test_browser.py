@@ -1,71 +1,25 @@
 """The widgets, the saved views and the file viewer, in a real JupyterLab."""
 
 import json
-import os
 import re
 from pathlib import Path
 
 import nbformat
-import numpy as np
-import pandas as pd
 import pytest
-from support.jupyter import CHROMIUM, KERNEL_IS_IDLE, Lab, chromium, expect, jupyter_server
+from support.jupyter import (
+    KERNEL_IS_IDLE,
+    ROWS,
+    SET_UP,
+    cell,
+    double_click,
+    expect,
+    item,
+    notebook_showing,
+    open_without_kernel,
+)
 from support.views import MARKUP
 
 import flyte_nb as fnb
-
-SET_UP = "%load_ext flyte_nb\nimport flyte_nb as fnb"
-ROWS = 400_000
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if CHROMIUM is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("these need chromium on PATH")
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture(scope="module")
-def server(browser, tmp_path_factory):
-    home = tmp_path_factory.mktemp("home")
-    (root := home / "root").mkdir()
-    ids = np.arange(ROWS)
-    table = pd.DataFrame({"id": ids + 2**62, "down": ROWS - ids, MARKUP: MARKUP})
-    values = {"table": table, "config": {"lr": 0.5, "name": MARKUP}, "xs": list(range(1000))}
-    fnb.save(root / "outputs.json", fnb.save(root / "outputs.pb", values, copy_data=True))
-    with jupyter_server(root, home) as started:
-        yield started
-
-
-@pytest.fixture(scope="module")
-def lab(browser, server):
-    opened = Lab(browser, server)
-    elsewhere = []
-    opened.page.on(
-        "request",
-        lambda r: (
-            r.url.startswith(("http://127.0.0.1", "blob:", "data:")) or elsewhere.append(r.url)
-        ),
-    )
-    yield opened
-    assert elsewhere == []
-
-
-def item(within, text):
-    return within.get_by_role("treeitem").filter(has_text=text).last
-
-
-def cell(within, row, column):
-    rows = within.get_by_role("grid").get_by_role("row")
-    return rows.nth(row + 1).get_by_role("gridcell").nth(column)
-
-
-def double_click(lab, name):
-    lab.close_all()
-    lab.command("filebrowser:refresh")
-    lab.page.locator(".jp-DirListing-itemText", has_text=re.compile(f"^{name}$")).dblclick()
-    return lab.page.locator(".fnb-file")
 
 
 def test_a_double_click_opens_a_grid_over_all_rows_with_no_kernel(lab):
@@ -206,18 +160,6 @@ def test_the_resolver_map_is_live_and_editable(lab):
     with lab.page.expect_download() as download:
         widget.get_by_role("button", name="Export").click()
     assert list(json.loads(download.value.path().read_text())["exact"]) == ["flyte://data/c"]
-
-
-def notebook_showing(bundle):
-    output = nbformat.v4.new_output("display_data", json.loads(json.dumps(bundle)))
-    return nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("", outputs=[output])])
-
-
-def open_without_kernel(lab, name):
-    lab.close_all()
-    no_kernel = {"shouldStart": False, "canStart": False}
-    lab.command("docmanager:open", path=name, kernelPreference=no_kernel)
-    return lab.output(0).locator(".fnb-saved")
 
 
 @pytest.mark.parametrize("trusted", [True, False])

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -30,6 +31,9 @@ SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
 
+AXE = Path(__file__).parents[2] / "labextension/node_modules/axe-core/axe.min.js"
+SET_UP = "%load_ext flyte_nb\nimport flyte_nb as fnb"
+ROWS = 400_000  # of the table in the shared server's outputs.pb
 KERNEL_IS_IDLE = (
     "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
 )
@@ -165,3 +169,44 @@ class Lab:
             "data-jp-theme-name", f"JupyterLab {name}"
         )
         expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
+
+
+def item(within, text):
+    return within.get_by_role("treeitem").filter(has_text=text).last
+
+
+def cell(within, row, column):
+    rows = within.get_by_role("grid").get_by_role("row")
+    return rows.nth(row + 1).get_by_role("gridcell").nth(column)
+
+
+def double_click(lab, name):
+    lab.close_all()
+    lab.command("filebrowser:refresh")
+    lab.page.locator(".jp-DirListing-itemText", has_text=re.compile(f"^{name}$")).dblclick()
+    return lab.page.locator(".fnb-file")
+
+
+def notebook_showing(bundle):
+    output = nbformat.v4.new_output("display_data", json.loads(json.dumps(bundle)))
+    return nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("", outputs=[output])])
+
+
+def open_without_kernel(lab, name):
+    lab.close_all()
+    no_kernel = {"shouldStart": False, "canStart": False}
+    lab.command("docmanager:open", path=name, kernelPreference=no_kernel)
+    return lab.output(0).locator(".fnb-saved")
+
+
+def serious_faults(view):
+    """What axe finds in one of our views."""
+    if not view.page.evaluate("'axe' in window"):
+        view.page.add_script_tag(path=AXE)
+    found = view.evaluate("(view) => axe.run(view, { iframes: false }).then((r) => r.violations)")
+    return [
+        f"{fault['id']}: {node['html'][:150]} {node['failureSummary'][:300]}"
+        for fault in found
+        if fault["impact"] in ("serious", "critical")
+        for node in fault["nodes"][:3]
+    ]
