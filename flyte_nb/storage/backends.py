@@ -2,6 +2,7 @@
 
 import functools
 import pkgutil
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -26,6 +27,8 @@ _STORES = {
     "gs": ("gcs", "gcsfs:GCSFileSystem"),
     "abfs": ("azure", "adlfs:AzureBlobFileSystem"),
 }
+# gcsfs would take `take#2` for a generation of `take`, but those have 16 digits.
+_NUMBERED_NAME = re.compile(r"#\d{1,15}$")
 
 
 def filesystem(uri: str, **overrides: Any) -> tuple[FileSystem, str]:
@@ -55,7 +58,8 @@ def filesystem(uri: str, **overrides: Any) -> tuple[FileSystem, str]:
     except ImportError:
         advice = f"install flyte-nb with its {extra} extra, flyte-nb[{extra}]"
         raise StorageError(f"cannot open {uris.redacted(uri)}: {advice}") from None
-    return cls(**cls._get_kwargs_from_urls(uri) | options), cls._strip_protocol(uri)
+    in_uri = {} if family == "gs" and _NUMBERED_NAME.search(uri) else cls._get_kwargs_from_urls(uri)
+    return cls(**in_uri | options), cls._strip_protocol(uri)
 
 
 async def _check_status(response: Any) -> None:
@@ -112,9 +116,16 @@ def _translated(error: Exception, uri: str, verb: str) -> StorageError:
     if isinstance(error, FileNotFoundError):
         missing = "it does not exist" if verb == "read" else "its bucket or folder is missing"
         return MissingDataError(f"cannot {verb} {shown}: {missing}", uri)
-    if isinstance(error, PermissionError):
+    if _is_denial(error):
         return AccessDeniedError(f"cannot {verb} {shown}: access denied")
     reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
     for secret in secrets():
         reason = reason.replace(secret, "…")
     return StorageError(f"cannot {verb} {shown}: {uris.redacted(reason.splitlines()[0])[:200]}")
+
+
+def _is_denial(error: Exception) -> bool:
+    """Azure's errors and those of gcsfs have a status, except that gcsfs spells out a 403."""
+    status = getattr(error, "status_code", None) or getattr(error, "code", None)
+    is_spelled_out = type(error) is OSError and str(error).startswith("Forbidden")
+    return isinstance(error, PermissionError) or status in (401, 403) or is_spelled_out

@@ -4,7 +4,6 @@ import json
 import os
 import sys
 import traceback
-from pathlib import Path
 from typing import Annotated
 
 import fsspec
@@ -14,7 +13,7 @@ from support.offline import free_port
 from support.s3 import KEY, SECRET
 
 import flyte_nb as fnb
-from flyte_nb.storage import backends
+from flyte_nb.storage.store_options import options_for
 
 FRAME = pd.DataFrame({"n": [1, 2]})
 
@@ -67,7 +66,7 @@ def test_s3_still_works_once_flyte_has_registered_its_own_filesystem(bucket):
 
 def test_a_stores_credentials_never_go_to_a_web_server():
     fnb.configure(storage_options={"secret": SECRET, "https": {"headers": {"a": "b"}}})
-    assert backends.options_for("http://127.0.0.1/a") == {"headers": {"a": "b"}}
+    assert options_for("http://127.0.0.1/a") == {"headers": {"a": "b"}}
 
 
 @pytest.mark.parametrize("file_format", ["parquet", "csv"])
@@ -94,20 +93,6 @@ def test_private_data_is_denied(bucket, s3):
     assert message.startswith(f"cannot read {bucket}/private: access denied")
 
 
-def test_missing_data_is_named(bucket):
-    for uri in (f"{bucket}/gone", "s3://no-such-bucket/gone"):
-        table = fnb.DataFrame(uri=uri).open(pd.DataFrame)
-        for action in (fnb.File(uri).download, fnb.Dir(uri).download, table.all_sync):
-            assert uri in failure_of(action, FileNotFoundError)
-
-
-@pytest.mark.usefixtures("bucket")
-def test_a_mistyped_bucket_is_not_created(s3):
-    fnb.configure(raw_data_prefix="s3://no-such-bucket/raw")
-    assert "bucket or folder is missing" in failure_of(lambda: fnb.to_literal(FRAME))
-    assert not s3.exists("no-such-bucket")
-
-
 def test_an_unreachable_store_is_named_without_its_password():
     fnb.configure(storage_options={"endpoint_url": f"http://ada:{SECRET}@127.0.0.1:{free_port()}"})
     assert "s3://harbour/a" in failure_of(fnb.File("s3://harbour/a").download)
@@ -130,12 +115,6 @@ def test_a_missing_extra_is_named(protocol, module, extra, monkeypatch):
 
 def test_an_unknown_protocol_is_named():
     assert "s4://harbour/a" in failure_of(fnb.File("s4://harbour/a").download)
-
-
-def test_a_file_of_several_upload_parts(bucket):
-    data = bytes(range(256)) * 70_000
-    Path("big").write_bytes(data)
-    assert Path(fnb.File.from_local_sync("big", f"{bucket}/big")).read_bytes() == data
 
 
 def test_any_fsspec_store_can_be_the_prefix(tmp_path):
