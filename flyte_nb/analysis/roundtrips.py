@@ -9,7 +9,7 @@ from flyte_nb.engine.inference import infer_type
 from flyte_nb.errors import brief, entry_point
 from flyte_nb.exact.compare import Difference, differences
 from flyte_nb.exact.values import is_stream
-from flyte_nb.handles import sdk_handles
+from flyte_nb.handles import kinds, sdk_handles
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.paths import Step, Steps, format_path
 from flyte_nb.storage import uris
@@ -91,7 +91,7 @@ def roundtrip_named(value: Any, python_type: Any, name: Step) -> RoundTrip:
 def _judge(before: Any, after: Any, path: Steps) -> list[Difference] | None:
     if is_stream(before):
         return [Difference(path, brief(before), "not compared, because writing uses it up")]
-    if before is None or not sdk_handles.kind_of(type(after)):
+    if before is None or not kinds.kind_of(type(after)):
         return None
     # A handle comes back pointing at a copy, so it is the data that must match.
     before, after = sdk_handles.as_ours(before), sdk_handles.as_ours(after)

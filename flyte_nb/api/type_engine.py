@@ -7,7 +7,7 @@ from flyte_nb.api.built_in import BuiltInTransformer
 from flyte_nb.api.frame_engine import DataFrameTransformerEngine
 from flyte_nb.codecs.custom import CustomCodec
 from flyte_nb.codecs.datasets import DatasetCodec
-from flyte_nb.codecs.pickles import PickleCodec, is_asked_for
+from flyte_nb.codecs.pickles import PickleCodec
 from flyte_nb.codecs.records import RecordCodec
 from flyte_nb.engine import registry
 from flyte_nb.engine.transformers import TypeTransformer
@@ -53,7 +53,7 @@ class TypeEngine:
             return codec.transformer
         if isinstance(codec, DatasetCodec):
             return DataFrameTransformerEngine()
-        if isinstance(codec, PickleCodec) and not is_asked_for(codec.hint):
+        if isinstance(codec, PickleCodec) and not codec.hint.asks_for_pickle:
             (place,) = codec.detours()
             warn_caller(f"{codec.hint} will be pickled: {place.cause}", PickleFallbackWarning)
         return BuiltInTransformer(codec.tag, python_type)

@@ -8,7 +8,7 @@ from flyte_nb.codecs.stored_handles import blob_handle
 from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Site
 from flyte_nb.errors import mismatch
-from flyte_nb.handles import sdk_handles
+from flyte_nb.handles import kinds, sdk_handles
 from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.file import File
 from flyte_nb.storage import resolver, uris
@@ -24,11 +24,11 @@ class BlobCodec(ReferenceCodec):
 
     def __init__(self, hint: TypeHint, site: Site) -> None:
         super().__init__(hint, site)
-        self.kind = kind = sdk_handles.kind_of(hint.origin) or "File"
+        self.kind = kind = kinds.kind_of(hint.origin) or "File"
         self._is_dir = kind == "Dir"
         self._cls = hint.origin if hint.derives(Blob) else sdk_handles.BLOB_CLASSES[kind]
         annotated = (extra for extra in hint.extras if isinstance(extra, str))
-        self._format = sdk_handles.declared_format(hint.origin) or next(annotated, "")
+        self._format = kinds.declared_format(hint.origin) or next(annotated, "")
         self.tag = site.target.dir_tag if self._is_dir else site.target.file_tag
         self.kinds = ("dir",) if self._is_dir else ("file", "pickle", "array")
 
@@ -72,7 +72,7 @@ class PathLikeCodec(BlobCodec):
 
     def _stored(self, value: Any) -> tuple[Blob, str]:
         handle = self._as_handle(value)
-        if sdk_handles.kind_of(type(value)) and uris.is_local(handle.uri):
+        if kinds.kind_of(type(value)) and uris.is_local(handle.uri):
             note_loss("not uploaded, because its type is os.PathLike; declare File")
         return handle, resolver.resolve(handle.uri)
 

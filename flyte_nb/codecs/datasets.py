@@ -11,9 +11,10 @@ from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Site
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
 from flyte_nb.exact.values import derives, is_instance, package_of
-from flyte_nb.handles import frame_handlers, sdk_frame_handlers, sdk_handles
+from flyte_nb.handles import frame_handlers, kinds, sdk_handles
 from flyte_nb.handles.columns import flat_columns
 from flyte_nb.handles.dataframe import DataFrame
+from flyte_nb.handles.libraries import sdks
 from flyte_nb.storage import resolver
 from flyte_nb.tree.references import Reference, reference_in
 from flyte_nb.wire import pb
@@ -51,7 +52,7 @@ class DatasetCodec(ReferenceCodec):
     def __init__(self, hint: TypeHint, site: Site) -> None:
         super().__init__(hint, site)
         self.tag = site.target.dataset_tag
-        self._is_wrapper = sdk_handles.kind_of(hint.origin) == "DataFrame"
+        self._is_wrapper = kinds.kind_of(hint.origin) == "DataFrame"
         self.was_pickled = derives(hint.origin, "datasets.arrow_dataset.Dataset")
         self._declared = _declared_type(hint, self._is_wrapper)
 
@@ -66,7 +67,7 @@ class DatasetCodec(ReferenceCodec):
         wrapper = sdk_handles.as_ours(value)
         if not isinstance(wrapper, DataFrame):
             cls, declared = type(value), self.hint.origin
-            if not (frame_handlers.is_frame_class(cls) or sdk_frame_handlers.can_encode(cls)):
+            if not (frame_handlers.is_frame_class(cls) or sdks.can_encode(cls)):
                 raise mismatch(str(self.hint), value)
             has_own_form = cls is not declared and cls in frame_handlers.encoders.handlers
             if not self._is_wrapper and (has_own_form or not isinstance(value, declared)):

@@ -1,21 +1,22 @@
 """Flyte hands a task one field of a record as msgpack, so most types must read from that too."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from flyte_nb.codecs.fields.compiler import compile_form
-from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.engine.codec import Codec, Site
 from flyte_nb.storage import settings
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.records import is_record, read_body
 from flyte_nb.wire.targets import TARGETS
 
+if TYPE_CHECKING:
+    from flyte_nb.codecs.fields.form import Form
+
 
 class AlsoPacked(Codec):
     @cached_property
-    def form(self) -> Form:
-        return compile_form(self.hint, Style(self.site))
+    def form(self) -> "Form":
+        return field_form(self.hint, self.site)
 
     def read_other(self, literal: Literal) -> Any:
         if is_record(literal):
@@ -23,6 +24,9 @@ class AlsoPacked(Codec):
         return super().read_other(literal)
 
 
-def field_form(annotation: Any) -> Form:
+def field_form(annotation: Any, site: Site | None = None) -> "Form":
     """The form of a type as a dataclass's field, for one node of a record on its own."""
-    return compile_form(annotation, Style(Site(TARGETS[settings.current().target])))
+    from flyte_nb.codecs.fields.compiler import compile_form
+    from flyte_nb.codecs.fields.form import Style
+
+    return compile_form(annotation, Style(site or Site(TARGETS[settings.current().target])))

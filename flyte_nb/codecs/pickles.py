@@ -48,10 +48,6 @@ class FlytePickle:
         )
 
 
-def is_asked_for(hint: TypeHint) -> bool:
-    return hint.is_any or getattr(hint.origin, "__name__", "") == "FlytePickle"
-
-
 def pickle_in(literal: Literal) -> Any:
     """The inline or stored pickle that an unwrapped Literal is, else None."""
     if is_inline_pickle(literal):
@@ -65,7 +61,7 @@ class PickleCodec(Codec):
 
     def __init__(self, hint: TypeHint, site: Site, cause: str = "", remedy: str = "") -> None:
         super().__init__(hint, site)
-        self._is_asked_for = is_asked_for(hint)
+        self._is_asked_for = hint.asks_for_pickle
         usual_cause, usual_remedy = _diagnosis(hint)
         self._place = Detour((), cause or usual_cause, remedy or usual_remedy)
         self.does_io = not site.target.inline_pickles
@@ -127,7 +123,7 @@ class PickleCodec(Codec):
 def _diagnosis(hint: TypeHint) -> tuple[str, str]:
     """Why a type is pickled, and the change that avoids it."""
     cls = hint.origin
-    if is_asked_for(hint):
+    if hint.asks_for_pickle:
         return f"{hint} asks for a pickle", "declare the real type"
     if cls is list:
         return "list has no element type", "name it, as in list[int]"

@@ -15,7 +15,6 @@ from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.codec import Codec, Detour, Site, convert_each
 from flyte_nb.engine.registry import compile_codec
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
-from flyte_nb.exact.values import derives
 from flyte_nb.tree.contents import unwrap
 from flyte_nb.tree.references import reference_in
 from flyte_nb.wire.pb import Literal, LiteralType, SimpleType
@@ -23,15 +22,6 @@ from flyte_nb.wire.records import body_appender, is_record, read_body, write_bod
 
 _DATACLASS_TAG = "Object-Dataclass-Transformer"
 _PYDANTIC_TAG = "Pydantic Transformer"
-
-
-def is_model(hint: TypeHint) -> bool:
-    return derives(hint.origin, "pydantic.BaseModel")
-
-
-def is_record_type(hint: TypeHint) -> bool:
-    is_wrapped = hint.is_fixed_tuple or hint.is_named_tuple or hint.is_typed_dict
-    return is_wrapped or is_model(hint) or dataclasses.is_dataclass(hint.origin)
 
 
 class _BodyCodec(Codec):

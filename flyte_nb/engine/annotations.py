@@ -3,11 +3,11 @@
 import types
 import typing
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
-from flyte_nb.exact.values import is_instance
+from flyte_nb.exact.values import derives, is_instance
 
 _QUALIFIERS = ("Final", "Required", "NotRequired", "ReadOnly")
 
@@ -76,6 +76,15 @@ class TypeHint:
     @property
     def is_typed_dict(self) -> bool:
         return self.derives(dict) and hasattr(self.origin, "__required_keys__")
+
+    @property
+    def is_record(self) -> bool:
+        is_wrapped = self.is_fixed_tuple or self.is_named_tuple or self.is_typed_dict
+        return is_wrapped or derives(self.origin, "pydantic.BaseModel") or is_dataclass(self.origin)
+
+    @property
+    def asks_for_pickle(self) -> bool:
+        return self.is_any or getattr(self.origin, "__name__", "") == "FlytePickle"
 
     @property
     def allows_pickle(self) -> bool:

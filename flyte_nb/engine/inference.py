@@ -15,8 +15,7 @@ from flyte_nb.engine.codec import too_deep
 from flyte_nb.engine.registry import transformer_for
 from flyte_nb.exact.tagged import can_tag
 from flyte_nb.exact.values import derives, is_stream, loaded_class
-from flyte_nb.handles.dir import Dir
-from flyte_nb.handles.file import File
+from flyte_nb.handles.kinds import kind_of
 from flyte_nb.wire.blob_formats import LIBRARY_CLASSES
 
 _NUMPY_SCALARS = {
@@ -55,6 +54,9 @@ def _merged(variants: list[Any]) -> list[Any]:
 
 def _variants(cls: type, values: Sequence[Any], parents: tuple[frozenset[int], ...]) -> list[Any]:
     if issubclass(cls, Path):
+        from flyte_nb.handles.dir import Dir
+        from flyte_nb.handles.file import File
+
         return list(dict.fromkeys(Dir if os.path.isdir(path) else File for path in values))
     if is_stream(values[0]) and not transformer_for(TypeHint.of(cls)):
         return [Iterator]
@@ -93,7 +95,7 @@ def _dict_type(dicts: list[dict[Any, Any]], pool: Pool) -> Any:
     keys, items = pool(dicts), pool(d.values() for d in dicts)
     # Mixed plain data, such as a configuration, is one record rather than a map of unions.
     is_mixed = keys is not str or _mentions_union(items)
-    if is_mixed and not _mentions(items, (File, Dir)) and can_tag(dicts):
+    if is_mixed and not _mentions_blob(items) and can_tag(dicts):
         return dict
     return GenericAlias(dict, (keys, items))
 
@@ -105,6 +107,6 @@ def _mentions_union(annotation: Any) -> bool:
     )
 
 
-def _mentions(annotation: Any, classes: tuple[type, ...]) -> bool:
+def _mentions_blob(annotation: Any) -> bool:
     args = getattr(annotation, "__args__", ())
-    return annotation in classes or any(_mentions(arg, classes) for arg in args)
+    return kind_of(annotation) in ("File", "Dir") or any(map(_mentions_blob, args))

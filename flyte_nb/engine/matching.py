@@ -14,7 +14,7 @@ from typing import Any
 from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.errors import mismatch
 from flyte_nb.exact.values import derives, is_instance, is_namesake, validated_class
-from flyte_nb.handles import frame_handlers, sdk_handles
+from flyte_nb.handles import frame_handlers, kinds
 
 
 class Fit(IntEnum):
@@ -99,7 +99,7 @@ def _class_fit(hint: TypeHint, value: Any) -> Fit:
         return _if(has_keys, Fit.EXACT)
     if hint.is_fixed_tuple and not (isinstance(value, tuple) and len(value) == len(hint.args)):
         return Fit.NONE
-    if kind := sdk_handles.kind_of(cls):
+    if kind := kinds.kind_of(cls):
         return _handle_fit(cls, kind, value)
     if is_namesake(type(value), cls):
         return Fit.EXACT if type(value) is cls else Fit.NAMESAKE
@@ -136,12 +136,12 @@ def accepts(function: Any, names: Iterable[str]) -> bool:
 
 
 def _handle_fit(cls: type, kind: str, value: Any) -> Fit:
-    if sdk_handles.kind_of(type(value)) == kind:
-        stated = getattr(value, "format", "") or sdk_handles.declared_format(type(value))
-        return Fit.EXACT if stated == sdk_handles.declared_format(cls) else Fit.LOOSE
+    if kinds.kind_of(type(value)) == kind:
+        stated = getattr(value, "format", "") or kinds.declared_format(type(value))
+        return Fit.EXACT if stated == kinds.declared_format(cls) else Fit.LOOSE
     if kind == "DataFrame":
         return _if(frame_handlers.is_frame_class(type(value)), Fit.LOOSE)
-    if sdk_handles.kind_of(type(value)) or not isinstance(value, str | os.PathLike):
+    if kinds.kind_of(type(value)) or not isinstance(value, str | os.PathLike):
         return Fit.NONE
     return Fit.LOOSE if os.path.isdir(value) == (kind == "Dir") else Fit.ANYTHING
 

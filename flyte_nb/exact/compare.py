@@ -5,7 +5,6 @@ import enum
 import sys
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator, Mapping
-from decimal import Decimal
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -180,7 +179,8 @@ def _module_parts(module: Any) -> dict[str, Any]:
 def _same_leaf(a: Any, b: Any) -> bool:
     if isinstance(a, enum.Enum):
         return bool(a.name == b.name)
-    if isinstance(a, float | complex | Decimal) or is_instance(a, "numpy.generic"):
+    is_number = is_instance(a, "decimal.Decimal") or is_instance(a, "numpy.generic")
+    if is_number or isinstance(a, float | complex):
         return repr(a) == repr(b)
     if isinstance(a, set | frozenset):
         return {(type(item), item) for item in a} == {(type(item), item) for item in b}

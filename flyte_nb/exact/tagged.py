@@ -3,17 +3,14 @@
 The set of classes is closed, so reading runs no code that the data chooses.
 """
 
-import base64
+import binascii
 import collections
 import datetime as dt
 import importlib
 import math
 import pathlib
 from collections.abc import Callable
-from decimal import Decimal
 from typing import Any, NamedTuple
-from uuid import UUID
-from zoneinfo import ZoneInfo
 
 from flyte_nb import limits
 from flyte_nb.errors import TypeTransformerFailedError, UnreadableDataError, brief
@@ -79,6 +76,8 @@ def zone_name(zone: dt.tzinfo | None) -> str | float | None:
 def zone_from(name: str | float | None) -> dt.tzinfo | None:
     if name is None:
         return None
+    from zoneinfo import ZoneInfo
+
     return ZoneInfo(name) if isinstance(name, str) else dt.timezone(dt.timedelta(seconds=name))
 
 
@@ -97,7 +96,7 @@ def _pandas() -> Any:
 
 
 def _text(data: bytes) -> str:
-    return base64.b64encode(data).decode()
+    return binascii.b2a_base64(data, newline=False).decode()
 
 
 def _clock_parts(value: dt.datetime | dt.time) -> list[Any]:
@@ -130,7 +129,7 @@ def _array(parts: list[Any]) -> Any:
     dtype, shape, cells = parts
     if isinstance(cells, list):
         return np.fromiter(cells, object, len(cells)).reshape(shape)
-    return np.frombuffer(base64.b64decode(cells), dtype).reshape(shape).copy()
+    return np.frombuffer(binascii.a2b_base64(cells), dtype).reshape(shape).copy()
 
 
 def _scalar_parts(value: Any) -> list[Any]:
@@ -152,8 +151,8 @@ def _pairs(mapping: dict[Any, Any]) -> list[list[Any]]:
 _KINDS = {
     "float": _Kind("builtins", repr, float),
     "complex": _Kind("builtins", lambda z: [z.real, z.imag], lambda p: complex(*p)),
-    "bytes": _Kind("builtins", _text, base64.b64decode),
-    "bytearray": _Kind("builtins", _text, lambda text: bytearray(base64.b64decode(text))),
+    "bytes": _Kind("builtins", _text, binascii.a2b_base64),
+    "bytearray": _Kind("builtins", _text, lambda text: bytearray(binascii.a2b_base64(text))),
     "tuple": _Kind("builtins", list, tuple),
     "set": _Kind("builtins", list, set),
     "frozenset": _Kind("builtins", list, frozenset),
@@ -165,8 +164,8 @@ _KINDS = {
     "timedelta": _Kind(
         "datetime", lambda d: [d.days, d.seconds, d.microseconds], lambda p: dt.timedelta(*p)
     ),
-    "Decimal": _Kind("decimal", str, Decimal),
-    "UUID": _Kind("uuid", str, UUID),
+    "Decimal": _Kind("decimal", str, lambda text: importlib.import_module("decimal").Decimal(text)),
+    "UUID": _Kind("uuid", str, lambda text: importlib.import_module("uuid").UUID(text)),
     "PosixPath": _Kind("pathlib", str, pathlib.Path),
     "WindowsPath": _Kind("pathlib", str, pathlib.Path),
     "PurePosixPath": _Kind("pathlib", str, pathlib.PurePosixPath),

@@ -3,57 +3,24 @@
 import os
 from typing import Any
 
-from flyte_nb.exact.values import package_of
 from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
+from flyte_nb.handles.kinds import KINDS, ancestry, declared_format
+from flyte_nb.handles.kinds import kind_of as kind_of
 from flyte_nb.storage import uris
 from flyte_nb.wire import pb
 
-_KINDS = {
-    ("flyte_nb", "File"): "File",
-    ("flyte_nb", "Dir"): "Dir",
-    ("flyte_nb", "DataFrame"): "DataFrame",
-    ("flyte", "File"): "File",
-    ("flyte", "Dir"): "Dir",
-    ("flyte", "DataFrame"): "DataFrame",
-    ("flytekit", "FlyteFile"): "File",
-    ("flytekit", "FlyteDirectory"): "Dir",
-    ("flytekit", "StructuredDataset"): "DataFrame",
-    ("flytekit", "FlyteSchema"): "DataFrame",
-}
 BLOB_CLASSES: dict[str, type[Blob]] = {"File": File, "Dir": Dir}
-
-
-def _ancestry(cls: object) -> tuple[str, str]:
-    """The package that a handle class comes from, and the name it has there."""
-    for base in getattr(cls, "__mro__", ()):
-        key = (package_of(base), base.__name__)
-        if key in _KINDS and ".models." not in base.__module__:
-            return key
-    return "", ""
-
-
-def kind_of(cls: object) -> str | None:
-    """``"File"``, ``"Dir"`` or ``"DataFrame"`` for a handle class of ours or of either SDK."""
-    return _KINDS.get(_ancestry(cls))
-
-
-def is_legacy_schema(cls: object) -> bool:
-    return _ancestry(cls) == ("flytekit", "FlyteSchema")
-
-
-def declared_format(cls: Any) -> str:
-    return str(cls.extension()) if hasattr(cls, "extension") else ""
 
 
 def as_ours(value: Any) -> Any:
     """An SDK's handle as ours. Anything else is returned as it is."""
-    sdk, name = _ancestry(type(value))
+    sdk, name = ancestry(type(value))
     if sdk not in ("flyte", "flytekit"):
         return value
-    kind = _KINDS[sdk, name]
+    kind = KINDS[sdk, name]
     if kind == "DataFrame":
         return _our_dataframe(value, sdk, name)
     if sdk == "flyte":
@@ -89,7 +56,7 @@ def _our_dataframe(value: Any, sdk: str, name: str) -> DataFrame:
 
 def as_declared(handle: Any, cls: Any) -> Any:
     """One of our handles as the SDK class that a signature declares."""
-    sdk, name = _ancestry(cls)
+    sdk, name = ancestry(cls)
     if sdk == "flyte_nb":
         return handle
     if isinstance(handle, DataFrame):

@@ -1,7 +1,6 @@
 """What a pickle holds, read from its opcodes. Nothing is loaded."""
 
 import itertools
-import pickletools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -71,6 +70,8 @@ def pickled_class(head: bytes, tail: bytes, size: int | None = None) -> str:
 
 
 def _opcodes(data: bytes) -> Iterator[tuple[str, object]]:
+    import pickletools
+
     try:
         for opcode, argument, _ in pickletools.genops(data):
             if opcode.name not in ("PROTO", "FRAME", "MEMOIZE", "BINPUT"):
@@ -93,6 +94,8 @@ def _is_one_text(head: bytes, size: int) -> bool:
 
 
 def _first_opcode(head: bytes) -> str:
+    import pickletools
+
     code = head[_start(head) :][:1]
     return next((op.name for op in pickletools.opcodes if op.code.encode("latin-1") == code), "")
 

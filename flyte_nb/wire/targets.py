@@ -1,10 +1,9 @@
 """Every way in which the two SDKs want a value written differently."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     name: str
     enums_by_name: bool
     inline_pickles: bool

@@ -1,7 +1,6 @@
 """Picks the form for a type hint, and ties the knot where a record contains itself."""
 
 import contextvars
-from collections.abc import Callable
 from typing import Any
 
 from flyte_nb import limits
@@ -13,16 +12,15 @@ from flyte_nb.engine.codec import too_deep
 from flyte_nb.wire.records import Body
 from flyte_nb.work.threads import bound
 
-# Tried in order; `rules` fills it.
-rules: list[tuple[Callable[[TypeHint], bool], Callable[[TypeHint, Style], Form]]] = []
-
 _recursion: contextvars.ContextVar[int] = contextvars.ContextVar("recursion", default=0)
 
 
 def compile_form(annotation: Any, style: Style) -> Form:
+    from flyte_nb.codecs.fields.rules import RULES  # whose forms compile their parts through us
+
     hint = annotation if isinstance(annotation, TypeHint) else TypeHint.of(annotation)
     registry.watch(hint.origin)
-    factory = next(factory for applies, factory in rules if applies(hint))
+    factory = next(factory for applies, factory in RULES if applies(hint))
     if not hasattr(hint.origin, "__annotations__"):
         return factory(hint, style)
     key = (hint.origin, str(hint), style.pydantic, *map(type, hint.extras))

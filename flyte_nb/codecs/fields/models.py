@@ -14,7 +14,7 @@ from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.exact.compare import differences
 from flyte_nb.exact.values import package_of
-from flyte_nb.handles.sdk_handles import kind_of
+from flyte_nb.handles.kinds import kind_of
 from flyte_nb.paths import format_path
 from flyte_nb.wire.records import Body, without_hints
 from flyte_nb.work.notes import note_loss

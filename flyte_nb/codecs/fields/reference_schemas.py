@@ -2,7 +2,7 @@
 
 from flyte_nb.codecs.fields.form import Style
 from flyte_nb.codecs.fields.schemas import Schema, defined
-from flyte_nb.handles import sdk_handles
+from flyte_nb.handles import kinds, sdk_handles
 from flyte_nb.handles.dataframe import DataFrame
 
 _TEXT, _NULL = {"type": "string"}, {"type": "null"}
@@ -12,7 +12,7 @@ _FLYTEKIT_TITLES = {"File": "FlyteFile", "Dir": "FlyteDirectory", "DataFrame": "
 
 
 def reference_schema(cls: type, kind: str, style: Style) -> Schema:
-    if sdk_handles.is_legacy_schema(cls):
+    if kinds.is_legacy_schema(cls):
         schema = _flytekits("FlyteSchema", style)
     elif style.site.target.name == "flytekit":
         schema = _flytekits(_FLYTEKIT_TITLES[kind], style)

@@ -3,9 +3,9 @@
 import dataclasses
 import enum
 import os
+from collections.abc import Callable
 from types import NoneType
 
-from flyte_nb.codecs.fields import compiler
 from flyte_nb.codecs.fields.containers import (
     MAPPINGS,
     SEQUENCES,
@@ -17,6 +17,7 @@ from flyte_nb.codecs.fields.dataclass_form import DataclassForm
 from flyte_nb.codecs.fields.delegates import EmbeddedForm, ReferenceForm
 from flyte_nb.codecs.fields.discriminated import DiscriminatedForm, discriminator_of
 from flyte_nb.codecs.fields.enums import ChoiceForm, EnumForm
+from flyte_nb.codecs.fields.form import Form, Style
 from flyte_nb.codecs.fields.leaves import NoneForm, ScalarForm, SpelledForm
 from flyte_nb.codecs.fields.models import ModelForm
 from flyte_nb.codecs.fields.spellings import spelled_base
@@ -26,12 +27,13 @@ from flyte_nb.codecs.fields.unions import UnionForm
 from flyte_nb.codecs.fields.untyped import SelfSerializingForm, UntypedForm
 from flyte_nb.codecs.libraries import codec_name
 from flyte_nb.codecs.scalars import scalar_base
+from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.registry import transformer_for
 from flyte_nb.exact.values import derives
 from flyte_nb.handles.frame_handlers import is_frame_class
-from flyte_nb.handles.sdk_handles import kind_of
+from flyte_nb.handles.kinds import kind_of
 
-compiler.rules[:] = [
+RULES: list[tuple[Callable[[TypeHint], bool], Callable[[TypeHint, Style], Form]]] = [
     (lambda hint: transformer_for(hint) is not None, EmbeddedForm),
     (lambda hint: hint.is_any or hint.origin is Untyped, UntypedForm),
     (lambda hint: hint.is_union, UnionForm),

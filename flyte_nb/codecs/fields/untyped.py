@@ -19,7 +19,7 @@ from flyte_nb.errors import mismatch
 from flyte_nb.exact.tagged import can_tag, tag
 from flyte_nb.exact.values import is_instance, package_of, record_fields
 from flyte_nb.handles.frame_handlers import is_frame_class
-from flyte_nb.handles.sdk_handles import kind_of
+from flyte_nb.handles.kinds import kind_of
 from flyte_nb.paths import Key
 from flyte_nb.wire.records import Body, Hinted, with_hints
 from flyte_nb.work.notes import note_loss

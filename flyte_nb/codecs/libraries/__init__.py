@@ -1,10 +1,8 @@
-"""The values of ML libraries. A module here is imported only once a type asks for it."""
+"""The values of ML libraries."""
 
-import importlib
 from collections.abc import Iterator
 
 from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.engine.codec import Codec, Site
 from flyte_nb.exact.values import derives
 from flyte_nb.wire import blob_formats as formats
 from flyte_nb.wire.blob_formats import LIBRARY_CLASSES
@@ -29,9 +27,3 @@ def codec_name(hint: TypeHint) -> str | None:
     if hint.origin is Iterator:
         return _ITERATORS
     return next((name for cls, name in CODECS.items() if derives(hint.origin, cls)), None)
-
-
-def library_codec(hint: TypeHint, site: Site) -> Codec:
-    module, _, name = (codec_name(hint) or "").partition(".")
-    codec: Codec = getattr(importlib.import_module(f"{__name__}.{module}"), name)(hint, site)
-    return codec

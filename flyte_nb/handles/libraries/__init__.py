@@ -9,4 +9,6 @@ HANDLER_MODULES = {
     "datasets.arrow_dataset": "hugging_face",  # many projects have a `datasets` of their own
     "pyspark.sql": "spark",
     "geopandas": "geopandas",
+    "flyte.io._dataframe.dataframe": "sdks",
+    "flytekit.types.structured.structured_dataset": "sdks",
 }

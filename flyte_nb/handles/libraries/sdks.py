@@ -59,4 +59,5 @@ def _engines() -> Iterator[tuple[Sdk, Any]]:
             yield sdk, engine
 
 
+HANDLERS: list[SdkHandler] = []  # an SDK may be given more at any time, so it is asked
 lenders.append(find)
