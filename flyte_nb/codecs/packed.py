@@ -29,4 +29,5 @@ def field_form(annotation: Any, site: Site | None = None) -> "Form":
     from flyte_nb.codecs.fields.compiler import compile_form
     from flyte_nb.codecs.fields.form import Style
 
-    return compile_form(annotation, Style(site or Site(TARGETS[settings.current().target])))
+    site = site or Site(TARGETS[settings.current().target])
+    return compile_form(annotation, Style(site, is_alone=True))

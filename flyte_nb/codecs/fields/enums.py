@@ -34,7 +34,7 @@ class EnumForm(Form):
         member = members.own_member(self._cls, found if is_value else value)
         plain = self._spelled(member)
         other = members.find_member(self._cls, plain, names_first=not self._names_first)
-        is_ambiguous = self.style.pydantic and other != member
+        is_ambiguous = (self.style.pydantic or self.style.is_alone) and other != member
         return Hinted(plain, {"member": members.name_of(member)}) if is_ambiguous else plain
 
     def unpack(self, node: Body) -> Any:

@@ -16,6 +16,7 @@ from flyte_nb.wire.records import Body, without_hints
 class Style:
     site: Site
     pydantic: bool = False  # whose conventions apply: pydantic's, or mashumaro's
+    is_alone: bool = False  # a field on its own, whose record's conventions are unknown
     # The records being compiled, so that one which contains itself can refer back.
     enclosing: dict[Hashable, list["Form"]] = field(default_factory=dict)
 
