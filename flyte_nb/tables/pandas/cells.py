@@ -25,6 +25,8 @@ _NATIVE_DEPTH = 16
 _SPARSEST = 32  # slots in Arrow for each value
 _FEW_SLOTS = 2**16
 _CONTAINERS = (list, tuple, set, dict)
+# Among cells of another kind, Arrow gives these another value, as a date for a datetime.
+_MISREAD = (str, dt.date, dt.time)
 _ALWAYS_EXACT = {str, bytes, bool, int, float, dt.date, dt.timedelta}
 
 
@@ -44,6 +46,8 @@ def store_cells(cells: list[Any], fits: Fits) -> tuple[pa.Array, Recipe]:
     for row, (cell, stored) in enumerate(zip(cells, read_cells(array, recipe, 0), strict=True)):
         if not identical(cell, stored):
             patches[str(row)] = tag(cell)
+            if isinstance(cell, _MISREAD) and array[row].is_valid and cell != stored:
+                recipe["misread"] = True
             size += len(json.dumps(patches[str(row)]))
             if size > _PATCH_BYTES:
                 return store_as_json(cells)

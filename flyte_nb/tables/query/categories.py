@@ -4,13 +4,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flyte_nb.tables import arrow_types
+from flyte_nb.tables.query.shown import python_order, recipes_of
 from flyte_nb.tables.stored import StoredTable
 
 
 def category_order(table: StoredTable, name: str) -> pa.Array | None:
     """The categories, lowest first, if pandas would sort by them."""
     kind = table.empty([name]).table.schema.field(name).type
-    recipes = [part.hints.get("pandas", {}).get("recipes", {}).get(name) for part in table.parts]
+    if arrow_types.is_text(kind) and (texts := python_order(table, name)) is not None:
+        return texts
+    recipes = [recipes_of(part).get(name) for part in table.parts]
     if recipes and all(recipes):
         from flyte_nb.tables.pandas.columns import category_labels
 

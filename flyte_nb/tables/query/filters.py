@@ -56,7 +56,10 @@ def condition(rule: Filter, key: Key) -> Condition:
         ) from None
     if key.categories is not None and operator[0] in "<>":
         if value not in (order := key.categories.to_pylist()):
-            raise unknown_name("category", value, order)
+            raise InvalidArgumentError(
+                f"{rule.column!r} has an order of its own, in which {rule.text!r} has no place; "
+                "compare it with one of its values"
+            )
         return Condition(f"{{0}} {operator} ?", key, [order.index(value)])
     if value != value and operator in ("=", "!="):
         return Condition("isnan({0})" if operator == "=" else "NOT isnan({0})", plain, [])

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from flyte_nb.exact.tagged import tag, untag
 from flyte_nb.tables.lazy import cached_property
-from flyte_nb.tables.parts import Facts, Part
+from flyte_nb.tables.parts import BATCH_ROWS, Facts, Part
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire.hints import Hints
 
@@ -22,7 +22,7 @@ def as_shown(table: StoredTable, tagged: Collection[str] = ()) -> StoredTable:
     """
     schema, labels, levels = table.schema, index_labels(table), stored_index(table.schema)
     recipes = table.hints.get("pandas", {}).get("recipes", {})
-    if not (table.parts and (labels or tagged or any(map(is_json, recipes.values())))):
+    if not (table.parts and (labels or tagged or any(map(_is_spelled_out, recipes.values())))):
         return table
     index_names = _index_names(labels, set(schema.names) - set(levels))
     sources = dict(zip(index_names, levels, strict=False))
@@ -38,6 +38,30 @@ def recipes_of(part: Part) -> dict[str, Hints]:
 
 def is_json(recipe: Hints) -> bool:
     return bool(recipe.get("dense", recipe).get("cells") == "json")
+
+
+def _is_spelled_out(recipe: Hints) -> bool:
+    return is_json(recipe) or "misread" in recipe
+
+
+def python_order(table: StoredTable, name: str) -> pa.Array | None:
+    """The texts that are shown for Python's objects, lowest first, if those can be compared."""
+    parts = [part for part in table.parts if isinstance(part, _ShownPart)]
+    if not any(_is_spelled_out(recipes_of(part).get(name, {})) for part in parts):
+        return None
+    import pandas as pd
+
+    cells: dict[str, Any] = {}
+    try:
+        for part in (replace(part, tagged={name}) for part in parts):
+            for group in range(part.group_count):
+                for rows in part.stream([name], BATCH_ROWS, group):
+                    new = (untag(json.loads(text)) for text in rows[0].unique().to_pylist())
+                    found = sorted(cell for cell in new if pd.isna(cell) is not True)
+                    cells |= {_text(cell): cell for cell in found}
+        return pa.array(sorted(cells, key=cells.__getitem__), pa.large_string())
+    except (TypeError, ValueError):
+        return None
 
 
 def stored_index(schema: pa.Schema) -> list[str]:
@@ -108,7 +132,7 @@ class _ShownPart(Part):
 
     @cached_property
     def _converted(self) -> set[str]:
-        return self.tagged | {name for name, recipe in self._recipes.items() if is_json(recipe)}
+        return self.tagged | {n for n, recipe in self._recipes.items() if _is_spelled_out(recipe)}
 
     def shaped(self, schema: pa.Schema) -> pa.Schema:
         fields = [

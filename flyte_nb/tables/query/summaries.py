@@ -32,7 +32,7 @@ def summarise_column(
     """
     selector = Selector(table)
     with table.still_current():
-        key, total = selector.key(name), selector.count(filters, search)
+        field, total = table.empty([name]).table.field(0), selector.count(filters, search)
         if filters or search:
             numbers = selector.thinned(filters, search, min(1, SAMPLE_ROWS / (total or 1)))
             column = table.take(numbers, [name])[0]
@@ -48,14 +48,15 @@ def summarise_column(
         summary["sampled"] = f"{len(column):,} of {total:,} rows, spread over all of them"
     if kind.num_fields or not len(values) or pa.types.is_interval(kind):
         return summary
-    if key.categories is None and (arrow_types.is_number(kind) or pa.types.is_temporal(kind)):
-        return summary | _histogram(values, key.field)
+    is_quantity = arrow_types.is_number(kind) or pa.types.is_temporal(kind)
+    if is_quantity and selector.key(name).categories is None:
+        return summary | _histogram(values, field)
     counts = pa.table(values.value_counts().flatten(), ["value", "count"])
     order = [("count", "descending"), ("value", "ascending")]
     top = counts.take(pc.select_k_unstable(counts, _TOP_VALUES, order))
     return summary | {
-        "top": list(zip(cell_texts(top[0], key.field), top[1].to_pylist(), strict=True)),
-        "values": cell_texts(top[0], key.field, longest=None),
+        "top": list(zip(cell_texts(top[0], field), top[1].to_pylist(), strict=True)),
+        "values": cell_texts(top[0], field, longest=None),
     }
 
 
