@@ -15,8 +15,7 @@ from flyte_nb.errors import (
     StorageError,
 )
 from flyte_nb.storage import access, patience, uris
-from flyte_nb.storage.store_options import family_of, secrets
-from flyte_nb.storage.store_options import options_for as options_for
+from flyte_nb.storage.store_options import family_of, options_for, secrets
 
 T = TypeVar("T")
 FileSystem = Any
