@@ -1,36 +1,54 @@
-"""Writes the files of a good and a failed run of the sixth tutorial's task.
+"""Runs the first tutorial's workflow twice, and leaves the files that Flyte 1 would.
 
-Run it as a script for a ``sample_run`` folder to double-click in JupyterLab.
+Run it as a script for a ``sample_run`` folder to open in JupyterLab's file browser.
 """
 
+import shutil
+import traceback
+import warnings
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-import pandas as pd
 from flyteidl2.core.execution_pb2 import ErrorDocument
+from forecasting import collect, order, train
 
 import flyte_nb as fnb
 
-TRACEBACK = """\
-Traceback (most recent call last):
-  File "tasks.py", line 15, in forecast
-    weight = config.scale / config.window
-ZeroDivisionError: float division by zero"""
-
 
 def write(folder: str | Path) -> None:
-    sales = pd.DataFrame({"day": [1, 2, 3, 4], "sold": [4, 8, 6, 10]})
-    result = pd.DataFrame({"day": sales.day, "expected": [2.0, 6.0, 7.0, 8.0]})
-    corrected = sales.assign(sold=[4, 8, 6, 14])
-    files = {
-        "good/inputs.pb": {"sales": sales, "config": {"window": 2, "scale": 1.0}},
-        "good/outputs.pb": {"o0": result},
-        "failed/inputs.pb": {"sales": corrected, "config": {"window": 0, "scale": 1.0}},
-        "failed/error.pb": ErrorDocument(
-            error={"code": "ZeroDivisionError", "message": TRACEBACK, "origin": "USER"}
-        ),
-    }
-    for name, values in files.items():
-        fnb.save(Path(folder, name), values, copy_data=True)
+    for name, rate in (("yesterday", 0.5), ("today", 5.0)):
+        shutil.rmtree(Path(folder, name), ignore_errors=True)
+        with warnings.catch_warnings(action="ignore", category=fnb.PickleFallbackWarning):
+            _execute(Path(folder, name), weeks=52, rate=rate)
+
+
+def _execute(run: Path, weeks: int, rate: float) -> None:
+    fnb.save(run / "start-node/data/0/outputs.pb", {"weeks": weeks, "rate": rate})
+    (sales,) = _node(run / "collect", collect, weeks=fnb.to_literal(weeks))
+    model, _ = _node(run / "train", train, sales=sales, rate=fnb.to_literal(rate))
+    if crates := _node(run / "order", order, model=model, week=fnb.to_literal(weeks)):
+        fnb.save(run / "end-node/data/0/outputs.pb", {"o0": crates[0]})
+
+
+def _node(folder: Path, task: Callable[..., Any], **inputs: Any) -> list[Any]:
+    """The task's outputs, or none if it fails."""
+    try:
+        result = fnb.call(task, fnb.save(folder / "data/inputs.pb", inputs))
+    except Exception as error:
+        fnb.save(folder / "data/0/error.pb", _error_document(error))
+        return []
+    results = result if isinstance(result, tuple) else [result]
+    outputs = {f"o{position}": value for position, value in enumerate(results)}
+    return list(fnb.save(folder / "data/0/outputs.pb", outputs, copy_data=True).values())
+
+
+def _error_document(error: Exception) -> ErrorDocument:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = (Path(frame.filename).name, frame.lineno, frame.name, frame.line)
+    lines = [*traceback.format_list([place]), *traceback.format_exception_only(error)]
+    message = "".join(["Traceback (most recent call last):\n", *lines])
+    return ErrorDocument(error={"code": type(error).__name__, "message": message, "origin": "USER"})
 
 
 if __name__ == "__main__":

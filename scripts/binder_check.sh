@@ -15,8 +15,8 @@ micromamba create --yes --quiet --prefix "$scratch/env" --file binder/environmen
 export PATH="$scratch/env/bin:$PATH" JUPYTER_CONFIG_DIR="$scratch/config"
 binder/postBuild
 
-test -f notebooks/sample_run/failed/error.pb
+test -f notebooks/sample_run/today/order/data/0/error.pb
 jupyter labextension list 2>&1 | grep 'flyte-nb.*enabled.*OK'
-jupyter lab workspaces export | grep --quiet 01_first_round_trip
+jupyter lab workspaces export | grep --quiet 01_a_failed_run
 jupyter execute notebooks/*.ipynb
 echo "Binder's configuration works as far as it can be checked without building the image."
