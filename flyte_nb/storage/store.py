@@ -249,17 +249,20 @@ def upload(local_path: str, uri: str) -> None:
         options["chunksize"] = max(options["chunksize"], size // _S3_MAX_PARTS)
     label = f"Uploading {uris.name_of(uri)}"
     with reaching(uri, "write"), stoppable(), progress(label, size, "B") as advance:
+        reported = 0
 
-        def report(inc: int = 1) -> None:
+        def report(_size: int, sent: int) -> None:
+            nonlocal reported
+            amount, reported = sent - reported, sent
             # This runs on fsspec's loop, which outlives an interrupt and stops only for an
             # ordinary exception.
             try:
-                advance(inc)
+                advance(amount)
             except Stopped:
                 raise StorageError(f"writing {uris.redacted(uri)} was interrupted") from None
 
-        callback = Callback()
-        callback.relative_update = report
+        callback = Callback(hooks={"report": report})
+        callback.set_size(size)  # Azure reports nothing before a small file has arrived
         fs, path = filesystem(uri)
         if not fs.async_impl:  # object stores have no folders, and would make the bucket
             fs.makedirs(fs._parent(path), exist_ok=True)
