@@ -9,7 +9,6 @@ from google.protobuf.message import DecodeError
 
 from flyte_nb import limits
 from flyte_nb.codecs.packed import field_form
-from flyte_nb.codecs.plain import read_plain
 from flyte_nb.engine import options
 from flyte_nb.engine.codec import too_deep
 from flyte_nb.engine.inference import infer_type
@@ -113,6 +112,8 @@ def read(
     )
     with _converting(asked, place):
         if python_type is None:
+            from flyte_nb.codecs.plain import read_plain  # which needs every kind of handle
+
             value = read_plain(node)
         elif isinstance(stored := as_stored(node), Literal):
             value = codec_for(python_type).read(stored)

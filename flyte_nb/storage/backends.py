@@ -1,7 +1,6 @@
 """fsspec filesystems with the user's options, and their failures as short errors."""
 
 import functools
-import pkgutil
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -53,6 +52,8 @@ def filesystem(uri: str, **overrides: Any) -> tuple[FileSystem, str]:
     # Not through fsspec's registry: importing flyte puts its own classes there, with other options.
     extra, class_name = _STORES[family]
     try:
+        import pkgutil
+
         cls = pkgutil.resolve_name(class_name)
     except ImportError:
         advice = f"install flyte-nb with its {extra} extra, flyte-nb[{extra}]"

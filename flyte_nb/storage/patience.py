@@ -3,7 +3,6 @@
 import contextvars
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -40,6 +39,8 @@ def awaited(request: Callable[[], T]) -> T:
         return request()
     if patience.is_spent:
         raise TimeoutError("not tried, because another request got no answer")
+    from concurrent.futures import Future, wait
+
     answer: Future[T] = Future()
 
     def ask() -> None:

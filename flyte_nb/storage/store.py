@@ -4,8 +4,6 @@ import contextlib
 import datetime as dt
 import os
 import stat
-import tempfile
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -40,7 +38,7 @@ def new_folder(prefix: str | None = None) -> str:
         ignore = Path(chosen.raw_data_prefix, ".gitignore")
         if not ignore.exists():
             write_bytes(str(ignore), b"*\n")
-    return uris.join(prefix or chosen.raw_data_prefix, uuid.uuid4().hex)
+    return uris.join(prefix or chosen.raw_data_prefix, os.urandom(16).hex())
 
 
 def info(uri: str) -> Entry:
@@ -196,10 +194,12 @@ def check_size(entry: Entry, received: int) -> None:
 @contextlib.contextmanager
 def drafting(uri: str) -> Iterator[str]:
     """Yields a local path to fill. Only if the block succeeds does it become `uri`, at once."""
+    import tempfile
+
     local = uris.is_local(uri)
     destination = uris.real(uri)
     folder = os.path.dirname(destination) if local else tempfile.gettempdir()
-    draft = os.path.join(folder, f".{uuid.uuid4().hex}{_DRAFT_SUFFIX}")
+    draft = os.path.join(folder, f".{os.urandom(16).hex()}{_DRAFT_SUFFIX}")
     try:
         with reaching(uri, "write"):
             os.makedirs(folder, exist_ok=True)

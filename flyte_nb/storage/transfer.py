@@ -2,11 +2,7 @@
 
 import atexit
 import functools
-import hashlib
 import os
-import shutil
-import tempfile
-import uuid
 from collections.abc import Iterator
 
 from flyte_nb.errors import InvalidArgumentError, StorageError, UnreadableDataError
@@ -25,6 +21,8 @@ _CHUNK_BYTES = 8 * 2**20
 @functools.cache
 def scratch_root() -> str:
     """A local folder that is removed when the process ends."""
+    import tempfile
+
     root = uris.absolute(tempfile.mkdtemp(prefix="flyte_nb_"))
     atexit.register(_remove_scratch, root, os.getpid())
     return root
@@ -32,13 +30,15 @@ def scratch_root() -> str:
 
 def _remove_scratch(root: str, owner: int) -> None:
     if os.getpid() == owner:  # a forked child shares it
+        import shutil
+
         shutil.rmtree(root, ignore_errors=True)
 
 
 def scratch_path(uri: str) -> str:
     """An unused local path with the URI's name, removed when the process ends."""
     name = uris.name_of(uri)
-    return uris.join(scratch_root(), uuid.uuid4().hex, name if name.strip(".") else "data")
+    return uris.join(scratch_root(), os.urandom(16).hex(), name if name.strip(".") else "data")
 
 
 def chunks(entry: Entry) -> Iterator[bytes]:
@@ -59,6 +59,8 @@ def chunks(entry: Entry) -> Iterator[bytes]:
 
 
 def digest(entry: Entry) -> str:
+    import hashlib
+
     hasher = hashlib.sha256()
     with progress(f"Hashing {entry.name}", entry.size, "B") as advance:
         for chunk in chunks(entry):

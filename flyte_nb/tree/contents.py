@@ -17,7 +17,6 @@ from flyte_nb.errors import (
 )
 from flyte_nb.exact.tagged import untag
 from flyte_nb.paths import Step, Steps
-from flyte_nb.storage import access, resolver, store
 from flyte_nb.tree.offloading import Trail, follow, follow_and_unwrap
 from flyte_nb.tree.references import Reference, reference_in
 from flyte_nb.tree.tuples import spells_tuple, tuple_key
@@ -215,6 +214,8 @@ def settled(reference: Reference) -> Reference:
     """Asks the store whether a record's reference is a directory, where looking is allowed."""
     if not reference.may_be_dir:
         return reference
+    from flyte_nb.storage import access, resolver, store
+
     uri = resolver.whereabouts(reference.uri)
     is_dir = uri.endswith("/")
     if access.is_restricted() or access.named_by_user(uri) is None:

@@ -1,4 +1,7 @@
-"""Literals that were too large to travel, and left a stub with their URI."""
+"""Literals that were too large to travel, and left a stub with their URI.
+
+The store is imported late, so that plain values convert without it.
+"""
 
 from typing import NamedTuple
 
@@ -6,9 +9,6 @@ from google.protobuf.message import DecodeError
 
 from flyte_nb import limits
 from flyte_nb.errors import UnreadableDataError
-from flyte_nb.storage import resolver, store, uris
-from flyte_nb.tree import data_folders
-from flyte_nb.tree.relocation import references_in
 from flyte_nb.wire.pb import Literal, shape_of
 
 
@@ -22,6 +22,9 @@ class Trail(NamedTuple):
 def follow(literal: Literal, trail: Trail | None = None) -> tuple[Literal, Trail | None]:
     """The Literal that a stub stands for, and a trail if there are further stubs inside that."""
     while literal.HasField("offloaded_metadata"):
+        from flyte_nb.storage import resolver
+        from flyte_nb.tree.relocation import references_in
+
         uri = resolver.locate(literal.offloaded_metadata.uri)
         files, allowance = trail or Trail()
         if uri in files or len(files) >= limits.OFFLOAD_CHAIN or not allowance:
@@ -36,6 +39,9 @@ def follow(literal: Literal, trail: Trail | None = None) -> tuple[Literal, Trail
 
 
 def _read(uri: str) -> Literal:
+    from flyte_nb.storage import store, uris
+    from flyte_nb.tree import data_folders
+
     try:
         literal = Literal.FromString(store.read_bytes(uri, limits.LITERAL_FILE_BYTES))
     except DecodeError:
