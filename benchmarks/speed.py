@@ -18,6 +18,7 @@ from benchmarks.engines import ENGINES
 from benchmarks.measuring import Cost, heading, measure, milliseconds, new_process, row, verdict
 
 ROUNDS = 3
+START_FLOOR = 4
 START = (
     "from benchmarks.engines import ENGINES; from pathlib import Path; import sys;"
     "ENGINES[sys.argv[1]](Path(sys.argv[2])).write(1, int)"
@@ -85,4 +86,4 @@ def run(folder: Path) -> None:
             _report(f"{name}, {verb}", seconds, workload.floors[side], " / ".join(peaks))
     starts = [{engine: _start_up(engine, folder) for engine in ENGINES} for _ in range(ROUNDS)]
     best = {engine: min(found[engine] for found in starts) for engine in ENGINES}
-    _report("Start, import, convert one int", best, 3, "")
+    _report("Start, import, convert one int", best, START_FLOOR, "")

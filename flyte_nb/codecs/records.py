@@ -17,8 +17,16 @@ from flyte_nb.engine.registry import compile_codec
 from flyte_nb.errors import TypeTransformerFailedError, mismatch
 from flyte_nb.tree.contents import unwrap
 from flyte_nb.tree.references import reference_in
+from flyte_nb.wire import flattening
 from flyte_nb.wire.pb import Literal, LiteralType, SimpleType
-from flyte_nb.wire.records import body_appender, is_record, read_body, write_body
+from flyte_nb.wire.records import (
+    MSGPACK,
+    body_appender,
+    is_record,
+    read_bodies,
+    read_body,
+    write_body,
+)
 
 _DATACLASS_TAG = "Object-Dataclass-Transformer"
 _PYDANTIC_TAG = "Pydantic Transformer"
@@ -81,6 +89,14 @@ class RecordCodec(_BodyCodec):
         else:
             pack, append = self.form.pack, body_appender(out)
             convert_each(lambda value: append(pack(value)), values)
+
+    def read_members(self, container: Literal) -> Any:
+        if self.does_io or not (packed := flattening.read_binaries(container, MSGPACK)):
+            return None
+        try:
+            return self.form.unpack_all(read_bodies(packed))
+        except Exception:  # reading them in turn names the culprit
+            return None
 
     def read_other(self, literal: Literal) -> Any:
         may_be_theirs = self._is_dataclass and unwrap(literal) is literal

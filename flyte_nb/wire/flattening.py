@@ -1,4 +1,4 @@
-"""Long lists and maps of one primitive, read in one parse.
+"""Long lists and maps of one primitive, and long lists of records, read in one parse.
 
 Protobuf merges the occurrences of a message field that is not repeated. Parsed with a schema in
 which only the leaves repeat, a container's members fall together into one array per primitive.
@@ -12,6 +12,8 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from flyte_nb.wire.pb import Literal, shape_of
 
 _SHORTEST = 8  # below this the parse costs more than it saves
+# Below this many keys numpy's import may cost more than it saves, and it pads all to the longest.
+_WORTH_NUMPY, _LONGEST_KEY = 16 * 1024, 64
 _FIELDS = ("integer", "float_value", "string_value", "boolean")
 # Each field's number, and a scalar type or the name of a message.
 _SCHEMA = {
@@ -19,7 +21,8 @@ _SCHEMA = {
     "map": {"literals": (1, "Entry")},
     "Entry": {"key": (1, "STRING"), "value": (2, "Literal")},
     "Literal": {"scalar": (1, "Scalar"), "metadata": (5, "BYTES")},
-    "Scalar": {"primitive": (1, "Primitive")},
+    "Scalar": {"primitive": (1, "Primitive"), "binary": (3, "Binary")},
+    "Binary": {"value": (1, "BYTES"), "tag": (2, "STRING")},
     "Primitive": {
         "integer": (1, "INT64"),
         "float_value": (2, "DOUBLE"),
@@ -68,7 +71,30 @@ def read_members(literal: Literal, field: str | None = None) -> Any:
     values = getattr(member.scalar.primitive, found)
     if member.metadata or len(values) != count:
         return None
-    if shape == "collection":
-        return values[:]
-    unsorted = dict(zip(merged.key[:], values[:], strict=True))
-    return {key: unsorted[key] for key in sorted(unsorted)}
+    return values[:] if shape == "collection" else _in_key_order(merged.key[:], values)
+
+
+def _in_key_order(keys: list[str], values: Any) -> dict[str, Any]:
+    """Reaching for Python's objects in a new order misses the processor's cache at every step."""
+    width = max(map(len, keys))
+    # numpy would drop a NUL from the end of a key.
+    if len(keys) < _WORTH_NUMPY or width > _LONGEST_KEY or "\0" in "".join(keys):
+        unsorted = dict(zip(keys, values[:], strict=True))
+        return {key: unsorted[key] for key in sorted(unsorted)}
+    import numpy as np
+
+    texts = np.array(keys, f"U{width}")
+    items = np.array(values[:], object) if isinstance(values[0], str) else np.array(values)
+    order = texts.argsort()
+    return dict(zip(texts[order].tolist(), items[order].tolist(), strict=True))
+
+
+def read_binaries(literal: Literal, tag: str) -> list[bytes] | None:
+    """The bytes of a list's members. None unless all are binaries with this tag and no metadata."""
+    count = len(literal.collection.literals)
+    if count < _SHORTEST:
+        return None
+    merged = _flat_class("collection").FromString(literal.collection.SerializeToString()).literals
+    binary = merged.scalar.binary
+    are_alike = len(binary.value) == count == binary.tag[:].count(tag) and not merged.metadata
+    return binary.value[:] if are_alike else None

@@ -6,7 +6,7 @@ the hints go to ``Literal.metadata``, keyed by their node's position in a depth-
 
 import itertools
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -113,6 +113,11 @@ def read_body(literal: Literal) -> Body:
         if hints.get("crc32") == zlib.crc32(data):
             return _join(body, itertools.count(), hints.get("nodes", {}))
     return body
+
+
+def read_bodies(packed: Iterable[bytes]) -> list[Body]:
+    """The bodies of records without hints, faster than `read_body`. Raises msgpack's own errors."""
+    return [msgpack.unpackb(d, strict_map_key=False, ext_hook=_refuse_extension) for d in packed]
 
 
 def _refuse_extension(code: int, _data: bytes) -> None:

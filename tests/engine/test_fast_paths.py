@@ -3,16 +3,16 @@
 import datetime as dt
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
-from support.sdks import Literal, shown
+from support.sdks import Literal, packed, shown
 
 import flyte_nb as fnb
 from flyte_nb.wire import bulk, flattening
 
-THRESHOLDS = (flattening._SHORTEST, bulk._WORTH_NUMPY, bulk._CHUNK)
+THRESHOLDS = sorted({flattening._SHORTEST, flattening._WORTH_NUMPY, bulk._WORTH_NUMPY, bulk._CHUNK})
 sizes = pytest.mark.parametrize("size", [n + step for n in THRESHOLDS for step in (-1, 0, 1)])
 
 
@@ -101,3 +101,66 @@ def test_one_stored_member_of_another_type_is_named(good, size):
     entries.map.literals["3"].CopyFrom(fnb.to_literal("a"))
     with pytest.raises(fnb.TypeTransformerFailedError, match=r"^value\['3'\]"):
         fnb.from_literal(entries, dict[str, cls])
+
+
+@pytest.mark.parametrize("size", [flattening._WORTH_NUMPY - 1, flattening._WORTH_NUMPY])
+@pytest.mark.parametrize("odd_key", ["k" * 64, "k" * 65, "1\0", "1 "])
+@pytest.mark.parametrize("cls", [int, float, bool, str])
+def test_a_map_with_short_keys(cls, odd_key, size):
+    keys = ["", "é", "🌊", "\uffff", odd_key, *map(str, range(size - 5))]
+    value = dict(zip(keys, members(cls, size)[0], strict=True))
+    back = fnb.from_literal(fnb.to_literal(value, dict[str, cls]), dict[str, cls])
+    assert same(back, {key: value[key] for key in sorted(value)})
+
+
+@dataclass
+class Sample:
+    weight: float
+    tags: list[str]
+    reading: Reading | None = None
+    note: str = field(default="", metadata={"alias": "remark"})
+
+
+@dataclass
+class Reordered:
+    last: int = field(kw_only=True)
+    first: int
+
+
+@dataclass(init=False)
+class Swapped:
+    a: int
+    b: int
+
+    def __init__(self, b, a):
+        self.a, self.b = a, b
+
+
+USUAL = {"weight": 0.5, "tags": ["a"], "reading": None, "remark": "x"}
+
+
+@pytest.mark.parametrize("size", [flattening._SHORTEST - 1, flattening._SHORTEST])
+@pytest.mark.parametrize(
+    ("cls", "usual", "odd"),
+    [
+        (Sample, USUAL, {**USUAL, "weight": 2, "tags": [], "unknown": 1}),
+        (Sample, USUAL, {**USUAL, "reading": {"n": 1, "label": "", "at": "2030-01-01T00:00:00"}}),
+        (Sample, USUAL, {"weight": 0.5, "tags": [], "note": "under its name"}),
+        (Reordered, {"last": 1, "first": 2}, {"last": 3, "first": 4}),
+        (Swapped, {"a": 1, "b": 2}, {"a": 3, "b": 4}),
+    ],
+)
+def test_records_read_by_the_field_as_they_do_alone(cls, usual, odd, size):
+    literals = [packed(usual)] * (size - 1) + [packed(odd)]
+    back = fnb.from_literal(Literal(collection={"literals": literals}), list[cls])
+    assert same(back, [fnb.from_literal(literal, cls) for literal in literals])
+
+
+@pytest.mark.parametrize(
+    ("odd", "place"),
+    [({**USUAL, "tags": ["a", 1]}, r"\.tags\[1\]"), ({"tags": []}, ""), ([], ""), (b"\xc1", "")],
+)
+def test_one_bad_record_among_many_is_named(odd, place):
+    literals = Literal(collection={"literals": [packed(USUAL)] * 9 + [packed(odd)]})
+    with pytest.raises(fnb.FlyteNbError, match=rf"^value\[9\]{place}: "):
+        fnb.from_literal(literals, list[Sample])

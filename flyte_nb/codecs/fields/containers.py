@@ -3,6 +3,7 @@
 import collections
 import collections.abc
 import contextlib
+import itertools
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -110,6 +111,13 @@ class SequenceForm(_Collection):
             return node
         items = convert_each(self._item.unpack, self.body_as(list, node), concurrent=self.does_io)
         return self._class_of(node)(items)
+
+    def unpack_all(self, nodes: list[Body]) -> list[Any]:
+        are_lists = self.cls is list and set(map(type, nodes)) == {list}
+        items = itertools.chain.from_iterable(nodes)
+        if are_lists and set(map(type, items)) <= {self._item.passes}:
+            return nodes
+        return super().unpack_all(nodes)
 
     def schema(self) -> Schema:
         items = self._item.schema()

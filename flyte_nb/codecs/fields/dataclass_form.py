@@ -2,6 +2,9 @@
 
 import copy
 import dataclasses
+import inspect
+from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from flyte_nb.codecs.fields.compiler import compile_form
@@ -87,6 +90,25 @@ class DataclassForm(StructureForm):
             return self._cls(**values) if self._is_plain else self._build(values)
         except Exception as error:  # a __post_init__ may raise anything
             raise self._refused(error) from error
+
+    def unpack_all(self, nodes: list[Body]) -> list[Any]:
+        """A field at a time, so that the loops over the records run in C."""
+        if not (self._takes_positions and set(map(type, nodes)) == {dict}):
+            return super().unpack_all(nodes)
+        try:
+            columns = [list(map(itemgetter(field.key), nodes)) for field in self._fields]
+        except KeyError:
+            return super().unpack_all(nodes)
+        values = [f.form.unpack_all(c) for f, c in zip(self._fields, columns, strict=True)]
+        return list(map(self._cls, *values))
+
+    @cached_property
+    def _takes_positions(self) -> bool:
+        if not (self._is_plain and self._fields):
+            return False
+        parameters = inspect.signature(self._cls).parameters.values()
+        in_order = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+        return in_order == [field.name for field in self._fields]
 
     def _build(self, values: dict[str, Any]) -> Any:
         """The values have been through ``__post_init__`` once, and must not change again."""

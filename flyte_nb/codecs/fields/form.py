@@ -38,6 +38,11 @@ class Form(abc.ABC):
     @abc.abstractmethod
     def unpack(self, node: Body) -> Any: ...
 
+    def unpack_all(self, nodes: list[Body]) -> list[Any]:
+        """Faster than one by one, but an error has no place and may be of any class."""
+        are_their_own = self.passes and set(map(type, nodes)) <= {self.passes}
+        return nodes if are_their_own else list(map(self.unpack, nodes))
+
     @property
     def title(self) -> str:
         """What a schema calls it."""
