@@ -12,7 +12,7 @@ export PATH := $(abspath $(BIN)):$(PATH)
 .PHONY: lab test test-extras lint bench notebooks screenshots binder-check
 
 lab: $(VENV)/.lab
-	$(BIN)/jupyter lab --LabApp.default_url=/lab/tree/notebooks/01_first_round_trip.ipynb $(LAB_FLAGS)
+	$(BIN)/jupyter lab --LabApp.default_url=/lab/tree/notebooks/01_a_failed_run.ipynb $(LAB_FLAGS)
 
 test: $(VENV)/.dev labextension/node_modules
 	$(NPM) test
