@@ -51,9 +51,12 @@ class UnionForm(Form):
             return None
         if self._only:
             return self._only.unpack(node)
-        named = node.hints.get("variant") if isinstance(node, Hinted) else None
-        candidates = [variant for variant, name in self._names.items() if name == named]
-        likely = candidates or self._likely(without_hints(node))
+        hints = node.hints if isinstance(node, Hinted) else {}
+        named = [variant for variant, name in self._names.items() if name == hints.get("variant")]
+        likely = named or self._likely(without_hints(node))
+        # An edit without the type knows only the value's class, as "tuple" for tuple[str].
+        if cls := hints.get("variant") or hints.get("as"):
+            likely.sort(key=lambda variant: self._names[variant].partition("[")[0] != cls)
         for variant in dict.fromkeys([*likely, *self._variants]):
             try:
                 return variant.unpack(node)
