@@ -12,6 +12,7 @@ from flyte_nb.wire.records import Body, Hinted, with_hints, without_hints
 _TELLING_HINTS = ("variant", "class", "member", "choice")
 _UNMARKED = "the first variant that fits"
 _UNASKED = "maybe"  # beside a variant that was named without knowing whether there is a union
+_SEQUENCES = ("list", "tuple", "set", "frozenset")  # all are a list in a record
 # Their values show what they are, and the SDKs name their types differently.
 _EVIDENT = re.compile(r"\b(File|Dir|DataFrame|pickle|ndarray|record)\b|\?")
 
@@ -52,6 +53,8 @@ def as_variant_like(old: Body, new: Body, cls: type, *, is_record: bool) -> Body
     is_leaf = not isinstance(without_hints(new), dict | list)
     if is_record or (is_leaf and "variant" in hints):
         return with_hints(new, {"variant": cls.__name__, _UNASKED: True})
-    is_alike = type(without_hints(old)) is type(without_hints(new))
+    named = str(hints.get("variant")).partition("[")[0]
+    is_other_sequence = named != cls.__name__ and named in _SEQUENCES
+    is_alike = type(without_hints(old)) is type(without_hints(new)) and not is_other_sequence
     kept = {name: hints[name] for name in ("variant", _UNASKED) if name in hints and is_alike}
     return with_hints(new, kept) if kept else new
