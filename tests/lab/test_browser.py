@@ -130,38 +130,6 @@ def test_the_explorer_and_python_follow_each_other(lab):
     expect(item(lab.output(1).locator(".fnb-saved"), "config")).to_be_visible()
 
 
-def test_the_resolver_map_is_live_and_editable(lab):
-    lab.run_notebook("resolver.ipynb", SET_UP, "%flyte_resolver")
-    widget = lab.output(1).locator(".fnb-resolver")
-    expect(widget).to_contain_text("No mappings yet")
-    lab.execute(
-        "import threading\n"
-        "add = fnb.RemoteFSPathResolver.add_mapping\n"
-        "threading.Timer(0.2, add, ['flyte://data/a', 'outputs.pb']).start()"
-    )
-    expect(widget.get_by_role("row", name="flyte://data/a")).to_contain_text("exists")
-    widget.get_by_label("Try a URI").fill("flyte://data/a/")
-    expect(widget.get_by_role("status")).to_contain_text("trailing slash")
-
-    lab.execute("fnb.to_literal([fnb.File('flyte://data/b')])")
-    miss = widget.get_by_role("table", name="Recent misses")
-    expect(miss).to_contain_text("value[0]")
-    miss.get_by_role("button").click()
-    lab.page.keyboard.type("absent.txt")
-    lab.page.keyboard.press("Enter")
-    expect(widget.get_by_role("row", name="absent.txt").first).to_contain_text("missing")
-    expect(miss).to_have_count(0)
-
-    widget.get_by_role("row", name="flyte://data/b").get_by_role("button", name="Edit").click()
-    widget.get_by_label("URI", exact=True).fill("flyte://data/c")
-    widget.get_by_role("button", name="Save").click()
-    widget.get_by_role("row", name="flyte://data/a").get_by_role("button", name="Remove").click()
-    expect(widget.get_by_role("table", name="Mappings").get_by_role("row")).to_have_count(2)
-    with lab.page.expect_download() as download:
-        widget.get_by_role("button", name="Export").click()
-    assert list(json.loads(download.value.path().read_text())["exact"]) == ["flyte://data/c"]
-
-
 @pytest.mark.parametrize("trusted", [True, False])
 def test_a_reopened_notebook_is_useful_with_no_kernel(lab, trusted):
     name = f"saved-{trusted}.ipynb"

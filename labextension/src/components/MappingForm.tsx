@@ -16,7 +16,7 @@ export function MappingForm({ initial, isEdit, onSubmit, onCancel }: Props) {
   const [mapping, setMapping] = useState(initial);
   const [slip, setSlip] = useState<{ side: Side; message: string }>();
   const inputs = { source: useRef<HTMLInputElement>(null), target: useRef<HTMLInputElement>(null) };
-  const messageId = useRef(`fnb-slip-${Math.random()}`).current; // unique among all widgets;
+  const messageId = useRef(`fnb-slip-${Math.random()}`).current; // unique among all widgets
   useLayoutEffect(() => {
     setMapping(initial);
     setSlip(undefined);

@@ -1,5 +1,6 @@
 import { useMemo, useRef, useState } from "preact/hooks";
 import { count, counted } from "../format";
+import { useLiveness } from "../hooks/useLiveness";
 import { useQuery } from "../hooks/useQuery";
 import type {
   Exported,
@@ -12,6 +13,7 @@ import type {
 } from "../resolverModel";
 import { messageOf, type Request, type Source } from "../source";
 import { MappingForm } from "./MappingForm";
+import { Notice } from "./Notice";
 import { Pending, SearchBox } from "./parts";
 
 const ROWS_SHOWN = 200;
@@ -23,6 +25,23 @@ interface Props {
 }
 
 export function ResolverMap({ source, table }: Props) {
+  const isLive = useLiveness(source);
+  return (
+    <div class="fnb fnb-live fnb-resolver">
+      <Notice source={source} />
+      <fieldset disabled={!isLive}>
+        <Editor source={source} table={isLive ? table : asLastSeen(table)} />
+      </fieldset>
+    </div>
+  );
+}
+
+function asLastSeen(table: ResolverTable): ResolverTable {
+  const rows = table.rows.map((row) => ({ ...row, detail: row.detail || "when last seen" }));
+  return { ...table, rows };
+}
+
+function Editor({ source, table }: Props) {
   const { rows, misses } = table;
   const [filter, setFilter] = useState("");
   const [draft, setDraft] = useState<{ mapping: Mapping; replaces?: Mapping }>({ mapping: BLANK });
@@ -69,7 +88,7 @@ export function ResolverMap({ source, table }: Props) {
   }
 
   return (
-    <div class="fnb fnb-live fnb-resolver">
+    <>
       <div class="fnb-bar">
         <span class="fnb-name">Resolver map</span>
         <SearchBox label="Filter mappings" text={filter} onText={setFilter} />
@@ -147,7 +166,7 @@ export function ResolverMap({ source, table }: Props) {
       )}
       <Trial source={source} table={table} />
       {misses.length > 0 && <Misses misses={misses} onMend={mend} />}
-    </div>
+    </>
   );
 }
 
