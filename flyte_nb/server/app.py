@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from jupyter_server.services.contents.fileio import FileManagerMixin
 from jupyter_server.utils import url_path_join
 from traitlets import Int, List, Unicode
 from traitlets.config import Configurable
 
 from flyte_nb.server.handlers import QueryHandler
-from flyte_nb.server.sessions import Sessions
+from flyte_nb.server.sessions import Bounds, Sessions
 from flyte_nb.storage.access import Allowlist
 
 
@@ -21,11 +22,17 @@ class FlyteNb(Configurable):
     max_file_bytes = Int(128 * 2**20, help="The largest literal file that the viewer opens.").tag(
         config=True
     )
+    max_unzipped_bytes = Int(2 * 2**30, help="The most that the viewer unpacks of a zip.").tag(
+        config=True
+    )
 
 
 def _load_jupyter_server_extension(server: Any) -> None:
     config = FlyteNb(parent=server)
-    policy = Allowlist([server.root_dir, *config.allowed_folders], config.allowed_uri_prefixes)
-    sessions = Sessions(server.root_dir, policy, config.max_file_bytes)
+    manager = server.contents_manager
+    # Another kind of manager has a root too, which is no folder on this disk.
+    root = manager.root_dir if isinstance(manager, FileManagerMixin) else server.root_dir
+    policy = Allowlist([root, *config.allowed_folders], config.allowed_uri_prefixes)
+    sessions = Sessions(root, policy, Bounds(config.max_file_bytes, config.max_unzipped_bytes))
     route = url_path_join(server.web_app.settings["base_url"], "flyte-nb", "query")
     server.web_app.add_handlers(".*$", [(route, QueryHandler, {"sessions": sessions})])

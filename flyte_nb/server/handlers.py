@@ -1,4 +1,7 @@
-"""``POST flyte-nb/query``: ``{"file": path, "request": {...}}``, answered as in a kernel."""
+"""``POST flyte-nb/query``: ``{"file": path, "request": {...}}``, answered as in a kernel.
+
+A folder or a zip is opened as a run.
+"""
 
 import asyncio
 import json
@@ -50,7 +53,8 @@ class QueryHandler(APIHandler):
 
     def _answer(self, file: str, request: dict[str, Any]) -> str:
         try:
-            reply = self._sessions.session_for(file).answer(request)
+            session = self._sessions.session_for(file, is_opening=request.get("op") == "open")
+            reply = session.answer(request)
         except FlyteNbError as error:
             reply = {"error": str(error)}
         return json.dumps(reply)

@@ -1,38 +1,84 @@
-"""The literal files that viewers have open."""
+"""The literal files and runs that viewers have open."""
 
-import functools
+import dataclasses
 import os
+import shutil
+import threading
+import weakref
+from typing import NamedTuple
 
+import cachetools
 from tornado.web import HTTPError
 
-from flyte_nb.runs.literals import Literals
-from flyte_nb.storage import access, store, uris
+from flyte_nb.runs import archives, loading, opening
+from flyte_nb.storage import access, store, transfer, uris
+from flyte_nb.view import sources
 from flyte_nb.view.queries import Session
-from flyte_nb.view.sources import literal_file
-from flyte_nb.wire.files import parse_document
+from flyte_nb.work.progress import without_progress
 
-_OPEN_FILES = 4
+_KEPT_OPEN = 4
+
+
+class Bounds(NamedTuple):
+    file_bytes: int
+    unzipped_bytes: int
 
 
 class Sessions:
-    def __init__(self, root: str, policy: access.Policy, max_file_bytes: int) -> None:
-        self._root = os.path.realpath(root)
+    def __init__(self, root: str, policy: access.Allowlist, bounds: Bounds) -> None:
+        self._root = uris.real(root)
         self._policy = policy
-        self._max_file_bytes = max_file_bytes
-        self._open = functools.lru_cache(_OPEN_FILES)(self._read)
+        self._bounds = bounds
+        self._open = cachetools.LRUCache[store.Entry, Session](_KEPT_OPEN)
+        self._lock = threading.Lock()
 
-    def session_for(self, api_path: str) -> Session:
-        """Blocks. A file that has changed is read again."""
-        path = os.path.realpath(os.path.join(self._root, api_path.lstrip("/")))
+    def session_for(self, api_path: str, *, is_opening: bool) -> Session:
+        """Blocks. A changed file is read again, and a run's folder each time that it is opened."""
+        entry = self._entry(api_path)
+        key = entry._replace(size=0, version="") if entry.is_dir else entry
+        with self._lock:
+            session = None if entry.is_dir and is_opening else self._open.get(key)
+        if session is None:
+            with without_progress():
+                session = self._read(entry)
+            with self._lock:
+                self._open[key] = session
+        return session
+
+    def _entry(self, api_path: str) -> store.Entry:
+        path = uris.absolute(os.path.join(self._root, api_path.lstrip("/")))
         if not uris.is_under(path, self._root):
             raise HTTPError(403, "The file is outside the server's root.")
-        try:
-            status = os.stat(path)
-        except OSError:
-            raise HTTPError(404, "The file does not exist.") from None
-        return self._open(path, (status.st_mtime_ns, status.st_size, status.st_ino))
+        if self._policy(path):
+            raise HTTPError(
+                403,
+                "A link leads from here to outside the server's root. An administrator can list "
+                "its target in FlyteNb.allowed_folders.",
+            )
+        if not os.path.exists(path):
+            raise HTTPError(404, "The file does not exist.")
+        return store.info(uris.real(path))
 
-    def _read(self, path: str, _version: object) -> Session:
-        data = store.read_bytes(path, self._max_file_bytes)
-        source = literal_file(Literals(parse_document(data, os.path.basename(path))), path)
+    def _read(self, entry: store.Entry) -> Session:
+        if not entry.is_dir and archives.is_zip(entry.uri):
+            return self._read_zip(entry)
+        if entry.is_dir:
+            return _run_session(entry.uri, entry.uri, self._policy)
+        with access.restricted_to(self._policy):
+            literals = loading.read_file(entry, self._bounds.file_bytes, called=entry.name)
+        source = sources.literal_file(literals, entry.uri)
         return Session(source.root, self._policy, source.origin)
+
+    def _read_zip(self, entry: store.Entry) -> Session:
+        """Its contents are readable for this session alone, and are removed with it."""
+        folder = transfer.scratch_path(entry.uri)
+        policy = dataclasses.replace(self._policy, folders=[*self._policy.folders, folder])
+        weakref.finalize(policy, shutil.rmtree, uris.parent_of(folder), ignore_errors=True)
+        archives.unpack_into(folder, entry, self._bounds.unzipped_bytes)
+        return _run_session(folder, entry.uri, policy)
+
+
+def _run_session(folder: str, named: str, policy: access.Allowlist) -> Session:
+    with access.restricted_to(policy):
+        source = sources.whole_run(opening.open_folder(folder, named))
+    return Session(source.root, policy, source.origin)

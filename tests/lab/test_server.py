@@ -2,7 +2,9 @@
 
 import http.server
 import json
+import os
 import pickle
+import shutil
 import threading
 import urllib.error
 import urllib.request
@@ -72,6 +74,7 @@ def server(tmp_path_factory, web):
         f"--FlyteNb.allowed_folders={home / 'listed'}",
         f"--FlyteNb.allowed_uri_prefixes={web.url}/open",
         "--FlyteNb.max_file_bytes=2097152",
+        "--FlyteNb.max_unzipped_bytes=100000",
     ]
     with jupyter_server(home / "root", home, *flags) as started:
         yield started
@@ -87,7 +90,11 @@ def post(server, body, **headers):
             return response.status, json.load(response)
     except urllib.error.HTTPError as refusal:
         with refusal:
-            return refusal.code, None
+            return refusal.code, json.load(refusal)
+
+
+def ask(server, file, op="open", path=""):
+    return post(server, {"file": file, "request": {"op": op, "path": path}})[1]
 
 
 def detail_of(server, literal):
@@ -129,6 +136,56 @@ def test_files_outside_the_root_or_hidden_are_refused(server):
         assert post(server, {"file": file, "request": {"op": "open"}})[0] in (403, 404)
 
 
+def test_a_linked_folder_opens_or_is_refused_with_the_setting(server):
+    for folder in ("listed", "root-sibling"):
+        fnb.save(server.root.parent / folder / "in.pb", {"n": 1})
+        (server.root / f"to-{folder}").symlink_to(server.root.parent / folder)
+    assert ask(server, "to-listed/in.pb", "detail", "n")["node"]["preview"] == "1"
+    assert "FlyteNb.allowed_folders" in ask(server, "to-root-sibling/in.pb")["message"]
+    assert "root" not in ask(server, "../listed/in.pb")
+
+
+def test_a_moved_folder_reads_the_data_beside_it(server):
+    fnb.save(server.root.parent / "made/in.pb", {"t": pd.DataFrame({"n": [5]})}, copy_data=True)
+    os.rename(server.root.parent / "made", server.root / "moved")
+    assert ask(server, "moved/in.pb", "rows", "t")["rows"] == [["5"]]
+
+
+def test_a_run_is_read_again_when_it_is_opened_again(server):
+    fnb.save(server.root / "going/start-node/data/0/outputs.pb", {})
+    fnb.save(server.root / "going/n0/data/inputs.pb", {"n": 1})
+    assert ask(server, "going")["root"]["type"] == "unfinished"
+    fnb.save(server.root / "going/n0/data/0/outputs.pb", {"o0": 2})
+    assert ask(server, "going")["root"]["preview"] == "1 action: 1 succeeded"
+    assert ask(server, "going", "detail", "n0.outputs.o0")["node"]["preview"] == "2"
+    assert "holds no run" in ask(server, "going/n0")["error"]
+
+
+def test_a_run_keeps_the_confinement(server):
+    outside, run = server.root.parent / "root-sibling", server.root / "run"
+    fnb.save(outside / "n1/data/inputs.pb", {"text": SECRET})
+    fnb.save(run / "start-node/data/0/outputs.pb", {"file": blob(outside / "secret.txt")})
+    shutil.make_archive(str(run), "zip", run)
+    (run / "n1").symlink_to(outside / "n1")
+    (run / "n2/data").mkdir(parents=True)
+    (run / "n2/data/inputs.pb").symlink_to(outside / "n1/data/inputs.pb")
+    places = [("run.zip", "inputs.file"), *(("run", p) for p in ("inputs.file", "n1", "n2"))]
+    for file, path in places:
+        reply = json.dumps(ask(server, file, "detail", path))
+        assert ("FlyteNb.allowed_folders" in reply, SECRET in reply) == (True, False)
+
+
+def test_a_zip_is_unpacked_within_a_bound_for_its_own_tab_alone(server):
+    fnb.save("run/start-node/data/0/outputs.pb", {"t": pd.DataFrame({"n": [5]})})
+    fnb.open_run("run").save(server.root / "bug.zip")
+    assert ask(server, "bug.zip", "rows", "inputs.t")["rows"] == [["5"]]
+    unpacked = dict(ask(server, "bug.zip", "detail", "inputs.t")["node"]["facts"])["URI"]
+    assert "allowed_folders" in detail_of(server, blob(unpacked))["node"]["notes"][0]
+    fnb.save("run/n0/data/inputs.pb", {"text": "x" * 200_000})
+    fnb.open_run("run").save(server.root / "bug.zip")
+    assert "the limits for it are 100,000" in ask(server, "bug.zip")["error"]
+
+
 def test_uris_that_lead_outside_the_root_are_not_read(server):
     secret = server.root.parent / "root-sibling/secret.txt"
     (server.root / "link.txt").symlink_to(secret)
@@ -139,7 +196,7 @@ def test_uris_that_lead_outside_the_root_are_not_read(server):
         assert SECRET not in json.dumps(reply)
     stub = Literal()
     stub.offloaded_metadata.uri = str(secret)
-    assert "allowed_folders" in detail_of(server, stub)["node"]["preview"]
+    assert "allowed_folders" in json.dumps(detail_of(server, stub)["node"])
 
 
 def test_a_dataset_cannot_link_its_way_out(server):

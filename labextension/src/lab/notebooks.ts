@@ -1,14 +1,28 @@
 import type { JupyterFrontEnd } from "@jupyterlab/application";
+import { showErrorMessage } from "@jupyterlab/apputils";
 import { PathExt } from "@jupyterlab/coreutils";
+import { ToolbarButton } from "@jupyterlab/ui-components";
+import { messageOf } from "../source";
 
-/** Makes and opens a notebook, beside the file, that loads it. */
-export async function openInNotebook(app: JupyterFrontEnd, file: string): Promise<void> {
+const OPENERS = { literals: "load", run: "open_run" };
+type Kind = keyof typeof OPENERS;
+
+export function notebookButton(app: JupyterFrontEnd, kind: Kind, path: () => string) {
+  const onClick = () =>
+    openInNotebook(app, kind, path()).catch((error) =>
+      showErrorMessage("Could not make a notebook", messageOf(error)),
+    );
+  return new ToolbarButton({ label: "Open in notebook", onClick });
+}
+
+/** Makes and opens a notebook, beside the file or run, that loads it. */
+async function openInNotebook(app: JupyterFrontEnd, kind: Kind, file: string): Promise<void> {
   const { contents, kernelspecs } = app.serviceManager;
   // A JSON string is also a Python string, whatever the file is called.
-  const name = JSON.stringify(PathExt.basename(file));
+  const opened = `${kind} = fnb.${OPENERS[kind]}(${JSON.stringify(PathExt.basename(file))})`;
   const sources = [
-    `%load_ext flyte_nb\nimport flyte_nb as fnb\n\nliterals = fnb.load(${name})\nliterals`,
-    "%flyte_explore literals",
+    `%load_ext flyte_nb\nimport flyte_nb as fnb\n\n${opened}\n${kind}`,
+    `%flyte_explore ${kind}`,
   ];
   const cells = sources.map((source) => ({
     cell_type: "code",

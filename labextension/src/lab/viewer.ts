@@ -3,7 +3,7 @@ import {
   type JupyterFrontEnd,
   type JupyterFrontEndPlugin,
 } from "@jupyterlab/application";
-import { showErrorMessage, WidgetTracker } from "@jupyterlab/apputils";
+import { Notification, WidgetTracker } from "@jupyterlab/apputils";
 import {
   ABCWidgetFactory,
   type DocumentRegistry,
@@ -11,11 +11,9 @@ import {
   TextModelFactory,
 } from "@jupyterlab/docregistry";
 import type { Contents } from "@jupyterlab/services";
-import { ToolbarButton } from "@jupyterlab/ui-components";
-import { messageOf } from "../source";
 import { literalIcon } from "./icon";
 import { LiteralFile } from "./LiteralFile";
-import { openInNotebook } from "./notebooks";
+import { notebookButton } from "./notebooks";
 
 const FACTORY = "Flyte Literals";
 const BINARY = "flyte-literals";
@@ -32,6 +30,18 @@ class UnloadedModelFactory extends TextModelFactory {
   }
 }
 
+/** JupyterLab saves and checkpoints any document whose file is writable, even one it never read. */
+function neverWrite(context: DocumentRegistry.Context): void {
+  context.save = async () => {};
+  context.saveAs = async () => {
+    const advice = "This file is only viewed. To copy it, use Duplicate in the file browser.";
+    Notification.info(advice, { autoClose: 6000 });
+    return false;
+  };
+  context.createCheckpoint = async () => ({ id: "", last_modified: "" });
+  context.listCheckpoints = async () => [];
+}
+
 class ViewerFactory extends ABCWidgetFactory<DocumentWidget<LiteralFile>> {
   constructor(private readonly app: JupyterFrontEnd) {
     super({
@@ -44,15 +54,14 @@ class ViewerFactory extends ABCWidgetFactory<DocumentWidget<LiteralFile>> {
   }
 
   protected createNewWidget(context: DocumentRegistry.Context): DocumentWidget<LiteralFile> {
+    neverWrite(context);
     const content = new LiteralFile(context, this.app.serviceManager);
     const widget = new DocumentWidget({ content, context });
     widget.title.icon = literalIcon;
-    const onClick = () =>
-      openInNotebook(this.app, context.path).catch((error) =>
-        showErrorMessage("Could not make a notebook", messageOf(error)),
-      );
-    const button = new ToolbarButton({ label: "Open in notebook", onClick });
-    widget.toolbar.addItem("open-in-notebook", button);
+    widget.toolbar.addItem(
+      "open-in-notebook",
+      notebookButton(this.app, "literals", () => context.path),
+    );
     return widget;
   }
 }
