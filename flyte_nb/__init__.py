@@ -4,9 +4,6 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from flyte_nb.api.convert import from_literal, to_literal, to_literal_type
-from flyte_nb.api.frame_engine import DataFrameTransformerEngine
-from flyte_nb.api.type_engine import TypeEngine
-from flyte_nb.codecs.pickles import FlytePickle
 from flyte_nb.engine.transformers import SimpleTransformer, TypeTransformer
 from flyte_nb.errors import (
     DuplicateHandlerError,
@@ -20,31 +17,32 @@ from flyte_nb.errors import (
     UnreadableDataError,
     UnresolvedUriError,
 )
-from flyte_nb.handles.dataframe import DataFrame
-from flyte_nb.handles.dir import Dir
-from flyte_nb.handles.file import (
-    File,
-    FlyteFile,
-    HDF5EncodedFile,
-    HTMLPage,
-    JoblibSerializedFile,
-    JPEGImageFile,
-    PDFFile,
-    PNGImageFile,
-    PythonNotebook,
-    PythonPickledFile,
-    SVGImageFile,
-)
-from flyte_nb.handles.frame_handlers import DataFrameDecoder, DataFrameEncoder
-from flyte_nb.storage.resolver import RemoteFSPathResolver
 from flyte_nb.storage.settings import configure
-from flyte_nb.tree.relocation import modify_literal_uris
 
 if TYPE_CHECKING:
     from flyte_nb.analysis.audits import audit
     from flyte_nb.analysis.calls import call
     from flyte_nb.analysis.diffs import diff
     from flyte_nb.analysis.roundtrips import roundtrip
+    from flyte_nb.api.frame_engine import DataFrameTransformerEngine
+    from flyte_nb.api.type_engine import TypeEngine
+    from flyte_nb.codecs.pickles import FlytePickle
+    from flyte_nb.handles.dataframe import DataFrame
+    from flyte_nb.handles.dir import Dir
+    from flyte_nb.handles.file import (
+        File,
+        FlyteFile,
+        HDF5EncodedFile,
+        HTMLPage,
+        JoblibSerializedFile,
+        JPEGImageFile,
+        PDFFile,
+        PNGImageFile,
+        PythonNotebook,
+        PythonPickledFile,
+        SVGImageFile,
+    )
+    from flyte_nb.handles.frame_handlers import DataFrameDecoder, DataFrameEncoder
     from flyte_nb.notebook.explorer import LiteralExplorer, explore
     from flyte_nb.notebook.extension import load_ipython_extension, unload_ipython_extension
     from flyte_nb.notebook.resolver_map import ResolverMap
@@ -55,6 +53,8 @@ if TYPE_CHECKING:
     from flyte_nb.runs.recording.recorder import record
     from flyte_nb.runs.run import Run
     from flyte_nb.runs.saving import save
+    from flyte_nb.storage.resolver import RemoteFSPathResolver
+    from flyte_nb.tree.relocation import modify_literal_uris
 
 __version__ = "0.1.0"
 
@@ -113,8 +113,28 @@ __all__ = [
     "unload_ipython_extension",
 ]
 
-# Imported on first use, so that converting a value loads neither IPython nor the widgets.
+# Imported on first use, so that converting a value loads only what that value needs.
 _LATE = {
+    "DataFrameTransformerEngine": "api.frame_engine",
+    "TypeEngine": "api.type_engine",
+    "FlytePickle": "codecs.pickles",
+    "DataFrame": "handles.dataframe",
+    "Dir": "handles.dir",
+    "File": "handles.file",
+    "FlyteFile": "handles.file",
+    "HDF5EncodedFile": "handles.file",
+    "HTMLPage": "handles.file",
+    "JoblibSerializedFile": "handles.file",
+    "JPEGImageFile": "handles.file",
+    "PDFFile": "handles.file",
+    "PNGImageFile": "handles.file",
+    "PythonNotebook": "handles.file",
+    "PythonPickledFile": "handles.file",
+    "SVGImageFile": "handles.file",
+    "DataFrameDecoder": "handles.frame_handlers",
+    "DataFrameEncoder": "handles.frame_handlers",
+    "RemoteFSPathResolver": "storage.resolver",
+    "modify_literal_uris": "tree.relocation",
     "Literals": "runs.literals",
     "load": "runs.loading",
     "save": "runs.saving",
@@ -137,7 +157,8 @@ _LATE = {
 def __getattr__(name: str) -> Any:
     if name not in _LATE:
         raise AttributeError(f"module 'flyte_nb' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"flyte_nb.{_LATE[name]}"), name)
+    globals()[name] = getattr(importlib.import_module(f"flyte_nb.{_LATE[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:
