@@ -19,7 +19,7 @@ from flyte_nb.tree.contents import Fields
 from flyte_nb.view.reports import Sheet
 from flyte_nb.view.sources import is_location, run_in
 from flyte_nb.view.tracebacks import error_line
-from flyte_nb.view.wording import counted
+from flyte_nb.view.wording import clipped, counted
 from flyte_nb.wire.sdk_objects import as_literal, local_outputs
 from flyte_nb.work.progress import progress
 from flyte_nb.work.threads import concurrently
@@ -27,16 +27,27 @@ from flyte_nb.work.threads import concurrently
 
 @dataclass(repr=False)
 class RunDiff(Diff):
-    """`parting` names the first action whose inputs are equal and whose results are not."""
+    """`parting` names the first action whose inputs are equal and whose results are not.
+
+    `given` has the changes in the runs' own inputs.
+    """
 
     parting: str | None = None
+    given: list[Change] = field(default_factory=list)
 
     def _sheet(self) -> Sheet:
         sheet = super()._sheet()
-        if self.parting is None:
-            return sheet
-        lead = f"The runs first part at {self.parting}, on equal inputs"
-        return sheet._replace(headline=f"{lead}. {sheet.headline}")
+        leads = [f"The runs first part at {self.parting}, on equal inputs"] * bool(self.parting)
+        leads += [f"The runs were given different inputs: {self._given_text()}"] * bool(self.given)
+        lead, *others = leads or [""]
+        headline = ". ".join(filter(None, [lead, sheet.headline]))
+        return Sheet(headline, sheet.grids, [*(f"{other}." for other in others), *sheet.notes])
+
+    def _given_text(self) -> str:
+        first, more = self.given[0], len(self.given) - 1
+        sides = " → ".join(clipped(side or "nothing", 30) for side in (first.before, first.after))
+        said = clipped(first.path.removeprefix("inputs").removeprefix("."), 40)
+        return f"{said} {first.kind if first.table else sides}" + f" and {more:,} more" * bool(more)
 
 
 def diff_runs(a: Any, b: Any, comparison: Comparison) -> Diff | None:
@@ -136,11 +147,12 @@ def _runs(a: Contents, b: Contents, comparison: Comparison) -> RunDiff:
     pairs.sort(key=lambda pair: pair is not parting)
     changes = [change for pair in pairs for change in pair.changes]
     changes += _unmatched(a, b, earlier, comparison.notes)
-    if b.whole not in earlier:
-        changes += _as_wholes(a, b, comparison, is_explained=bool(changes))
-    return RunDiff(
-        changes, list(dict.fromkeys(comparison.notes)), parting.name if parting else None
-    )
+    wholes = _Pair.of(a.whole, b.whole, comparison, name="")
+    if not changes:  # a workflow's own inputs and outputs mostly repeat its actions'
+        changes = wholes.changes
+    given = [c for c in wholes.given if c.kind != "not compared" and c.path != "task"]
+    notes = list(dict.fromkeys(comparison.notes))
+    return RunDiff(changes, notes, parting.name if parting else None, given)
 
 
 def _children_first(actions: Sequence[Action], root: Action) -> Iterator[Action]:
@@ -174,21 +186,6 @@ def _unmatched(
 
 def _summary(action: Action) -> str:
     return " ".join(filter(None, [action.task, action.status]))
-
-
-def _as_wholes(
-    a: Contents, b: Contents, comparison: Comparison, is_explained: bool
-) -> list[Change]:
-    """A workflow's own inputs and outputs mostly repeat its actions'."""
-    pair = _Pair.of(a.whole, b.whole, comparison, name="")
-    if not is_explained:
-        return pair.changes
-    if changed := [change.path for change in pair.given if change.kind != "not compared"]:
-        more = ", …" * (len(changed) > 10)
-        comparison.notes.insert(
-            0, f"The runs themselves differ in {', '.join(changed[:10])}{more}."
-        )
-    return []
 
 
 def _replay(action: Action, result: Any, comparison: Comparison, *, is_result_first: bool) -> Diff:

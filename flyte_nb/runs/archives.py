@@ -3,11 +3,11 @@
 import contextlib
 import os
 import shutil
+import sys
 import threading
 import zipfile
 import zlib
 from collections.abc import Callable
-from pathlib import PurePosixPath
 from typing import IO
 
 from flyte_nb.errors import UnreadableDataError
@@ -62,33 +62,31 @@ def has_any(uri: str, endings: list[str]) -> bool:
     return False
 
 
-def unpack(uri: str, most_bytes: int | None = None) -> str:
+def unpack(uri: str) -> str:
     """A local folder with the zip's contents, which lasts as long as the process."""
     entry = store.info(uri)
     with _lock:
         if not (entry.version and os.path.isdir(_unpacked.get(entry, ""))):
-            _unpacked[entry] = _unpack(entry, most_bytes)
+            unpack_into(folder := transfer.scratch_path(uri), entry)
+            _unpacked[entry] = folder
         return _unpacked[entry]
 
 
-def _unpack(entry: store.Entry, most_bytes: int | None) -> str:
-    download = transfer.scratch_path(entry.uri)
-    folder = os.path.join(os.path.dirname(download), "unpacked", PurePosixPath(download).stem)
+def unpack_into(folder: str, entry: store.Entry, most_bytes: int = sys.maxsize) -> None:
+    download = f"{folder}.download"
     try:
         os.makedirs(folder)
         if not uris.is_local(entry.uri):
             transfer.copy_file(entry.uri, download)
         with store.open_read(entry.uri if uris.is_local(entry.uri) else download) as stream:
-            limit = min(_bound(entry.size), shutil.disk_usage(folder).free, most_bytes or 2**63)
+            limit = min(_bound(entry.size), shutil.disk_usage(folder).free, most_bytes)
             _extract(stream, folder, limit, uris.redacted(entry.uri))
         store.check_unchanged(entry)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
     finally:
-        if os.path.exists(download):
-            os.remove(download)
-    return folder
+        store.remove(download)
 
 
 def _extract(stream: IO[bytes], folder: str, limit: int, shown: str) -> None:

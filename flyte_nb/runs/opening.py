@@ -53,14 +53,13 @@ def open_location(uri: str) -> Run:
     return open_folder(archives.unpack(uri), uri)
 
 
-def recognise(uri: str) -> Run | None:
+def recognise(entry: store.Entry) -> Run | None:
     """The run at just this location, if it is beyond doubt that there is one."""
-    if uris.is_warehouse(uri):
-        return None
-    if not store.info(uri).is_dir:
-        is_run = archives.is_zip(uri) and archives.has_any(uri, [kind.SIGN for kind in _LAYOUTS])
-        return open_location(uri) if is_run else None
-    return open_location(uri) if layout_of(uri) else None
+    uri = entry.uri
+    if entry.is_dir:
+        return open_location(uri) if layout_of(uri) else None
+    is_run = archives.is_zip(uri) and archives.has_any(uri, [kind.SIGN for kind in _LAYOUTS])
+    return open_location(uri) if is_run else None
 
 
 def open_folder(folder: str, named: str) -> Run:

@@ -61,9 +61,11 @@ def _opened(source: str) -> Run | Path | str:
     if clients.is_for_a_client(source):
         return opening.open_run(source)
     uri = loading.name_location(source)
-    if (run := opening.recognise(uri)) is not None:
+    if uris.is_warehouse(uri):
+        return uri
+    if (run := opening.recognise(entry := store.info(uri))) is not None:
         return run
-    if not uris.is_warehouse(uri) and store.info(uri).is_dir and not loading.run_files(uri):
+    if entry.is_dir and not loading.run_files(uri):
         try:
             return opening.open_location(uri)
         except MissingDataError:

@@ -5,7 +5,7 @@ from typing import Any
 
 from flyte_nb.paths import Step
 from flyte_nb.runs.actions import Action
-from flyte_nb.runs.producers import producers
+from flyte_nb.runs.producers import Provenance, producers
 from flyte_nb.runs.run import Contents
 from flyte_nb.tree.contents import Failure, Fields
 from flyte_nb.view import outline, tracebacks
@@ -28,7 +28,7 @@ from flyte_nb.work.threads import concurrently
 _VALUES_SHOWN = 12
 _VALUES_READ = 4
 _PRODUCERS_SHOWN = 3
-_PRODUCED_BY = "produced by"
+_PRODUCED_BY, _SAME_AS = "produced by", "same as"
 
 
 class RunPart(Viewable):
@@ -83,7 +83,7 @@ class PartView(RunPart, StandIn):
         return _Produced(member, (step,), made_by) if made_by else member
 
     @functools.cached_property
-    def _producers(self) -> dict[str, list[str]]:
+    def _producers(self) -> dict[str, Provenance]:
         return producers(self._run, self._action) if self._run and self.noun == "inputs" else {}
 
     def searched(self) -> Members | None:
@@ -96,15 +96,16 @@ class PartView(RunPart, StandIn):
 
 
 class _Produced(LiteralView):
-    def __init__(self, source: Any, steps: tuple[Step, ...], made_by: list[str]) -> None:
+    def __init__(self, source: Any, steps: tuple[Step, ...], made_by: Provenance) -> None:
         super().__init__(source, steps)
         self._made_by = made_by
 
     def describe(self, node: Node) -> None:
         super().describe(node)
-        more = len(self._made_by) - _PRODUCERS_SHOWN
-        said = ", ".join(self._made_by[:_PRODUCERS_SHOWN]) + f" and {more:,} more" * (more > 0)
-        add_fact(node, _PRODUCED_BY, clipped(said, 300))
+        outputs, is_referred_to = self._made_by
+        more = len(outputs) - _PRODUCERS_SHOWN
+        said = ", ".join(outputs[:_PRODUCERS_SHOWN]) + f" and {more:,} more" * (more > 0)
+        add_fact(node, _PRODUCED_BY if is_referred_to else _SAME_AS, clipped(said, 300))
 
 
 def show_error(node: Node, action: Action) -> None:
@@ -124,7 +125,10 @@ def show_briefly(node: Node, run: Contents | None, action: Action, part: str) ->
         concurrently(outline.look, list(filter(outline.reads, places))[:_VALUES_READ])
         for line, _, (name,) in places:
             said = f"{line['type']} " * (line["kind"] != "value") + line["preview"]
-            origin = dict(line.get("facts", [])).get(_PRODUCED_BY)
-            add_fact(node, clipped(f"{noun} {name}", 60), said + f", from {origin}" * bool(origin))
+            facts = line.get("facts", [])
+            said += "".join(
+                f", {how} {what}" for how, what in facts if how in (_PRODUCED_BY, _SAME_AS)
+            )
+            add_fact(node, clipped(f"{noun} {name}", 60), said)
         if len(members) > len(places):
             add_note(node, f"{counted(len(members) - len(places), f'more {noun}')} left out.")

@@ -115,7 +115,12 @@ class ActionView(Parent):
         if run_lines.is_map(action):
             said.append(run_lines.tally(action.children))
         node["name"], node["opens"] = node["name"] or clipped(action.name, 100), True
-        node["preview"], node["unfolded"] = clipped(", ".join(filter(None, said))), not node["path"]
+        node["preview"] = clipped(", ".join(filter(None, said)))
+        node["unfolded"] = not self.code or bool(action.children and self._is_the_runs_root)
+
+    @property
+    def _is_the_runs_root(self) -> bool:
+        return self._run is not None and self._action is self._run.whole
 
     def look(self, node: Node, closely: bool) -> None:
         action = self._action

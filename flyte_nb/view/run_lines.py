@@ -16,6 +16,7 @@ _INLINE_ROWS = 15
 # A client may need a request for each action's task and attempts.
 _ASKED = 300
 _URGENCY = {"failed": 0, "unfinished": 1, "succeeded": 2}
+_NOTHING = "–"
 _KINDS = {"attempts": "number", "seconds": "number", "started (UTC)": "time"}
 
 
@@ -111,7 +112,7 @@ class ActionTable:
         concurrently(Action._recalled, unasked)
         cells = list(map(_cells, lines))
         columns = {name: [row[name] for row in cells] for name in (cells[0] if cells else ())}
-        return {name: column for name, column in columns.items() if set(column) != {None}}
+        return {name: cells for name, cells in columns.items() if set(cells) - {None, _NOTHING}}
 
 
 def _walk(lines: dict[str, Line], steps: Steps) -> Iterator[tuple[Steps, Line]]:
@@ -135,7 +136,7 @@ def _cells(line: Line) -> dict[str, Any]:
         "action": line.name,
         "task": tasks.pop() if len(tasks) == 1 else None,
         "status": status_text(line),
-        "elements": tally(line.children) if is_map(line) else None,
+        "elements": tally(line.children) if is_map(line) else _NOTHING,
         "attempts": len(line.attempts) if isinstance(line, Action) and _is_known(line) else None,
         "started (UTC)": min(starts).replace(microsecond=0, tzinfo=None) if starts else None,
         "seconds": None if took is None else round(took / dt.timedelta(seconds=1), 2),
@@ -143,4 +144,4 @@ def _cells(line: Line) -> dict[str, Any]:
 
 
 def _text(cell: object) -> str:
-    return "–" if cell is None else clipped(str(cell))
+    return _NOTHING if cell is None else clipped(str(cell))

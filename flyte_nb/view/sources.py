@@ -38,8 +38,8 @@ class Source(NamedTuple):
 
 def open_source(thing: Any, expression: str | None = None) -> Source:
     """`expression` is the user's code for `thing`, if a magic knows it."""
-    if (run := thing if isinstance(thing, Action) else run_in(thing)) is not None:
-        return whole_run(run, expression if run is thing else None)
+    if isinstance(thing, Run | Action):
+        return whole_run(thing, expression)
     if is_location(thing):
         return _at_location(loading.name_location(thing))
     root = root_of(thing)
@@ -57,7 +57,9 @@ def run_in(thing: Any) -> Run | None:
     """The run that something is, or plainly names."""
     if isinstance(thing, Run):
         return thing
-    return opening.recognise(loading.name_location(thing)) if is_location(thing) else None
+    if not is_location(thing) or uris.is_warehouse(uri := loading.name_location(thing)):
+        return None
+    return opening.recognise(store.info(uri))
 
 
 def whole_run(run: Run | Action, expression: str | None = None) -> Source:
@@ -89,7 +91,9 @@ def _anonymous(root: contents.Subtree) -> Source:
 def _at_location(uri: str) -> Source:
     if uris.is_warehouse(uri):
         return _anonymous(root_of(DataFrame(uri=uri)))
-    is_dir, suffix = store.info(uri).is_dir, uris.suffix_of(uri)
+    if (run := opening.recognise(entry := store.info(uri))) is not None:
+        return whole_run(run)
+    is_dir, suffix = entry.is_dir, uris.suffix_of(uri)
     if is_dir and loading.run_files(uri):
         return _task_folder(uri)
     if (is_dir or suffix not in LITERAL_SUFFIXES) and _formats().recognise(uri):

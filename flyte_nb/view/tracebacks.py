@@ -20,7 +20,7 @@ def error_line(error: ErrorDocument | None) -> str:
     if error is None:
         return ""
     said = outline.describe(FailureView(Failure.of(error)), ()).node["preview"]
-    code = "" if said and error.error.code in _SAYS_NOTHING else error.error.code
+    code = "" if said and error.error.code in (said, *_SAYS_NOTHING) else error.error.code
     return ": ".join(filter(None, [code, said]))
 
 

@@ -1,5 +1,6 @@
 """Flyte 1 executions, from files that flytekit's runtime wrote."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -64,6 +65,13 @@ def test_a_bound_list_of_the_maps_length_is_doubted_and_the_signature_decides(ex
     assert element.inputs.value("factors") == 20
     assert "partial" in element.notes[0]
     assert fnb.call(tasks.scale, element) == element.outputs.value("o0") == 60
+
+
+def test_nodes_with_names_of_their_own_are_in_the_order_that_they_ran():
+    for second, name in enumerate(["train", "order", "bill"]):
+        fnb.save(path := f"run/{name}/data/inputs.pb", {"n": 1})
+        os.utime(path, (second, second))
+    assert list(fnb.open_run("run")) == ["train", "order", "bill"]
 
 
 def test_the_worker_that_failed_first_is_the_cause(execution):

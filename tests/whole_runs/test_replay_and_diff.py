@@ -84,7 +84,7 @@ def test_random_uris_are_no_difference(execution):
     assert (
         report.changes[1].after == "failed: ZeroDivisionError: integer division or modulo by zero"
     )
-    assert "inputs.divisors[2]" in report.notes[0]
+    assert repr(report).startswith("The runs were given different inputs: divisors[2] 3 → 0. 4 d")
     assert fnb.diff(good, bad).changes == report.changes
     assert not fnb.diff(good, good)
 

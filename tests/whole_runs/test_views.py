@@ -28,7 +28,7 @@ def test_the_cause_comes_first_with_its_traceback_and_inputs(execution):
         ("error", "ZeroDivisionError: integer division or modulo by zero"),
         ("input divisor", "0"),
     ]
-    assert facts(root)["input fish"].endswith("from n0.outputs.o0")
+    assert facts(root)["input fish"].endswith("produced by n0.outputs.o0")
     assert "// divisor" in root["text"]
     assert "dispatch_execute" not in root["text"]
     assert root["table"]["rows"] == [
@@ -51,6 +51,18 @@ def test_a_run_and_an_action_show_themselves(execution):
     run = fnb.open_run(execution("nested"))
     assert "n1/dn0" in run._repr_mimebundle_()["text/html"]
     assert "produced by: n0/n0.outputs.o0" in run["n0/n1"]._repr_mimebundle_()["text/plain"]
+
+
+def test_an_input_that_only_equals_an_output_says_no_more_than_that():
+    values = {"weights": [0.5] * 10, "n": 1}
+    fnb.save("run/n0/data/inputs.pb", {})
+    fnb.save("run/n0/data/0/outputs.pb", values)
+    fnb.save("run/n1/data/inputs.pb", values)
+    shown = facts(root_shown(fnb.open_run("run")))
+    assert (shown["input weights"].endswith(", same as n0.outputs.weights"), shown["input n"]) == (
+        True,
+        "1",
+    )
 
 
 def test_a_damaged_cause_is_a_note(execution):

@@ -16,7 +16,7 @@ from flyte_nb.wire.pb import ErrorDocument
 
 FROM_CACHE = "Its outputs came from the local cache: it did not run, and nor did what it calls."
 
-_MACHINERY = {"flyte", "flytekit", "flyte_nb", "asyncio", "concurrent", "threading", "contextlib"}
+_MACHINERY = {"flyte", "flytekit", "asyncio", "concurrent", "threading", "contextlib"}
 # flytekit puts this before an exception's own text, once for each task that it passes through.
 _PREAMBLE = re.compile(r"Error encountered while executing '[^'\n]*':\n +")
 _USER = 1
@@ -109,10 +109,9 @@ def _chain(error: BaseException | None) -> list[BaseException]:
 def _traceback(error: Exception) -> str:
     """With the user's frames only, unless there are none."""
     report = traceback.TracebackException.from_exception(error)
-    frames = traceback.walk_tb(error.__traceback__)
-    packages = [str(frame.f_globals.get("__name__")).partition(".")[0] for frame, _ in frames]
-    own = [
-        f for f, package in zip(report.stack, packages, strict=False) if package not in _MACHINERY
-    ]
-    report.stack[:] = own or report.stack
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    packages = (str(frame.f_globals.get("__name__")).partition(".")[0] for frame in frames)
+    foreign = [pair for pair in zip(report.stack, packages, strict=False) if pair[1] != "flyte_nb"]
+    own = [pair for pair in foreign if pair[1] not in _MACHINERY]
+    report.stack[:] = [frame for frame, _ in own or foreign]
     return _PREAMBLE.sub("", "".join(report.format())).encode(errors="replace").decode()

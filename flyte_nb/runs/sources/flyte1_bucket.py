@@ -13,7 +13,7 @@ from flyte_nb.runs.literals import Literals
 from flyte_nb.runs.maps import MOST_ELEMENTS, MapInputs
 from flyte_nb.runs.parts import Reader, shared
 from flyte_nb.runs.run import Contents
-from flyte_nb.runs.sources.folders import INPUTS, OUTPUTS, Folder, faults, list_tree, natural_order
+from flyte_nb.runs.sources.folders import INPUTS, OUTPUTS, Folder, faults, list_tree, running_order
 from flyte_nb.storage import uris
 
 START, END = "start-node", "end-node"
@@ -23,11 +23,14 @@ _MOST_ATTEMPTS = 100
 
 def read(uri: str) -> Contents:
     root = list_tree(uri)
-    nodes = [
-        _node(name, folder if folder.fault else folder.at("data"))
-        for name, folder in _in_order(root)
-        if "data" in folder.folders or folder.fault
-    ]
+    nodes = _nodes(
+        "",
+        {
+            name: folder if folder.fault else folder.at("data")
+            for name, folder in root.folders.items()
+            if "data" in folder.folders or folder.fault
+        },
+    )
     start, end = (root.at(name, "data", "0") for name in (START, END))
     name = uris.name_of(uri)
     whole = Action(
@@ -39,9 +42,9 @@ def read(uri: str) -> Contents:
     return Contents(whole, nodes, name)
 
 
-def _in_order(parent: Folder) -> list[tuple[str, Folder]]:
-    names = sorted(parent.folders.keys() - {START, END}, key=natural_order)
-    return [(name, parent.folders[name]) for name in names]
+def _nodes(prefix: str, folders: dict[str, Folder]) -> list[Action]:
+    started = {name: folders[name].written(INPUTS) for name in folders.keys() - {START, END}}
+    return [_node(prefix + name, folders[name]) for name in running_order(started)]
 
 
 def _verdict(own: Status, children: Iterable[Action]) -> Status:
@@ -99,11 +102,14 @@ def _attempt(
     status = folder.status()
     if status == "unfinished":  # a subworkflow without outputs leaves only its end node's
         status = folder.at(END, "0").status()
-    children = _elements(name, folder, inputs, begun) or [
-        _node(f"{name}/{child}", beneath)
-        for child, beneath in _in_order(folder)
-        if INPUTS in beneath.files or beneath.numbered() or beneath.fault
-    ]
+    children = _elements(name, folder, inputs, begun) or _nodes(
+        f"{name}/",
+        {
+            child: beneath
+            for child, beneath in folder.folders.items()
+            if INPUTS in beneath.files or beneath.numbered() or beneath.fault
+        },
+    )
     return Action(
         name,
         _verdict(status, children),

@@ -7,6 +7,7 @@ the workflow's definition.
 import datetime as dt
 import functools
 import importlib
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -21,7 +22,7 @@ from flyte_nb.runs.run import Contents
 from flyte_nb.runs.sources import control_plane as plane
 from flyte_nb.runs.sources.control_plane import Address, asking, phase_of, status_of
 from flyte_nb.runs.sources.flyte1_bucket import END, START
-from flyte_nb.runs.sources.folders import natural_order, read_error, read_literals
+from flyte_nb.runs.sources.folders import read_error, read_literals, running_order
 from flyte_nb.storage import uris
 from flyte_nb.wire.pb import ErrorDocument
 from flyte_nb.work.progress import progress
@@ -105,10 +106,13 @@ class _Execution:
             (node.metadata.spec_node_id or node.id.node_id).removeprefix(lineage): node
             for node in nodes
         }
-        labels = [label for label in labelled if not label.endswith((START, END))]
+        started = {
+            label: node.closure.started_at.ToNanoseconds() or math.inf
+            for label, node in labelled.items()
+            if not label.endswith((START, END))
+        }
         return concurrently(
-            lambda label: self._node(prefix + label, labelled[label]),
-            sorted(labels, key=natural_order),
+            lambda label: self._node(prefix + label, labelled[label]), running_order(started)
         )
 
     def _node(self, name: str, node: Any) -> Action:

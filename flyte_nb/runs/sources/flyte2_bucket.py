@@ -42,13 +42,15 @@ def read(uri: str) -> Contents:
             if name not in (ROOT, "inputs")
             and (results[name] or folder.fault or any(f.endswith(".pb") for f in folder.files))
         ),
-        key=lambda name: (_written(folders[name], INPUTS), name),
+        key=lambda name: (folders[name].written(INPUTS), name),
     )
     root_inputs = base.at("inputs") if INPUTS in base.at("inputs").files else folders[ROOT]
     root = _action(ROOT, root_inputs, results[ROOT] or {1: folders[ROOT]})
     others = [_action(name, folders[name], results[name] or {1: folders[name]}) for name in names]
     failed = {
-        action: _written(results[action.name].get(len(action.attempts)) or folders[action.name])
+        action: (results[action.name].get(len(action.attempts)) or folders[action.name]).written(
+            "error.pb"
+        )
         for action in others
         if action.status == "failed"
     }
@@ -59,10 +61,6 @@ def read(uri: str) -> Contents:
         )
     suspects = _suspects(root, sorted(failed, key=failed.__getitem__))
     return Contents(root, [root, *others], uris.name_of(uri), True, notes, suspects)
-
-
-def _written(folder: Folder, name: str = "error.pb") -> float:
-    return folder.files[name].written if name in folder.files else float("inf")
 
 
 def _action(name: str, own: Folder, attempts: dict[int, Folder]) -> Action:

@@ -3,8 +3,10 @@
 import dataclasses
 import datetime as dt
 import functools
+import math
 import os
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -25,6 +27,7 @@ INPUTS, OUTPUTS = "inputs.pb", "outputs.pb"
 _REPORTS = ("deck.html", "report.html")
 _ERROR = re.compile(r"error(-[\w-]+)?\.pb")
 _NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
+_NUMBERED_NODE = re.compile(r"d?n[0-9]")
 _TIME_KEYS = ("LastModified", "mtime", "last_modified", "created")
 _TIMESTAMP_FIELD = 5  # of Flyte 1's ContainerError; Flyte 2's has none
 _DEPTH = 100
@@ -70,6 +73,10 @@ class Folder:
         if any(map(_ERROR.fullmatch, self.files)):
             return "failed"
         return "succeeded" if OUTPUTS in self.files else "unfinished"
+
+    def written(self, name: str) -> float:
+        """When a file was; one that is missing comes after all others."""
+        return self.files[name].written if name in self.files else math.inf
 
     def _file(self, name: str) -> str | store.Entry:
         """What the listing knows saves a request."""
@@ -179,7 +186,15 @@ def _time_of(document: ErrorDocument) -> float:
     for field in map(fields.__getitem__, range(len(fields))):
         if field.field_number == _TIMESTAMP_FIELD and isinstance(field.data, bytes):
             return Timestamp.FromString(field.data).ToNanoseconds()
-    return float("inf")
+    return math.inf
+
+
+def running_order(started: Mapping[str, float]) -> list[str]:
+    """flytekit numbers nodes in the order of the workflow's code. Named ones go by their times."""
+    names = sorted(started, key=natural_order)
+    return (
+        names if all(map(_NUMBERED_NODE.match, names)) else sorted(names, key=started.__getitem__)
+    )
 
 
 def natural_order(name: str) -> list[str | int]:
