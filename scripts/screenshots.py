@@ -1,22 +1,36 @@
 """Takes the manual's screenshots in a real JupyterLab. Run it with ``make screenshots``.
 
-Given a folder, it puts every view there, in both themes, for looking over.
+Given a folder, and a width if not the manual's, it puts every view there for looking over: in both
+themes, live and reopened.
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
 
+from playwright.sync_api import Locator, Page
 from support import offline
 from support.jupyter import Lab, chromium, expect, jupyter_server
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
-IN_THE_MANUAL = {"explorer-light", "resolver-dark", "viewer-dark"}
+IN_THE_MANUAL = {
+    "run": "light",
+    "explorer": "light",
+    "previews": "light",
+    "resolver": "dark",
+    "viewer": "dark",
+}
+WIDTH = 1240
+THEMES = ("light", "dark")
 
 SET_UP = """\
 %load_ext flyte_nb
 from dataclasses import dataclass
+from pathlib import Path
 import numpy as np, pandas as pd, flyte_nb as fnb
+from flyteidl2.core.execution_pb2 import ErrorDocument
+from support.contents import write_all
 
 fnb.configure(raw_data_prefix="memory://bucket/raw")
 rng, n = np.random.default_rng(0), 200_000
@@ -35,73 +49,121 @@ class Config:
     layers: list[int]
     optimiser: str
 
-def train(trips: pd.DataFrame, config: Config, folds: list, seed: int | None = None) -> float: ...
+config, contents = Config(0.01, [64, 32], "adam"), write_all(Path("files"))
+outputs = fnb.save("run.pb", {"trips": trips, "config": config, **contents})
+fnb.save("outputs.pb", outputs, copy_data=True)
 
-values = {"trips": trips, "config": Config(0.01, [64, 32], "adam"), "folds": [3, 5, 8], "mae": 0.41}
-outputs = fnb.save("run.pb", values)
-fnb.save("outputs.pb", values, copy_data=True)
-other = outputs.replace("config.lr", 0.1).replace("trips", trips.assign(km=trips.km.clip(0, 12)))
-stored = outputs.value("trips", fnb.DataFrame).uri
-fnb.RemoteFSPathResolver.add_mapping("flyte://data/trips", stored)
+TRACEBACK = '''Traceback (most recent call last):
+  File "tasks.py", line 41, in train
+    model.fit(features(trips), trips.rating)
+  File "model.py", line 18, in fit
+    check_finite(target)
+ValueError: the target contains NaN'''
+error = ErrorDocument(error={"code": "USER:Unknown", "message": TRACEBACK, "origin": "USER"})
+stored = {"o0": outputs["trips"]}
+for name, values in {
+    "start-node/data/0/outputs.pb": {"year": 2030},
+    "n0/data/inputs.pb": {"year": 2030},
+    "n0/data/0/outputs.pb": stored,
+    "n1/data/inputs.pb": {"trips": stored["o0"]},
+    "n1/data/0/outputs.pb": {"o0": 0.2},
+    "n2/data/inputs.pb": {"trips": stored["o0"], "config": config},
+    "n2/data/0/error.pb": error,
+    "n2/data/1/error.pb": error,
+}.items():
+    fnb.save(f"memory://bucket/bikes-dev-f7a2/{name}", values)
+
+uri = outputs.value("trips", fnb.DataFrame).uri
+fnb.RemoteFSPathResolver.add_mapping("flyte://data/trips", uri)
 fnb.RemoteFSPathResolver.add_prefix_mapping("s3://old-bucket/runs", "/mnt/archive/runs")
 try:
     fnb.to_literal({"train": fnb.File("flyte://data/trips/")})
 except fnb.UnresolvedUriError:
     pass
 """
+KINDS = [
+    *("array", "checkpoint", "module", "pipeline", "table", "json", "yaml", "log", "image"),
+    *("report", "folder", "trials", "loss", "importance"),
+]
 CELLS = {
-    "inline": "lit = %flyte_to_literal trips --columns station,km,rating\nlit",
-    "literals": "outputs",
     "explorer": "%flyte_explore outputs",
+    "run": 'run = fnb.open_run("memory://bucket/bikes-dev-f7a2")\nrun',
+    "explored-run": "fnb.explore(run)",
     "resolver": "%flyte_resolver",
-    "diff": "%flyte_diff outputs other",
-    "audit": "%flyte_type train",
+    "previews": 'fnb.load({name: outputs[name] for name in ["loss", "array", "folder"]})',
+    "literals": "outputs",
+    **{f"inline-{kind}": f"outputs[{kind!r}]" for kind in KINDS},
 }
 
 
-def take_all(lab: Lab, folder: Path, wanted: set[str] | None) -> None:
-    def take(name: str, theme: str, element: object) -> None:
-        if wanted is None or f"{name}-{theme}" in wanted:
-            lab.page.mouse.move(0, 0)
-            element.screenshot(path=folder / f"{name}-{theme}.png")
+class Tour:
+    def __init__(self, lab: Lab, folder: Path) -> None:
+        self.lab, self.folder, self.takes_all = lab, folder, folder != IMAGES
 
-    def wait_for_summaries(within: object) -> None:
-        expect(within.locator(".fnb-caption")).to_contain_text(["null"] * 4)
-        expect(within.locator(".fnb-caption", has_text="…")).to_have_count(0)
+    def take(self, name: str, theme: str, element: Locator | Page) -> None:
+        if self.takes_all or IN_THE_MANUAL.get(name) == theme:
+            self.lab.page.mouse.move(0, 0)
+            expect(self.lab.page.locator('.fnb [aria-busy="true"]')).to_have_count(0)
+            expect(self.lab.page.locator(".fnb-caption:visible", has_text="…")).to_have_count(0)
+            element.screenshot(path=self.folder / f"{name}{f'-{theme}' * self.takes_all}.png")
 
-    lab.command("application:toggle-left-area")
-    lab.run_notebook("tour.ipynb", SET_UP, *CELLS.values())
-    cells = lab.page.locator(".jp-CodeCell")
-    explorer = lab.output(3)
-    explorer.get_by_role("treeitem").filter(has_text="config").last.click()
-    explorer.get_by_role("treeitem").filter(has_text="trips").last.click()
-    wait_for_summaries(explorer)
-    for theme in ("light", "dark"):
-        lab.set_theme(theme.title())
+    def cells(self, prefix: str, theme: str) -> None:
         for position, name in enumerate(CELLS, 1):
-            take(name, theme, cells.nth(position))
+            self.take(prefix + name, theme, self.lab.page.locator(".jp-CodeCell").nth(position))
 
-    lab.close_all()
-    lab.command("application:toggle-left-area")
-    lab.command("docmanager:open", path="outputs.pb")
-    viewer = lab.page.locator(".fnb-file")
-    viewer.get_by_role("treeitem").filter(has_text="trips").click()
-    viewer.get_by_role("tab", name="Columns").click()
-    viewer.get_by_role("checkbox", name="member").uncheck()
-    wait_for_summaries(viewer)
-    for theme in ("dark", "light"):
-        lab.set_theme(theme.title())
-        take("viewer", theme, lab.page)
+    def notebook(self) -> None:
+        lab = self.lab
+        lab.command("application:toggle-left-area")
+        lab.run_notebook("tour.ipynb", SET_UP, *CELLS.values())
+        explorer = lab.output(1).locator(".fnb-explorer")
+        for theme in THEMES:
+            lab.set_theme(theme.title())
+            for kind in KINDS if self.takes_all else ():
+                explorer.get_by_role("tree").get_by_title(kind, exact=True).first.click()
+                expect(explorer.locator(".fnb-title .fnb-name")).to_have_text(kind)
+                self.take(f"explored-{kind}", theme, explorer)
+            explorer.get_by_role("tree").get_by_title("trips", exact=True).click()
+            explorer.get_by_role("button", name="Old Town").click()
+            explorer.get_by_role("grid").get_by_title("km", exact=True).dblclick()
+            self.cells("", theme)
+
+    def reopened(self) -> None:
+        self.lab.command("docmanager:save")
+        self.lab.close_all()
+        no_kernel = {"shouldStart": False, "canStart": False}
+        self.lab.command("docmanager:open", path="tour.ipynb", kernelPreference=no_kernel)
+        for theme in reversed(THEMES):
+            self.lab.set_theme(theme.title())
+            self.cells("reopened-", theme)
+
+    def viewer(self) -> None:
+        lab = self.lab
+        lab.close_all()
+        lab.command("application:toggle-left-area")
+        lab.command("docmanager:open", path="outputs.pb")
+        viewer = lab.page.locator(".fnb-file")
+        viewer.get_by_role("tree").get_by_title("checkpoint", exact=True).click()
+        viewer.get_by_role("button", name="7", exact=True).click()
+        expect(viewer.locator(".fnb-title")).to_contain_text("3.weight")
+        for theme in THEMES:
+            lab.set_theme(theme.title())
+            self.take("viewer", theme, lab.page)
 
 
 def main() -> None:
     offline.stay_on_this_machine()
-    folder, wanted = (Path(sys.argv[1]), None) if sys.argv[1:] else (IMAGES, IN_THE_MANUAL)
+    os.environ["PYTHONPATH"] = str(Path(__file__).parent.parent.resolve() / "tests")  # the kernel's
+    folder = Path(sys.argv[1]) if sys.argv[1:] else IMAGES
+    width = int(sys.argv[2]) if sys.argv[2:] else WIDTH
     with tempfile.TemporaryDirectory(prefix="demo") as scratch:
         root, home = Path(scratch, "run"), Path(scratch)
         root.mkdir()
         with jupyter_server(root, home) as server, chromium() as browser:
-            take_all(Lab(browser, server, 1240, 820), folder, wanted)
+            tour = Tour(Lab(browser, server, width, 900), folder)
+            tour.notebook()
+            if tour.takes_all:
+                tour.reopened()
+            tour.viewer()
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from flyte_nb.errors import InvalidArgumentError, entry_point
 from flyte_nb.notebook.widget import QueryWidget
 from flyte_nb.paths import parse_path
 from flyte_nb.storage import access
+from flyte_nb.tables.layout import listed_once
 from flyte_nb.view import outline
 from flyte_nb.view.literals import LiteralView
 from flyte_nb.view.model import Filter, Node, Sort
@@ -31,11 +32,12 @@ class LiteralExplorer(QueryWidget):
     _opening = traitlets.Dict().tag(sync=True)
 
     def __init__(self, thing: Any, *, fetch: bool = False, _expression: str | None = None) -> None:
-        source = open_source(thing, _expression)
-        session = Session(source.root, None if fetch else access.named_by_user, source.origin)
-        session.queries_unasked = fetch
+        with listed_once():
+            source = open_source(thing, _expression)
+            session = Session(source.root, None if fetch else access.named_by_user, source.origin)
+            session.queries_unasked = fetch
+            opening = session.answer({"op": "open"})
         self._session: Session | None = session
-        opening = session.answer({"op": "open"})
         selected = opening.get("detail", {}).get("node", {}).get("path", "")
         super().__init__(_component="explorer", _opening=opening, selected=selected)
 

@@ -7,6 +7,8 @@ from flyte_nb.storage import store, uris
 from flyte_nb.storage.backends import FileSystem, read_with
 from flyte_nb.storage.store import Entry
 
+_FIRST_NAMES = 1000
+
 
 class Listing(NamedTuple):
     folders: list[str]
@@ -38,7 +40,14 @@ def _local(path: str) -> Listing:
 def _first_page(fs: FileSystem, path: str, uri: str) -> Listing:
     bucket, key, _ = fs.split_path(path)
     prefix = f"{key.rstrip('/')}/".lstrip("/")
-    page = fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, Delimiter="/", **fs.req_kw)
+    page = fs.call_s3(
+        "list_objects_v2",
+        Bucket=bucket,
+        Prefix=prefix,
+        Delimiter="/",
+        MaxKeys=_FIRST_NAMES,
+        **fs.req_kw,
+    )
     found = [{"name": f["Prefix"], "type": "directory"} for f in page.get("CommonPrefixes", [])]
     found += [
         {"name": f["Key"], "type": "file", "size": f["Size"], "ETag": f.get("ETag")}

@@ -12,10 +12,13 @@ from flyte_nb.view.wording import clipped
 Bundle = dict[str, Any]
 
 _OUTPUT_BYTES = 47_000
-_PICTURE_BYTES = 13_000  # which a bundle holds twice
-_SMALLEST_PICTURE_BYTES = 400
-# How many children, columns and levels to keep, and the longest text.
-_STEPS = ((50, 400), (30, 200), (20, 100), (12, 80), (8, 60), (4, 60), (2, 40), (1, 40))
+_SMALLEST_PICTURE_BYTES = 300
+# How many children, columns and levels to keep; the longest text; and the bytes of all pictures.
+_STEPS = (
+    *((50, 400, 13_000), (30, 200, 11_000), (20, 100, 9000), (12, 80, 8000), (8, 60, 7000)),
+    *((4, 60, 6000), (2, 40, 4000), (1, 40, 0)),
+)
+_TOP_BREADTH = 5  # times as many of the root's children are kept, since they are what was asked for
 
 
 def fits(bundle: Bundle) -> bool:
@@ -25,9 +28,12 @@ def fits(bundle: Bundle) -> bool:
 
 
 def bundle_of(root: Node) -> Bundle:
-    for breadth, length in _STEPS:
+    for breadth, length, picture_bytes in _STEPS:
         shrunk = _shrunk(root, breadth, length, levels=breadth)
-        _thin_drawings(shrunk, breadth)
+        more = root.get("children", [])[breadth : breadth * _TOP_BREADTH]
+        if more:
+            shrunk["children"] += [_shrunk(child, breadth, length, breadth - 1) for child in more]
+        _thin_drawings(shrunk, breadth, picture_bytes)
         bundle = {
             "text/plain": tree_text(shrunk),
             "text/html": tree_html(shrunk),
@@ -38,7 +44,7 @@ def bundle_of(root: Node) -> Bundle:
     return bundle
 
 
-def _thin_drawings(root: Node, breadth: int) -> None:
+def _thin_drawings(root: Node, breadth: int, picture_bytes: int) -> None:
     """The first few nodes keep their charts, and all pictures share a number of bytes."""
     nodes = list(_all_nodes(root))
     for node in [node for node in nodes if node.get("charts") or node.get("bars")][breadth // 2 :]:
@@ -47,7 +53,7 @@ def _thin_drawings(root: Node, breadth: int) -> None:
     if drawn := [node for node in nodes if node.get("pictures")]:
         from flyte_nb.view.pictures import within
 
-        limit = _PICTURE_BYTES * min(breadth, 30) // 30 // sum(len(n["pictures"]) for n in drawn)
+        limit = picture_bytes // sum(len(n["pictures"]) for n in drawn)
         for node in drawn:
             fitting = limit >= _SMALLEST_PICTURE_BYTES
             node["pictures"] = [within(picture, limit) for picture in node["pictures"] if fitting]
@@ -84,6 +90,9 @@ def _shrunk(node: Node, breadth: int, length: int, levels: int) -> Node:
                 {**c, "name": clipped(c["name"], length)} for c in table["columns"][:breadth]
             ],
             "shown": [clipped(name, length) for name in table["shown"][:breadth]],
-            "rows": [[c and clipped(c, length) for c in row[:breadth]] for row in table["rows"]],
+            "rows": [
+                [c and clipped(c, length) for c in row[:breadth]]
+                for row in table["rows"][: max(breadth, 5)]
+            ],
         }
     return small

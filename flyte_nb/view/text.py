@@ -30,9 +30,17 @@ def _lines(node: Node) -> Iterator[str]:
         body += left_out_of(table)
     is_summarised = node["preview"][:1] in "[{" and "…" not in node["preview"] and node["preview"]
     if not (is_summarised and "count" in node):
-        body += [line for child in node.get("children", []) for line in _lines(child)]
-        body += left_out(node)
+        body += _member_lines(node)
     yield from (f"  {line}" for line in body)
+
+
+def _member_lines(node: Node) -> list[str]:
+    """A folded action would only repeat its row in the table of actions."""
+    children = node.get("children", [])
+    others = [c for c in children if c["kind"] != "run" or c.get("unfolded") is not False]
+    if "table" in node and len(others) < len(children):
+        return [line for child in others for line in _lines(child)]
+    return [*(line for child in children for line in _lines(child)), *left_out(node)]
 
 
 def _chart_lines(chart: Chart) -> list[str]:

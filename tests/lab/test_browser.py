@@ -62,7 +62,7 @@ def test_the_tree_works_by_keyboard_and_searches(lab):
     expect(viewer.get_by_role("treeitem", level=3, name="lr float")).to_be_visible()
     lab.page.keyboard.press("ArrowRight")
     expect(viewer.locator(".fnb-title")).to_contain_text("config.lr")
-    item(viewer, "xs").click()
+    item(viewer, "xs").locator(".fnb-twisty").click()
     item(viewer, "Show more (900 left)").click()
     expect(item(viewer, "Show more (800 left)")).to_be_attached()
     viewer.get_by_role("searchbox").fill("987")

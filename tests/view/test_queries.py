@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import traitlets
+from support.views import ask
 
 import flyte_nb as fnb
 from flyte_nb.storage import store
@@ -20,12 +21,6 @@ class Config:
     lr: float
     by_year: dict[int, str]
     table: pd.DataFrame
-
-
-def ask(explorer, op, **request):
-    reply = explorer._answer({"op": op, **request})
-    assert "error" not in reply, reply["error"]
-    return reply
 
 
 def first_column(explorer, **request):

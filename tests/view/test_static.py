@@ -7,13 +7,12 @@ from collections import OrderedDict
 from pathlib import Path
 from typing import Annotated, Any
 
-import nbformat
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support.views import MARKUP, columns_shown, root_shown, text_shown
+from support.views import MARKUP, columns_shown, root_shown, saved_size, text_shown
 
 import flyte_nb as fnb
 from flyte_nb.notebook.display import show
@@ -208,9 +207,7 @@ WIDE = {f"{'é' * 300}{n}": ["<" * 5000] * 6 for n in range(300)}
 )
 def test_a_saved_view_is_small_and_says_what_it_left_out(build):
     bundle = show(fnb.to_literal(build()))
-    cell = nbformat.v4.new_code_cell(outputs=[nbformat.v4.new_output("display_data", bundle)])
-    saved = nbformat.writes(nbformat.v4.new_notebook(cells=[cell]))
-    assert len(saved.encode()) < 50_000
+    assert saved_size(bundle) < 50_000
     assert "…" in bundle["text/plain"]
     assert "cannot be shown" not in bundle["text/plain"]
 

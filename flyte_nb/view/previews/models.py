@@ -65,21 +65,20 @@ class _Tensors(ObjectView):
         super().__init__(parts)
         self._is_alone = is_alone
         self._room, self._doubt = _WALKED_PARTS, ""
+        self._entered: dict[int, Any] = {}
 
     @functools.cached_property
     def found(self) -> list[_Tensor]:
-        return list(self._walk(self.parts, (), False, ()))
+        return list(self._walk(self.parts, (), False))
 
-    def _walk(
-        self, parts: Parts, steps: Steps, is_optimisers: bool, around: tuple[int, ...]
-    ) -> Iterator[_Tensor]:
+    def _walk(self, parts: Parts, steps: Steps, is_optimisers: bool) -> Iterator[_Tensor]:
         is_optimisers |= isinstance(parts.members, Mapping) and "param_groups" in parts.members
         self._room -= len(parts.members)
         if self._room < 0 or len(steps) > _DEPTH:
             self._doubt = "it has too many parts"
             return
         for step, member in parts.items():
-            if isinstance(member, Member | str | int | float | None) or id(member) in around:
+            if isinstance(member, Member | str | int | float | None) or id(member) in self._entered:
                 continue
             try:
                 content = opened(member)
@@ -89,8 +88,8 @@ class _Tensors(ObjectView):
             if isinstance(content, Array) and content.label != "ndarray":
                 yield _Tensor((*steps, step), content, is_optimisers)
             elif isinstance(content, Parts):
-                inner = _as_module(content) or content
-                yield from self._walk(inner, (*steps, step), is_optimisers, (*around, id(member)))
+                self._entered[id(member)] = member
+                yield from self._walk(_as_module(content) or content, (*steps, step), is_optimisers)
 
     def _counts(self) -> dict[str, int]:
         """Tied weights count once. Only a module says which of its tensors are parameters."""
@@ -110,6 +109,7 @@ class _Tensors(ObjectView):
             node["preview"] = "at least " * bool(self._doubt) + counted(len(self.found), "tensor")
 
     def look(self, node: Node, closely: bool) -> None:
+        self.name_class(node, closely)
         if not (self.found and (closely or self._is_alone)):
             return
         for kind, count in self._counts().items():
@@ -192,6 +192,7 @@ class _Estimator(ObjectView):
         }
 
     def look(self, node: Node, closely: bool) -> None:
+        self.name_class(node, closely)
         if self._plain:
             listed = ", ".join(f"{name}={text}" for name, text in self._plain.items())
             add_fact(node, "parameters", clipped(listed, 2000 if closely else 700))

@@ -1,6 +1,7 @@
 """A list or a map of numbers: figures and a chart."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,7 @@ class Numbers:
     def __init__(self, steps: Sequence[Any], numbers: Sequence[Any], kinds: set[type]) -> None:
         self._steps, self._numbers = steps, numbers
         self._missing = sum(number is None for number in numbers) if type(None) in kinds else 0
-        is_whole = all(issubclass(kind, int | np.integer) for kind in kinds)
-        try:
-            self._values = np.array(numbers, "i8" if is_whole else "f8")
-        except OverflowError:
-            self._values = np.array([np.nan if n is None else float(str(n)) for n in numbers])
+        self._kinds, self._values = kinds, _as_array(numbers, kinds)
 
     @property
     def _has_bars(self) -> bool:
@@ -34,7 +31,8 @@ class Numbers:
         steps, numbers, values = self._steps, self._numbers, self._values
         add_fact(node, "count", f"{len(values):,}")
         if self._missing:
-            charts.add_figures(node, values[[number is not None for number in numbers]])
+            present = [number for number in numbers if number is not None]
+            charts.add_figures(node, _as_array(present, self._kinds - {type(None)}))
             add_fact(node, "None", f"{self._missing:,}")
         else:
             charts.add_figures(node, values)
@@ -62,3 +60,11 @@ class Numbers:
         keys = {} if isinstance(self._steps, range) else {"key": column_of(self._steps)}
         table = pa.table({**keys, "value": column_of(self._numbers)})
         return Rows(StoredTable.of(table), lambda row: (self._steps[row],))
+
+
+def _as_array(numbers: Sequence[Any], kinds: set[type]) -> charts.Values:
+    is_whole = all(issubclass(kind, int | np.integer) for kind in kinds)
+    for dtype in ("i8", "f8") if is_whole else ("f8",):
+        with suppress(OverflowError):
+            return np.array(numbers, dtype)
+    return np.array([np.nan if number is None else float(str(number)) for number in numbers])

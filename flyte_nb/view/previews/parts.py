@@ -16,7 +16,7 @@ from flyte_nb.view.containers import Container
 from flyte_nb.view.leaves import TEXT_CHARACTERS, Scalar
 from flyte_nb.view.model import Detail, Node
 from flyte_nb.view.previews.array import ArrayView
-from flyte_nb.view.viewable import StandIn, Viewable
+from flyte_nb.view.viewable import StandIn, Viewable, add_fact
 from flyte_nb.view.wording import clipped, size_text
 
 
@@ -105,6 +105,19 @@ class ObjectView(Container):
     def __init__(self, parts: Parts, *, is_data: bool = False) -> None:
         self.parts, self._is_data = parts, is_data
         super().__init__(_content(parts), _content)
+
+    def describe(self, node: Node) -> None:
+        super().describe(node)
+        if node["path"] and node["type"].count(".") > 1:  # a narrow tree would show only its module
+            node["type"] = node["type"].rpartition(".")[2]
+
+    def look(self, node: Node, closely: bool) -> None:
+        self.name_class(node, closely)
+        super().look(node, closely)
+
+    def name_class(self, node: Node, closely: bool) -> None:
+        if closely and self.parts.type_name.endswith(f".{node['type']}"):
+            add_fact(node, "class", clipped(self.parts.type_name))
 
     def shown(self, member: Any) -> Viewable:
         return PartView(member, is_data=self._is_data)

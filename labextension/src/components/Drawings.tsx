@@ -6,16 +6,16 @@ export function Drawings({ node: { charts = [], bars = [], pictures = [] } }: { 
   if (!(charts.length || bars.length || pictures.length)) return null;
   return (
     <div class={`fnb-drawings ${pictures.length > 1 ? "fnb-gallery" : ""}`}>
-      {charts.map((chart) => (
-        <Plot chart={chart} />
-      ))}
-      {bars.length > 0 && <Bars bars={bars} />}
       {pictures.map((picture) => (
         <figure>
           <Image picture={picture} />
           {picture.label && <figcaption>{picture.label}</figcaption>}
         </figure>
       ))}
+      {charts.map((chart) => (
+        <Plot chart={chart} />
+      ))}
+      {bars.length > 0 && <Bars bars={bars} />}
     </div>
   );
 }
@@ -58,7 +58,7 @@ function Plot({ chart: { title, x, y, line, area, gaps } }: { chart: Chart }) {
 /** The facts above a chart have every digit. */
 function short(text: string): string {
   const isLongFloat = /^-?\d+\.\d{5,}(e[-+]?\d+)?$/.test(text);
-  return isLongFloat ? `≈${Number(Number(text).toPrecision(4))}` : text;
+  return isLongFloat ? `≈ ${Number(Number(text).toPrecision(4))}` : text;
 }
 
 function Bars({ bars }: { bars: Bar[] }) {

@@ -3,6 +3,8 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { parentId, type Row } from "../outline";
 import { NodeLine } from "./parts";
 
+const MANY = 30;
+
 interface Props {
   rows: Row[];
   label: string;
@@ -55,7 +57,7 @@ export function Tree(props: Props) {
     if (!row.missing) props.onSelect?.(row);
   }
 
-  function activate(row: Row) {
+  function activate(row: Row, isOnTwisty = false) {
     if (row.missing) {
       props.onMore?.(row);
       setFocusedId(rows[rows.indexOf(row) - 1]?.id);
@@ -63,9 +65,10 @@ export function Tree(props: Props) {
       return;
     }
     moveTo(row);
-    if (props.canExpand(row) && !(props.onSelect && row.expanded && !props.isSelected?.(row))) {
-      props.onToggle(row);
-    }
+    // Choosing a node does not fold it, nor bury its neighbours under a long list.
+    const isChoosing = props.onSelect && !props.isSelected?.(row);
+    const stays = isChoosing && !isOnTwisty && (row.expanded || (row.node.count ?? 0) > MANY);
+    if (props.canExpand(row) && !stays) props.onToggle(row);
   }
 
   function onKeyDown(event: KeyboardEvent) {
@@ -107,7 +110,12 @@ export function Tree(props: Props) {
             style={{ "--level": row.level - 1 }}
           >
             {/* biome-ignore lint/a11y/noStaticElementInteractions: the tree handles the keys */}
-            <div class="fnb-line" onClick={() => activate(row)}>
+            <div
+              class="fnb-line"
+              onClick={(event) =>
+                activate(row, event.target === event.currentTarget.firstElementChild)
+              }
+            >
               <span class="fnb-twisty" aria-hidden="true" />
               {row.missing ? (
                 <span class="fnb-more">{props.more(row)}</span>
