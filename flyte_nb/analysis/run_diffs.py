@@ -37,8 +37,11 @@ class RunDiff(Diff):
 
     def _sheet(self) -> Sheet:
         sheet = super()._sheet()
-        leads = [f"The runs first part at {self.parting}, on equal inputs"] * bool(self.parting)
-        leads += [f"The runs were given different inputs: {self._given_text()}"] * bool(self.given)
+        leads = []
+        if self.parting:
+            leads.append(f"The runs first part at {self.parting}, on equal inputs")
+        if self.given:
+            leads.append(f"The runs were given different inputs: {self._given_text()}")
         lead, *others = leads or [""]
         headline = ". ".join(filter(None, [lead, sheet.headline]))
         return Sheet(headline, sheet.grids, [*(f"{other}." for other in others), *sheet.notes])

@@ -29,9 +29,9 @@ class FlyteNb(Configurable):
 
 def _load_jupyter_server_extension(server: Any) -> None:
     config = FlyteNb(parent=server)
-    manager = server.contents_manager
     # Another kind of manager has a root too, which is no folder on this disk.
-    root = manager.root_dir if isinstance(manager, FileManagerMixin) else server.root_dir
+    is_on_disk = isinstance(server.contents_manager, FileManagerMixin)
+    root = (server.contents_manager if is_on_disk else server).root_dir
     policy = Allowlist([root, *config.allowed_folders], config.allowed_uri_prefixes)
     sessions = Sessions(root, policy, Bounds(config.max_file_bytes, config.max_unzipped_bytes))
     route = url_path_join(server.web_app.settings["base_url"], "flyte-nb", "query")

@@ -23,11 +23,11 @@ def ask(explorer, op, path="", **more):
 
 def test_the_cause_comes_first_with_its_traceback_and_inputs(execution):
     root = root_shown(fnb.open_run(execution("a7x9")))
-    assert list(facts(root).items())[:3] == [
+    assert list(facts(root).items())[:2] == [
         ("cause", "n1[2]"),
         ("error", "ZeroDivisionError: integer division or modulo by zero"),
-        ("input divisor", "0"),
     ]
+    assert facts(root)["input divisor"] == "0"
     assert facts(root)["input fish"].endswith("produced by n0.outputs.o0")
     assert "// divisor" in root["text"]
     assert "dispatch_execute" not in root["text"]

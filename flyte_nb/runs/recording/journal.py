@@ -65,7 +65,7 @@ class Journal:
 
     def add(self, number: int, entry: Facts) -> None:
         with self._lock, open(self._index, "ab") as index:
-            index.write(writing.index_lines([{"id": number, **entry}]))
+            index.write(writing.index_lines([cast(Entry, {"id": number, **entry})]))
             self._contents = None
 
     def note(self, number: int, notes: list[str]) -> None:
