@@ -39,7 +39,7 @@ def pair_items(old: Items, items: list[Any], value: object, *, is_fixed: bool) -
     elif is_fixed or (old.role == "list" and is_mixed and isinstance(value, tuple)):
         raise TypeTransformerFailedError(f"expected {len(old.nodes)} items, found {len(items)}")
     elif old.role == "list" and may_be_fixed:
-        _doubt(f"it had {len(old.nodes)} items, and a tuple's type may fix that")
+        doubt(f"its length was {len(old.nodes)}, which a tuple's type may fix")
     return pair_alike(old.nodes, dict(enumerate(items)))
 
 
@@ -51,12 +51,12 @@ def pair_fields(old: Fields, value: Mapping[Any, Any], *, is_record: bool = Fals
     if lost := [key for key in old.nodes if isinstance(key, str) and key not in value]:
         if is_record or old.role == "record":
             raise TypeTransformerFailedError(f"expected a field {lost[0]!r}, which is missing")
-        _doubt(f"it had a key {lost[0]!r}, which a dataclass would need")
+        doubt(f"it had a key {lost[0]!r}, which a dataclass would need")
     pairs = pair_alike(old.nodes.values(), value)
     return pairs | {key: ([old.nodes[key]], value[key]) for key in value if key in old.nodes}
 
 
-def _doubt(cause: str) -> None:
+def doubt(cause: str) -> None:
     note_loss(f"{cause}; pass python_type= to say that this is meant")
 
 

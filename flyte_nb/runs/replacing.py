@@ -30,12 +30,12 @@ from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
 from flyte_nb.paths import Step
-from flyte_nb.runs.pairing import Pairs, pair_alike, pair_fields, pair_items
+from flyte_nb.runs.pairing import Pairs, doubt, pair_alike, pair_fields, pair_items
 from flyte_nb.storage import settings
 from flyte_nb.tree.contents import Fields, Items, Subtree, open_node, open_record, settled, unwrap
 from flyte_nb.tree.editing import container_of, edited, slots_of, successor
 from flyte_nb.tree.references import Reference, set_uri
-from flyte_nb.tree.types import type_of
+from flyte_nb.tree.types import fits, type_of
 from flyte_nb.tree.variants import as_variant_like
 from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.pb import Literal, shape_of
@@ -141,7 +141,11 @@ def _like_union(old: Literal, value: Any) -> Literal:
     is_other_class = type_name(union.type) not in ("record", type(value).__name__)
     if is_record(union.value) and is_other_class and _is_instance_of_record(value):
         return convert.write(value, type(value) | None, [])
+    if type_name(union.type) == "pickle" and type(value) in (*_PRIMITIVES, list, dict):
+        doubt("it is pickled as the old value was, but the union may have a type for it")
     union.value.CopyFrom(_like(union.value, value))
+    if union.HasField("type") and not fits(union.value, union.type):  # the old one was empty
+        raise mismatch(type_name(union.type), value)
     choices, text = union.type.enum_type.values, union.value.scalar.primitive.string_value
     if choices and text not in choices:
         raise unknown_name("choice", text, choices)

@@ -68,6 +68,24 @@ def _common_type(items: Iterable[Literal]) -> LiteralType:
     return common
 
 
+def fits(literal: Literal, stated: LiteralType) -> bool:
+    """Whether its lists, maps and primitives are those that the type names."""
+    kind, shape = stated.WhichOneof("type"), shape_of(literal)
+    if shape == "union":
+        return fits(literal.scalar.union.value, stated)
+    if kind == "union_type":
+        return any(fits(literal, variant) for variant in stated.union_type.variants)
+    if kind == "collection_type":
+        items = literal.collection.literals
+        return shape == "collection" and all(fits(item, stated.collection_type) for item in items)
+    if kind == "map_value_type":
+        members = literal.map.literals.values()
+        return shape == "map" and all(fits(member, stated.map_value_type) for member in members)
+    if kind == "simple":
+        return type_of(literal) == LiteralType(simple=stated.simple)
+    return type_of(literal).WhichOneof("type") == kind or shape == "string_value"  # as an enum is
+
+
 def describe_literal(literal: Literal) -> str:
     """What a Literal is, for the "found …" of an error."""
     shape = shape_of(literal)

@@ -15,7 +15,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::flyte_nb.errors.PickleFallbackW
 thorough = settings(max_examples=3 * settings().max_examples)
 
 # Without its type, replace makes a float of an int or a float32 that takes a float's place.
-OWN_TYPES = types_over([(cls, st.floats() if cls is float else values) for cls, values in LEAVES])
+# Nor can it tell a record's bytes, which are stored as text, from a str.
+OWN_TYPES = types_over(
+    [(cls, st.floats() if cls is float else values) for cls, values in LEAVES if cls is not bytes]
+)
 UNTYPED = st.recursive(
     st.one_of(PLAIN, *(values for cls, values in LEAVES if cls is not Tide)),
     lambda inner: (

@@ -415,12 +415,14 @@ def test_a_choice_is_told_from_one_that_is_spelled_alike(choice):
     ("field_type", "before", "after"),
     [
         (list[str] | tuple[str], ["a"], ("b",)),
-        (list[int] | set[int] | tuple[int, ...], [1], (2, 3)),
+        (list[int] | set[int] | tuple[int, ...], [1], (2,)),
         (typing.Sequence[str] | tuple[int], ["a"], ("b",)),
+        (str | dt.date, "", dt.date(2030, 6, 1)),
+        (str | Tide, "", Tide.EBB),
     ],
 )
 def test_an_edit_without_the_type_chooses_the_variant_by_its_class(field_type, before, after):
     cls = dataclasses.make_dataclass("Holder", [("item", field_type)])
     saved = fnb.save("inputs.pb", {"holder": cls(before)})
     assert saved.replace("holder.item", after).value("holder", cls) == cls(after)
-    assert_exact(cls(after))
+    assert_exact(cls(after), cls)

@@ -250,3 +250,16 @@ def test_a_new_value_is_not_the_old_artifact():
 
 def test_a_path_may_be_given_by_either_keyword():
     assert holding([3]).value(path="x[0]") == holding([3]).value(name="x[0]") == 3
+
+
+def test_an_empty_list_in_a_union_still_has_its_type():
+    old = holding(fnb.to_literal([], list[str] | int))
+    assert old.replace("x", ["a"]).value("x", list[str] | int) == ["a"]
+    with pytest.raises(TypeTransformerFailedError, match=r"expected list\[str\].*python_type="):
+        old.replace("x", [0])
+
+
+@pytest.mark.filterwarnings("ignore::flyte_nb.errors.PickleFallbackWarning")
+def test_plain_data_in_the_place_of_a_unions_pickle_is_doubted():
+    with pytest.warns(fnb.LossyConversionWarning, match="the union may have a type for it"):
+        holding(fnb.to_literal(b"", bytes | str)).replace("x", "text")
