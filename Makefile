@@ -9,7 +9,7 @@ SOURCES := pyproject.toml hatch_build.py $(wildcard labextension/*.json labexten
 
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: lab test test-extras lint bench notebooks screenshots binder-check
+.PHONY: lab test test-extras lint bench bench-spark notebooks screenshots binder-check
 
 lab: $(VENV)/.lab
 	$(BIN)/jupyter lab --LabApp.default_url=/lab/tree/notebooks/01_a_failed_run.ipynb $(LAB_FLAGS)
@@ -36,6 +36,9 @@ lint: $(VENV)/.dev labextension/node_modules
 
 bench: $(VENV)/.dev
 	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY)
+
+bench-spark: $(VENV)/extras/spark/.ready
+	PYTHONPATH=tests $(<D)/bin/python -m benchmarks spark
 
 notebooks: $(VENV)/.dev
 	$(BIN)/python scripts/run_notebooks.py

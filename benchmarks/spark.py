@@ -1,6 +1,5 @@
 """The kernel's memory while Spark writes and reads. Each figure comes from a fresh process."""
 
-import importlib.util
 from pathlib import Path
 
 from benchmarks.measuring import Cost, heading, in_new_process, measure, milliseconds, row, verdict
@@ -30,9 +29,6 @@ def write_and_open(rows: int, folder: Path) -> tuple[Cost, Cost, Cost]:
 
 
 def run(folder: Path) -> None:
-    if not importlib.util.find_spec("pyspark"):
-        print("\nSpark is left out: it needs the spark extra and Java.")
-        return
     heading("Spark", "Rows", "Write", "Spark alone", "Open and count", "Kernel grew by", "Flat")
     for rows in SIZES:
         writing, reading, alone = in_new_process(write_and_open, rows, folder)
