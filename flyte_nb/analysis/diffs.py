@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from flyte_nb.analysis.comparing import Comparison as Comparison
+from flyte_nb.analysis.comparing import Comparison
 from flyte_nb.analysis.diff_report import Diff
 from flyte_nb.analysis.run_diffs import diff_runs
 from flyte_nb.analysis.terms import Terms

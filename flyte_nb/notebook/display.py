@@ -26,7 +26,6 @@ _SHOWN = {
     "flytekit.models.core.errors": ("ErrorDocument",),
     "flytekit.core.type_engine": ("LiteralsResolver",),
     "flyte.remote._action": ("ActionInputs", "ActionOutputs"),
-    "flyte_nb.handles.dataframe": ("DataFrame",),
 }
 _CLASSES = [(module, name) for module, names in _SHOWN.items() for name in names]
 _MESSAGE_BYTES = 50_000

@@ -31,7 +31,7 @@ def _local(path: str) -> Listing:
     listing = Listing([], [], {})
     with os.scandir(path) as items:
         for item in items:
-            if not item.name.endswith(store._DRAFT_SUFFIX):
+            if not item.name.endswith(store.DRAFT_SUFFIX):
                 is_folder = os.path.isdir(item) if item.is_symlink() else item.is_dir()
                 (listing.folders if is_folder else listing.files).append(item.name)
     return listing
@@ -54,7 +54,7 @@ def _first_page(fs: FileSystem, path: str, uri: str) -> Listing:
         for f in page.get("Contents", [])
     ]
     named = [{**details, "name": f"{bucket}/{details['name']}"} for details in found]
-    return _of(store._entries(uri, path, named))._replace(is_whole=not page.get("IsTruncated"))
+    return _of(store.entries_of(uri, path, named))._replace(is_whole=not page.get("IsTruncated"))
 
 
 def _of(entries: list[Entry]) -> Listing:

@@ -17,7 +17,7 @@ from flyte_nb.work.threads import Stopped, stoppable
 # s3fs would otherwise hold ten parts of 50 MB at once.
 _S3_UPLOAD = {"chunksize": 5 * 2**20, "max_concurrency": 4}
 _S3_MAX_PARTS = 9000
-_DRAFT_SUFFIX = ".flyte_nb_draft"
+DRAFT_SUFFIX = ".flyte_nb_draft"
 # What fsspec's filesystems call a file's version, the most telling first.
 _VERSION_KEYS = ("ETag", "generation", "etag", "Last-Modified", "mtime", "created")
 
@@ -101,12 +101,12 @@ def list_folder(uri: str) -> list[Entry]:
     """What is directly inside a folder, by name."""
     if uris.is_local(uri):
         return read_with(uri, lambda _, path: sorted(_local_entries(path)))
-    return read_with(uri, lambda fs, path: _entries(uri, path, fs.ls(path, detail=True)))
+    return read_with(uri, lambda fs, path: entries_of(uri, path, fs.ls(path, detail=True)))
 
 
 def _local_entries(folder: str) -> Iterator[Entry]:
     for item in os.scandir(folder):
-        if not item.name.endswith(_DRAFT_SUFFIX):
+        if not item.name.endswith(DRAFT_SUFFIX):
             is_dangling = item.is_symlink() and not os.path.exists(item)
             status = (os.lstat if is_dangling else os.stat)(item)
             yield _entry(uris.join(folder, item.name), item.name, _local_details(status))
@@ -122,7 +122,7 @@ def list_leaves(uri: str) -> list[Entry]:
     if uris.is_local(uri):
         return read_with(uri, lambda _, path: sorted(_walk(path, "", ())))
     found = read_with(
-        uri, lambda fs, path: _entries(uri, path, fs.find(path, detail=True).values())
+        uri, lambda fs, path: entries_of(uri, path, fs.find(path, detail=True).values())
     )
     parents = {folder for entry in found for folder in list(uris.lineage(entry.name))[1:]}
     return [entry for entry in found if not (entry.is_dir and entry.name in parents)]
@@ -133,7 +133,7 @@ def _walk(folder: str, relative: str, ancestors: tuple[str, ...]) -> Iterator[En
     if real in ancestors:
         raise StorageError(f"{folder} is a link to a folder that contains it")
     access.check(folder)
-    items = [item for item in os.scandir(folder) if not item.name.endswith(_DRAFT_SUFFIX)]
+    items = [item for item in os.scandir(folder) if not item.name.endswith(DRAFT_SUFFIX)]
     if relative and not items:
         yield Entry(folder, relative.removesuffix("/"), 0, is_dir=True)
     for item in items:
@@ -147,7 +147,7 @@ def _walk(folder: str, relative: str, ancestors: tuple[str, ...]) -> Iterator[En
             yield _entry(path, relative + item.name, _local_details(os.stat(path)))
 
 
-def _entries(uri: str, path: str, listing: Any) -> list[Entry]:
+def entries_of(uri: str, path: str, listing: Any) -> list[Entry]:
     entries = []
     for details in listing:
         name = details["name"].removeprefix(path.rstrip("/"))[1:]
@@ -199,7 +199,7 @@ def drafting(uri: str) -> Iterator[str]:
     local = uris.is_local(uri)
     destination = uris.real(uri)
     folder = os.path.dirname(destination) if local else tempfile.gettempdir()
-    draft = os.path.join(folder, f".{os.urandom(16).hex()}{_DRAFT_SUFFIX}")
+    draft = os.path.join(folder, f".{os.urandom(16).hex()}{DRAFT_SUFFIX}")
     try:
         with reaching(uri, "write"):
             os.makedirs(folder, exist_ok=True)
