@@ -70,11 +70,11 @@ def test_a_slip_is_told_beside_its_field_and_a_move_is_mended_in_one_click(lab, 
         "moved = fnb.to_literal(fnb.File('outputs.json'))\n"
         "os.rename('before', 'after')"
     )
-    read = "print(os.path.isfile(fnb.from_literal(moved, fnb.File).download()))"
+    read = "with fnb.from_literal(moved, fnb.File).open() as file: print(len(file.read(4)))"
     assert "does not exist" in lab.execute(read)
     widget.get_by_role("button", name="Map the folder").click()
     expect(widget.get_by_role("table", name="Recent misses")).to_have_count(0)
-    assert lab.execute(read) == "True"
+    assert lab.execute(read) == "4"
 
 
 def test_after_a_restart_it_says_that_it_is_no_longer_live(lab, widget):

@@ -1,6 +1,7 @@
 """A part of a pickle or of a document, as something to show."""
 
 import functools
+import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -18,6 +19,8 @@ from flyte_nb.view.model import Detail, Node
 from flyte_nb.view.previews.array import ArrayView
 from flyte_nb.view.viewable import StandIn, Viewable, add_fact
 from flyte_nb.view.wording import clipped, size_text
+
+_MODULE = re.compile(r"^([a-z_]\w*\.)+")
 
 
 def _content(thing: Any) -> Any:
@@ -109,7 +112,7 @@ class ObjectView(Container):
     def describe(self, node: Node) -> None:
         super().describe(node)
         if node["path"] and node["type"].count(".") > 1:  # a narrow tree would show only its module
-            node["type"] = node["type"].rpartition(".")[2]
+            node["type"] = _MODULE.sub("", node["type"])
 
     def look(self, node: Node, closely: bool) -> None:
         self.name_class(node, closely)

@@ -101,7 +101,10 @@ export function Report({ html }: { html: string }) {
         <button type="button" onClick={() => setRunsScripts(!runsScripts)}>
           {runsScripts ? "Stop its scripts" : "Run its scripts"}
         </button>
-        <span role="status">In a sandbox: it cannot reach Jupyter, or load from the network.</span>
+        <span role="status">
+          In a sandbox: it cannot reach Jupyter, or load from the network.
+          {runsScripts && " A script can still make the browser contact a host."}
+        </span>
       </div>
       <iframe
         key={runsScripts}

@@ -8,6 +8,7 @@ import type { Source } from "../source";
 import { arrayOf } from "./Contents";
 import { DetailPane } from "./DetailPane";
 import { LiveTree } from "./LiveTree";
+import { Notice } from "./Notice";
 import { Pending } from "./parts";
 
 export interface Selection {
@@ -79,17 +80,5 @@ export function Explorer({ source, selection, onSelection, ...props }: Props) {
         </div>
       </div>
     </div>
-  );
-}
-
-function Notice({ source }: { source: Source }) {
-  if (source.isLive && !source.isSlow) return null;
-  const who = source.canFetch ? "The kernel" : "The server";
-  return (
-    <p class={`fnb-notice ${source.isLive ? "fnb-floating" : ""}`} role="alert">
-      {source.isLive
-        ? `${who} has not answered yet. It may be busy, or reading a lot.`
-        : "No longer live: the kernel has restarted or stopped. Run the cell again to go on."}
-    </p>
   );
 }

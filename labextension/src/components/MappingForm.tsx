@@ -34,7 +34,7 @@ export function MappingForm({ initial, isEdit, onSubmit, onCancel }: Props) {
   }
 
   const field = (side: Side, label: string, placeholder: string) => (
-    <div class="fnb-field">
+    <div class="fnb-entry">
       <input
         ref={inputs[side]}
         aria-label={label}
