@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 # A struct's field names, which end in a colon, are the user's.
 _HABITS = re.compile(r"\blarge_(?!\w*:)|_view\b(?!:)|(?:(?<=list<)|(?<=view<))(?:element|item): ")
@@ -36,7 +37,7 @@ def plain_type(arrow_type: pa.DataType) -> pa.DataType:
     """The type of the values, without dictionary encoding, a view or an extension's wrapping."""
     if isinstance(arrow_type, pa.BaseExtensionType):
         return plain_type(arrow_type.storage_type)
-    is_encoded = pa.types.is_dictionary(arrow_type)
+    is_encoded = pa.types.is_dictionary(arrow_type) or pa.types.is_run_end_encoded(arrow_type)
     return plain_type(arrow_type.value_type) if is_encoded else _without_view(arrow_type)
 
 
@@ -62,6 +63,8 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         return plain(column.storage)
     if pa.types.is_dictionary(column.type):
         return plain(column.dictionary).take(column.indices)
+    if pa.types.is_run_end_encoded(column.type):
+        return plain(pc.run_end_decode(column))
     return cast(column, plain_type(column.type))
 
 
@@ -115,9 +118,11 @@ def with_leaves(
 
 
 def take(table: pa.Table, rows: Any) -> pa.Table:
-    """Arrow cannot take from views, such as polars' text, so those are copied first."""
+    """Arrow cannot take from runs, nor from views such as polars' text, so those are copied."""
     for position, field in enumerate(table.schema):
-        if "_view" in str(field.type):
+        if pa.types.is_run_end_encoded(field.type):
+            table = table.set_column(position, field.name, plain(table[position]))
+        elif "_view" in str(field.type):
             plain_field = field.with_type(with_leaves(field.type, _without_view))
             table = table.set_column(position, plain_field, table[position].cast(plain_field.type))
     return table.take(pa.array(rows, pa.int64()))

@@ -1,7 +1,7 @@
 """Which files make up a dataset, and whether they are all of one finished table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar
 
@@ -9,6 +9,7 @@ from flyte_nb.errors import (
     AccessDeniedError,
     InvalidArgumentError,
     MissingDataError,
+    StorageError,
     UnreadableDataError,
 )
 from flyte_nb.storage import access, misses, store, transfer, uris
@@ -24,14 +25,15 @@ _DRAFT = re.compile(
     rf"|\.inprogress(\.[^/]*)?$|\._COPYING_$|(^|/){transfer.UNFINISHED}$"
 )
 # What stands at the top of a table, and so not in a plain folder within one.
-_TOP_OF_A_TABLE = re.compile(r"/(_SUCCESS|_delta_log/.*|\.hoodie/.*|00000(\.\w+)?|(data)?\.csv)$")
+_TOP_OF_A_TABLE = re.compile(r"/(_SUCCESS|_delta_log/.*|00000(\.\w+)?|(data)?\.csv)$")
 # Their logs say which of the files count.
 _UNKNOWN_KINDS = {
-    "Iceberg": re.compile(r"metadata/[^/]*\.metadata\.json(\.gz)?"),
-    "Hudi": re.compile(r"\.hoodie/.*"),
-    "Paimon": re.compile(r"snapshot/snapshot-\d+"),
-    "Lance": re.compile(r"_versions/\d+\.manifest"),
+    "Iceberg": re.compile(r"(^|/)metadata/[^/]*\.metadata\.json(\.gz)?$"),
+    "Hudi": re.compile(r"(^|/)\.hoodie/"),
+    "Paimon": re.compile(r"(^|/)snapshot/snapshot-\d+$"),
+    "Lance": re.compile(r"(^|/)_versions/\d+\.manifest$"),
 }
+_LOGS_ABOVE_PARTITIONS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 
 
 Listing = tuple[bool, list[Entry]]  # whether it is a folder, and its files
@@ -94,19 +96,32 @@ class Files:
             if _DRAFT.search(name):
                 raise transfer.unfinished(self.uri)
             for kind, mark in _UNKNOWN_KINDS.items():
-                if mark.fullmatch(name):
+                if found := mark.search(name):
+                    table = uris.join(shown, name[: found.start()]).removesuffix("/")
                     raise UnreadableDataError(
-                        f"{shown} is a table of {kind}, whose log says which files count; "
+                        f"{table} is a table of {kind}, whose log says which files count; "
                         f"read it with a library for {kind}"
                     )
             if (top := _TOP_OF_A_TABLE.search(name)) and any(
                 _plain_folders(name[: top.start() + 1])
             ):
-                raise self.not_one_table(f"{name[: top.start()]} is a table of its own")
+                raise self._not_one_table(f"{name[: top.start()]} is a table of its own")
         if not self.data:
             raise MissingDataError(f"{shown} holds no table: it is empty")
+        if self.is_dir and "=" in uris.name_of(self.uri):
+            _check_no_log_above(self.uri)
 
-    def not_one_table(self, cause: str) -> UnreadableDataError:
+    def check_related(self, columns: Sequence[Collection[str]], *, may_diverge: bool) -> None:
+        """Given each data file's. A table may gain columns; with `may_diverge`, each its own."""
+        known = set(columns[0])
+        for entry, own in zip(self.data, map(set, columns), strict=False):
+            is_nested = own <= known or known <= own
+            if not (is_nested or (may_diverge and own & known and self.are_named_alike)):
+                cause = f"{self.data[0].name} and {entry.name} have different columns"
+                raise self._not_one_table(cause)
+            known |= own
+
+    def _not_one_table(self, cause: str) -> UnreadableDataError:
         return UnreadableDataError(
             f"{uris.redacted(self.uri)} is not one table: {cause}; name one of them, or use Dir"
         )
@@ -124,6 +139,20 @@ class Files:
             now = set()
         if now != set(filter(is_data, self.entries)):
             raise store.changed(Entry(self.uri, "", 0))
+
+
+def _check_no_log_above(partition: str) -> None:
+    """Its folder keeps the files that the table's log has removed."""
+    top = uris.absolute(partition)
+    while "=" in uris.name_of(top):
+        top = uris.parent_of(top)
+    for log, kind in _LOGS_ABOVE_PARTITIONS.items():
+        with suppress(StorageError):  # one may have rights to the partition alone
+            if store.exists(uris.join(top, log)):
+                raise UnreadableDataError(
+                    f"{uris.redacted(partition)} is a partition of a table of {kind}, whose log "
+                    f"says which files count; open {uris.redacted(top)}"
+                )
 
 
 def is_data(entry: Entry) -> bool:

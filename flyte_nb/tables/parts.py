@@ -7,8 +7,11 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from flyte_nb.tables import arrow_types
 from flyte_nb.tables.lazy import cached_property
 from flyte_nb.wire.hints import Hints
 from flyte_nb.work.threads import checkpoint
@@ -161,3 +164,14 @@ def slices(table: pa.Table, rows: int) -> Iterator[pa.Table]:
 
 def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
     return tables[0] if len(tables) == 1 else pa.concat_tables(tables, promote_options="permissive")
+
+
+def picked(tables: Iterator[pa.Table], rows: NDArray[np.int64]) -> pa.Table:
+    """Rows of a stream by their ascending numbers, reading no further than the last of them."""
+    found, start = [], 0
+    for table in tables:
+        first, last = np.searchsorted(rows, [start, start + len(table)])
+        found.append(arrow_types.take(table, rows[first:last] - start))
+        if (start := start + len(table)) > rows[-1]:
+            break
+    return concatenate(found)

@@ -1,6 +1,5 @@
 """A table in storage, whatever its format and however many files it has."""
 
-import itertools
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,25 +11,18 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 from cachetools import LRUCache, cachedmethod
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from flyte_nb.errors import LossyConversionWarning, UnreadableDataError, warn_caller
+from flyte_nb.errors import LossyConversionWarning, warn_caller
 from flyte_nb.storage import ranges, store, uris
 from flyte_nb.storage.store import Entry
-from flyte_nb.tables import arrow_types, facts
+from flyte_nb.tables import arrow_types, facts, fitting
 from flyte_nb.tables.layout import Files
 from flyte_nb.tables.lazy import cached_property
 from flyte_nb.tables.partitions import Partitions
-from flyte_nb.tables.parts import (
-    BATCH_ROWS,
-    GROUP_BYTES,
-    Facts,
-    LoadedPart,
-    Part,
-    Rows,
-    concatenate,
-)
-from flyte_nb.tables.projection import Columns, check_columns, projected, repeated_name
+from flyte_nb.tables.parts import BATCH_ROWS, Facts, LoadedPart, Part, Rows, concatenate, picked
+from flyte_nb.tables.projection import Columns, check_columns, projected
+from flyte_nb.tables.read_ahead import Span, fetching_ahead
 from flyte_nb.wire.hints import Hints
 from flyte_nb.work.progress import progress
 from flyte_nb.work.threads import checkpoint, concurrently
@@ -41,7 +33,6 @@ R = TypeVar("R")
 _PARTS_AT_A_GLANCE = 16
 _GROUPS_KEPT = 2
 _GROUPS_PER_STEP = 16
-_GROUPS_AHEAD = 64
 _SEEK_ROWS = 16 * 1024
 
 
@@ -131,49 +122,24 @@ class StoredTable:
         return {} if self.partitions or not self.parts else self.parts[0].hints
 
     @property
-    def _seen(self) -> Sequence[Part]:
+    def seen(self) -> Sequence[Part]:
         return self.parts[:_PARTS_AT_A_GLANCE] if self.glance else self.parts
 
     @cached_property
     def schema(self) -> pa.Schema:
         if self.stated is not None:
             return self.stated
-        schemas = self._each(lambda part: part.schema, self._seen)
-        schema = schemas[0]
-        if (twice := repeated_name(schema.names)) is not None:
-            raise UnreadableDataError(f"{uris.redacted(self.uri)} has two columns named {twice!r}")
-        if any(not other.equals(schema) for other in schemas):
-            schema = self._unified(schemas)
+        schemas = self._each(lambda part: part.schema, self.seen)
+        schema = fitting.common_schema(self.uri, schemas, self.files)
         for name, values in self.partitions.items():
             if name not in schema.names:
                 schema = schema.append(pa.field(name, values.type))
         return schema
 
-    def _unified(self, schemas: list[pa.Schema]) -> pa.Schema:
-        """A table may gain columns, and its parts may each have some of their own."""
-        known = set(schemas[0].names)
-        for member, schema in zip(self.members, schemas, strict=False):
-            own = set(schema.names)
-            is_related = own <= known or known <= own
-            if self.files and not (is_related or (own & known and self.files.are_named_alike)):
-                cause = f"{self.members[0].name} and {member.name} have different columns"
-                raise self.files.not_one_table(cause)
-            known |= own
-        try:
-            unified = pa.unify_schemas(schemas, promote_options="permissive")
-        except pa.ArrowException as error:
-            raise self._misfit(error) from None
-        return pa.schema([column.with_nullable(True) for column in unified], unified.metadata)
-
-    def _misfit(self, error: Exception) -> UnreadableDataError:
-        return UnreadableDataError(
-            f"the parts of {uris.redacted(self.uri)} do not fit together: {error}"
-        )
-
     def facts(self, names: Sequence[str]) -> Facts:
         stored = [self.schema.field(name) for name in names if name not in self.partitions]
-        self._each(lambda part: part.schema, self._seen)
-        return facts.gather(self._seen, len(self.parts), stored, self.hints)
+        self._each(lambda part: part.schema, self.seen)
+        return facts.gather(self.seen, len(self.parts), stored, self.hints)
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -205,7 +171,7 @@ class StoredTable:
     def head(self, rows: int, names: Sequence[str]) -> pa.Table:
         """The first rows, cheaply: columns that would cost too much may be missing."""
         tables: list[pa.Table] = []
-        for index, part in enumerate(self._seen):
+        for index, part in enumerate(self.seen):
             stored = self._stored(index, self.check_columns(names))
             for table in part.head(stored, rows):
                 names = [n for n in names if n in table.column_names or n not in stored]
@@ -232,11 +198,10 @@ class StoredTable:
 
             return self._each(read, range(len(self.parts))) or [self.empty(columns)]
 
-    def stream(
-        self, columns: Columns = None, rows: int = BATCH_ROWS, groups: Sequence[Group] | None = None
-    ) -> Iterator[Piece]:
-        roots = self.check_columns(columns)
-        for group in self._fetching_ahead(self.groups if groups is None else groups, roots):
+    def stream(self, columns: Columns = None, rows: int = BATCH_ROWS) -> Iterator[Piece]:
+        roots, is_local = self.check_columns(columns), uris.is_local(self.uri)
+        ahead = fetching_ahead(self.groups, partial(self._spans, roots))
+        for group in self.groups if is_local else ahead:
             part, stored = self.parts[group.part], self._stored(group.part, roots)
             start = sum(part.group_rows[: group.number])
             is_one_batch = part.is_small(group.number) and group.rows <= rows
@@ -249,29 +214,9 @@ class StoredTable:
                 yield self._piece(group.part, table, columns)._replace(start=start)
                 start += len(table)
 
-    def _fetching_ahead(self, groups: Sequence[Group], names: list[str]) -> Iterator[Group]:
-        """The groups in turn. From a bucket, ever more of those to come are fetched at once."""
-        if uris.is_local(self.uri):
-            yield from groups
-            return
-        rest, count = iter(groups), 1
-        while True:
-            window, spans, size = [], [], 0
-            for group in itertools.islice(rest, count):
-                window.append(group)
-                for start, end in self._spans(group, names):
-                    if (size := size + end - start) <= 2 * GROUP_BYTES:
-                        spans.append((self.members[group.part], start, end))
-                if size > GROUP_BYTES:
-                    break
-            if not window:
-                return
-            ranges.prefetch(spans)
-            yield from window
-            count = min(count * 8, _GROUPS_AHEAD)
-
-    def _spans(self, group: Group, names: Sequence[str]) -> list[tuple[int, int]]:
-        return self.parts[group.part].spans(self._stored(group.part, names), group.number)
+    def _spans(self, names: Sequence[str], group: Group) -> list[Span]:
+        spans = self.parts[group.part].spans(self._stored(group.part, names), group.number)
+        return [(self.members[group.part], start, end) for start, end in spans]
 
     def take(self, rows: ArrayLike, names: Sequence[str]) -> pa.Table:
         """The rows with these numbers, in this order."""
@@ -288,7 +233,7 @@ class StoredTable:
                 tables = iter([self._whole(group).select(stored)])
             else:
                 tables = part.stream(stored, _SEEK_ROWS, group.number)
-            return self._piece(group.part, _pick(tables, wanted[group]), names).table
+            return self._piece(group.part, picked(tables, wanted[group]), names).table
 
         found = self._each(take_from, list(wanted)) or [self.empty(names).table]
         return arrow_types.take(concatenate(found), ranks)
@@ -312,27 +257,6 @@ class StoredTable:
             fields = list(map(self.schema.field, self.check_columns(columns)))
             if {(f.name, f.type) for f in fields} - {(f.name, f.type) for f in table.schema}:
                 hints = {}
-            arrays = [self._column(index, table, column) for column in fields]
-            table = pa.table(arrays, schema=pa.schema(fields, table.schema.metadata))
+            partition = {name: values[index] for name, values in self.partitions.items()}
+            table = fitting.fitted(self.uri, table, fields, partition)
         return Piece(projected(table, columns), hints)
-
-    def _column(self, index: int, table: pa.Table, column: pa.Field) -> pa.ChunkedArray:
-        if table.schema.get_field_index(column.name) >= 0:
-            try:
-                return arrow_types.cast(table[column.name], column.type)
-            except pa.ArrowException as error:
-                raise self._misfit(error) from None
-        if column.name in self.partitions:
-            return pa.repeat(self.partitions[column.name][index], len(table))
-        return pa.nulls(len(table), column.type)
-
-
-def _pick(tables: Iterator[pa.Table], rows: NDArray[np.int64]) -> pa.Table:
-    """Rows of a stream by their ascending numbers, reading no further than the last of them."""
-    found, start = [], 0
-    for table in tables:
-        first, last = np.searchsorted(rows, [start, start + len(table)])
-        found.append(arrow_types.take(table, rows[first:last] - start))
-        if (start := start + len(table)) > rows[-1]:
-            break
-    return concatenate(found)

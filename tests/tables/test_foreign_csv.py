@@ -30,6 +30,7 @@ READ_AS_THEY_ARE = {
     "blank rows": CLEAN.replace("\n", "\n\n"),
     "blank rows first": "\n\n" + CLEAN,
     "line of spaces": CLEAN.replace("\nOslo", "\n   \nOslo"),
+    "line of tabs": CLEAN.replace("\nOslo", "\n\t\nOslo"),
     "last line of spaces": SEMICOLONS + "  \n",
     "mixed line endings": CLEAN.replace("\n", "\r\n", 2),
     "old Mac line endings": CLEAN.replace("\n", "\r"),
@@ -221,3 +222,32 @@ def test_what_excel_saves_on_windows(name, pack):
 def test_commas_in_semicolon_separated_cells_do_not_turn_the_header_into_a_title(cells):
     content = "name;address\nAda;{}\nBo;{}\n".format(*cells)
     assert read(content) == {"name": ["Ada", "Bo"], "address": cells}
+
+
+def test_a_series_that_pandas_saved_with_its_index():
+    assert read(pd.Series([5, 7], name="kg").to_csv()) == {"column0": [0, 1], "kg": [5, 7]}
+
+
+def test_an_empty_column_stays_whatever_its_name():
+    assert read("id,column1,column2\n1,,x\n") == {"id": [1], "column1": [None], "column2": ["x"]}
+
+
+def test_a_row_of_nulls_is_kept_and_told():
+    with pytest.warns(fnb.LossyConversionWarning, match="1 empty row is read as nulls"):
+        assert read("a,b\n1,1\n,\n3,3\n")["a"] == [1, None, 3]
+    assert read("a,b\n1,1\n,\n3,3\n", skip_empty_rows=True)["a"] == [1, 3]
+
+
+def test_5000_columns():
+    assert len(read(pd.DataFrame(1, range(2), range(5000)).to_csv(index=False))) == 5000
+
+
+@pytest.mark.parametrize(
+    ("content", "remedy", "cell"),
+    [('n,note\n1,"a \\"b\\" c"\n', 1, 'a "b" c'), ('n\tnote\n1\t"a\n2\tb\n', 2, '"a')],
+    ids=["as Spark escapes quotes", "tabs without quoting"],
+)
+def test_the_suggested_option_reads_other_quoting(content, remedy, cell):
+    with pytest.raises(fnb.UnreadableDataError, match="quotes") as caught:
+        read(content)
+    assert read(content, **advice_in(caught.value)[remedy])["note"][0] == cell

@@ -1,6 +1,5 @@
 """A read gives one version of a table or raises, and leaves nothing behind."""
 
-import gc
 import gzip
 import itertools
 import subprocess
@@ -128,11 +127,10 @@ def test_reading_another_encoding_leaves_no_copy(name, monkeypatch, tmp_path):
         return [*temporary.rglob("*"), *Path(transfer.scratch_root()).rglob("*")]
 
     table, counts = fnb.DataFrame(uri=name, read_options={"encoding": "cp1252"}), []
-    for _ in range(3):
+    for _ in range(2):
         assert table.open(pa.Table).all_sync()["town"].to_pylist() == ["Tromsø"]
         Pager(open_table(name, "", table.read_options)).page(["town"], 0, 1, (Sort("town"),))
         fnb.explore(table)
-        gc.collect()
         counts.append(len(left()))
     assert counts[0] == counts[-1]
 

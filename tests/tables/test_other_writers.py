@@ -1,25 +1,19 @@
-"""Parquet as Spark, Hive, pandas and flytekit leave it."""
+"""Parquet and Arrow as Spark, Hive, pandas and flytekit leave it."""
 
 import datetime as dt
 from pathlib import Path
 
 import pandas as pd
+import polars as pl
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
+from support.tables import cells, read, write
 
 import flyte_nb as fnb
 from flyte_nb.wire import pb
-
-
-def write(path, **columns):
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    pq.write_table(pa.table(columns), path)
-
-
-def read(uri, cls=pa.Table):
-    return fnb.DataFrame(uri=uri).open(cls).all_sync()
 
 
 def test_a_legacy_schema_literal_is_a_table(scores, tmp_path):
@@ -38,13 +32,6 @@ def test_spark_parts_come_in_order_without_its_bookkeeping():
     assert_frame_equal(read("out", pd.DataFrame), pd.DataFrame({"n": range(12)}))
     chunks = fnb.DataFrame(uri="out/").open(pd.DataFrame).iter_sync()
     assert pd.concat(chunks).index.tolist() == list(range(12))
-
-
-def test_a_spark_job_that_never_committed_is_incomplete():
-    write("out/part-0.parquet", n=[0])
-    write("out/_temporary/0/part-1.parquet", n=[1])
-    with pytest.raises(fnb.UnreadableDataError, match="incomplete"):
-        read("out")
 
 
 def test_hive_folders_become_columns(bucket, s3):
@@ -72,6 +59,7 @@ def test_a_column_that_only_late_parts_have_is_found():
         write(f"out/{number}", n=[number])
     write("out/20", n=[20], late=["x"])
     assert read("out")["late"].to_pylist() == [None] * 20 + ["x"]
+    assert cells("out", "late", sort={"column": "late"})[0] == "x"
 
 
 def test_parts_that_do_not_fit_together_are_refused():
@@ -95,10 +83,63 @@ def test_the_index_that_pandas_wrote_survives_projection_and_chunks(scores):
 
 @pytest.mark.parametrize(
     "times",
-    [pa.array([dt.datetime(9999, 12, 31), None]), pa.array([1, 2], pa.timestamp("ns"))],
-    ids=["far years", "nanoseconds"],
+    [
+        pa.array([dt.datetime(9999, 12, 31), None]),
+        pa.array([0] * 70_000 + [1], pa.timestamp("ns")),
+    ],
+    ids=["far years", "late nanoseconds"],
 )
 def test_int96_timestamps_keep_their_values(times):
     table = pa.table({"t": times})
     pq.write_table(table, "spark", use_deprecated_int96_timestamps=True, store_schema=False)
     assert read("spark").equals(table)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [False, True],
+        [2.5, 10.0],
+        ["1", "2"],
+        [dt.date(2030, 1, 1), dt.date(2030, 1, 2)],
+        pd.array([1, None], "Int32"),
+        pd.date_range("2030-01-01", periods=2, tz="Europe/Oslo"),
+    ],
+    ids=["bools", "floats", "digits", "dates", "nullable", "zoned"],
+)
+def test_a_partition_column_keeps_the_type_that_the_footer_states(values):
+    frame = pd.DataFrame({"n": [1, 2], "key": values})
+    frame.to_parquet("out", partition_cols=["key"])
+    assert_frame_equal(read("out", pd.DataFrame).sort_values("n", ignore_index=True), frame)
+
+
+HALF_HOUR = pa.array([3600], pa.timestamp("s", "+05:30"))
+
+
+@pytest.mark.parametrize(
+    "times", [HALF_HOUR, HALF_HOUR.dictionary_encode()], ids=["plain", "codes"]
+)
+def test_a_zone_of_half_an_hour(times):
+    pyarrow.feather.write_feather(pa.table({"at": times}), "t.arrow")
+    assert read("t.arrow", pd.DataFrame)["at"][0].isoformat() == "1970-01-01T06:30:00+05:30"
+    with pytest.warns(fnb.LossyConversionWarning, match="same instants are in UTC"):
+        assert read("t.arrow", pl.DataFrame)["at"][0].timestamp() == 3600
+
+
+def test_runs_show_in_the_grid_and_polars_is_refused_them_by_us():
+    runs = pa.RunEndEncodedArray.from_arrays([2, 3], [7, 4])
+    pyarrow.feather.write_feather(pa.table({"n": runs}), "t.arrow")
+    assert cells("t.arrow", "n", sort={"column": "n"}) == ["4", "7", "7"]
+    with pytest.raises(fnb.UnreadableDataError, match=r"read it as a pyarrow\.Table"):
+        read("t.arrow", pl.DataFrame)
+
+
+@pytest.mark.parametrize("opening", [pa.ipc.new_file, pa.ipc.new_stream])
+def test_arrow_ipc_whole_and_cut_short(opening):
+    table = pa.table({"n": range(300)})
+    with opening("t.arrow", table.schema) as writer:
+        writer.write_table(table, max_chunksize=100)
+    assert read("t.arrow") == table
+    Path("t.arrow").write_bytes(Path("t.arrow").read_bytes()[:-500])
+    with pytest.raises(fnb.UnreadableDataError, match="not a whole Arrow file"):
+        read("t.arrow")

@@ -45,7 +45,7 @@ def numbers(pager, sorts=(), filters=(), search=""):
 
 
 def texts_of(pager, name):
-    rows = pager.all_rows([name])
+    rows = pager.page([name], 0, 100).rows
     return cell_texts(rows[0], rows.field(0), longest=None)
 
 

@@ -87,7 +87,13 @@ def _from_arrow(table: pa.Table) -> pl.DataFrame:
     for position, field in enumerate(table.schema):
         if (kind := _for_polars(field)) != field.type:
             table = table.set_column(position, field.with_type(kind), table[position].cast(kind))
-    return pl.DataFrame(table)
+    try:
+        return pl.DataFrame(table)
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).partition("\n")[0]
+        raise UnreadableDataError(
+            f"polars cannot hold this table ({cause}); read it as a pyarrow.Table"
+        ) from None
 
 
 def _for_polars(field: pa.Field) -> pa.DataType:
@@ -98,6 +104,8 @@ def _for_polars(field: pa.Field) -> pa.DataType:
             raise UnreadableDataError(
                 f"column {field.name!r}: polars has no {kind}; read it as a pyarrow.Table"
             )
+        if pa.types.is_dictionary(kind):
+            return pa.dictionary(kind.index_type, held(kind.value_type), kind.ordered)
         zone = getattr(kind, "tz", None) or ""
         is_odd = zone.startswith(("+", "-")) and not _WHOLE_HOURS.fullmatch(zone)
         return pa.timestamp(kind.unit, "UTC") if is_odd else kind

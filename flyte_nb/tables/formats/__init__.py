@@ -58,12 +58,13 @@ def recognise(uri: str, stated: str = "") -> TableFormat | None:
         names = (uris.name_of(entry.name) for entry in files.data)
         is_tools = all(name.startswith(("part", "0", "data.", ".")) for name in names)
         return found if is_tools or "=" in files.data[0].name else None
+    if files.are_named_alike:
+        return found
     try:
-        if not files.are_named_alike:
-            found.open(files, {}, glance=True).check_columns(None)
+        parts = found.open(files, {}, glance=True).seen
+        return found if len({frozenset(part.schema.names) for part in parts}) == 1 else None
     except UnreadableDataError:
         return None
-    return found
 
 
 def open_table(
@@ -78,8 +79,8 @@ def open_table(
     (found or PARQUET).check_whole(files)
     if not found and uris.suffix_of(files.data[0].name):
         raise UnreadableDataError(
-            f"{uris.redacted(uri)} is not Parquet or any other table that its name tells; "
-            "if it is CSV, pass file_format='csv'"
+            f"{uris.redacted(files.data[0].uri)} is not Parquet or any other table that its name "
+            "tells; if it is CSV, pass file_format='csv'"
         )
     table = (found or PARQUET).open(files, read_options or {}, glance=glance)
     if files.is_dir and (written := table.hints.get("parts", 0)) > len(table.parts):

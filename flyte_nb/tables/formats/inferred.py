@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flyte_nb.errors import InvalidArgumentError
+from flyte_nb.errors import InvalidArgumentError, UnreadableDataError
 from flyte_nb.storage import access, store, uris
 from flyte_nb.storage.store import Entry
 from flyte_nb.tables import duck
@@ -94,7 +94,10 @@ def local_texts(
                 shutil.copyfileobj(text, codecs.getwriter("utf-8")(out), 2**22)
             elif (start := text.read(_GLANCE_BYTES).encode()) and text.read(1):
                 cut.append(entry)
-                out.write(start[: kind.end_of_rows(start)])
+                if not (end := kind.end_of_rows(start)):
+                    shown = uris.redacted(entry.uri)
+                    raise UnreadableDataError(f"no row of {shown} ends in its first megabyte")
+                out.write(start[:end])
             else:
                 out.write(start)
         advance(1)

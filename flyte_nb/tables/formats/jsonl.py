@@ -25,6 +25,14 @@ _READ_OPTIONS = ("encoding", "compression", "ignore_errors")
 _NOT_FINITE = re.compile(rb"NaN[,\]}]|Infinity[,\]}]")
 _WIDEST_FOR_ARROW = 2**19
 _READER = {"format": "newline_delimited", "maximum_object_size": 2**26}
+_GUESSING = {
+    "records": False,  # as columns, one of two keys that differ only in case would be lost
+    "sample_size": -1,
+    "maximum_sample_files": -1,
+    # Objects become a map only where their keys are so rare that a field for each would be a waste.
+    "map_inference_threshold": 2**31,
+    "field_appearance_threshold": 0.01,
+}
 # DuckDB takes text for these types, which rounds it and drops its zone. The rest is a field's name.
 _GUESSED = re.compile(r'("[^"]*")|\b(?:DATE|UUID|TIME\w*(?: WITH TIME ZONE)?)(?=[,)\[]|$)')
 
@@ -81,22 +89,32 @@ class JsonLines(TextFormat):
         from flyte_nb.tables.formats.inferred import local_texts
 
         reader = {**_READER, "ignore_errors": bool(options.get("ignore_errors"))}
-        guessing = {"sample_size": -1, "maximum_sample_files": -1, "map_inference_threshold": -1}
         try:
             with local_texts(self, files.data, options, glance=glance) as texts:
-                with texts.asking("DESCRIBE FROM read_json", reader | guessing) as found:
-                    guessed = {name: kind for name, kind, *_ in found.fetchall()}
-                types = {
-                    n: _GUESSED.sub(lambda m: m[1] or "VARCHAR", t) for n, t in guessed.items()
-                }
-                table = texts.query("read_json", reader | {"columns": types})
-                return Rows(table, is_whole=texts.is_whole)
+                with texts.asking("FROM read_json", reader | _GUESSING) as found:
+                    (row,) = found.types
+                is_record = row.id == "struct"
+                guessed = row.children if is_record else [("json", row)]
+                types = {n: _GUESSED.sub(lambda m: m[1] or "VARCHAR", str(t)) for n, t in guessed}
+                table = texts.query("read_json", reader | {"columns": types, "records": is_record})
         except (duck.Error, UnicodeError) as error:
-            cause = re.sub(r' in file ".*?",?', "", str(error).partition("\n")[0])
-            raise UnreadableDataError(
-                f"{uris.redacted(files.uri)} is not JSON lines in "
-                f"{options.get('encoding', 'UTF-8')}: {cause[:300]}"
-            ) from None
+            raise _refusal(files, options, error) from None
+        if not (is_record or len(table)):
+            return Rows(pa.table({}))
+        mixed = [repr(name) for name, kind in types.items() if kind == "JSON"]
+        notes = [f"Values of several kinds are JSON text in {', '.join(mixed[:9])}."] * bool(mixed)
+        return Rows(table, notes=notes, is_whole=texts.is_whole)
+
+
+def _refusal(files: Files, options: Options, error: Exception) -> UnreadableDataError:
+    cause = re.sub(r' in file ".*?",?|,? [Tt]ry .*', "", str(error).partition("\n")[0])[:300]
+    if isinstance(error, UnicodeError) or "UTF-" in cause:
+        encoding = options.get("encoding", "UTF-8")
+        cause = f"it is not {encoding}; give fnb.DataFrame read_options={{'encoding': ...}}"
+    elif twin := re.search(r'Duplicate name (".*") in struct', cause):
+        cause = f"the key {twin[1]} differs from another only in case; rename one of them"
+    cause = re.sub(r"at byte \d+ in line", "in or just before line", cause)  # it may count one on
+    return UnreadableDataError(f"cannot read {uris.redacted(files.uri)} as JSON lines: {cause}")
 
 
 def _is_native(kind: pa.DataType) -> bool:

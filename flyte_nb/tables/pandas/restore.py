@@ -160,9 +160,17 @@ def _without_hints(table: pa.Table, *, metadata: bool = True) -> pd.DataFrame:
         if _floats_would_round(column) and name in frame and frame[name].dtype.kind == "f":
             dtype = pd.UInt64Dtype() if column.type == pa.uint64() else pd.Int64Dtype()
             frame[name] = dtype.__from_arrow__(column)
+        elif (zone := _zone_of_categories(column.type)) and name in frame:
+            times = frame[name].cat.categories  # Arrow may have left them in UTC, without a zone
+            zoned = (times if times.tz else times.tz_localize("UTC")).tz_convert(zone)
+            frame[name] = frame[name].cat.rename_categories(zoned)
     if metadata and (attrs := (table.schema.metadata or {}).get(b"PANDAS_ATTRS")):
         frame.attrs = json.loads(attrs)
     return frame
+
+
+def _zone_of_categories(kind: pa.DataType) -> str | None:
+    return getattr(kind.value_type, "tz", None) if pa.types.is_dictionary(kind) else None
 
 
 def _floats_would_round(column: pa.ChunkedArray) -> bool:

@@ -90,9 +90,3 @@ class Pager:
             window = self._numbers(sorts, filters, search, range(start, start + _WINDOW))
             numbers.append(int(window[position - start]))
         return numbers
-
-    def all_rows(
-        self, names: Sequence[str], sorts: Sorts = (), filters: Filters = (), search: str = ""
-    ) -> pa.Table:
-        with self.table.still_current():
-            return self.table.take(self._selector.numbers(sorts, filters, search), names)

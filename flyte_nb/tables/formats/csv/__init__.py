@@ -35,6 +35,8 @@ class Csv(TextFormat):
     def open(self, files: Files, options: Options, *, glance: bool) -> StoredTable:
         # A folder may hold the members of both SDKs, with the same rows.
         files.data = _sdk_members(files)[:1] or files.data
+        # A task without rows may leave a part without a header.
+        files.data = [entry for entry in files.data if entry.size] or files.data
         return super().open(files, options, glance=glance)
 
     def write_rows(self, table: pa.Table, stream: IO[bytes]) -> Hints:

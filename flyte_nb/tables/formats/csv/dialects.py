@@ -55,7 +55,8 @@ def _check_header(lines: dict[int, str], mark: str, header: int) -> None:
     filled = {n: sum(bool(cell.strip()) for cell in line.split(mark)) for n, line in lines.items()}
     most = max(filled.values())
     likely = next((number for number, cells in filled.items() if cells * 2 > most), header)
-    if likely > header:
+    first, *_, last = map(str.strip, lines[header].split(mark))
+    if likely > header and (first or not last):  # pandas gives its index no name
         raise DoubtError("the first row looks like a title, not a header", {"skip": likely})
     if likely < header:
         raise DoubtError(
@@ -104,7 +105,11 @@ def about_failure(error: Exception, encoding: str) -> DoubtError:
     if "sniffing" in cause or "Expected Number of Columns" in str(error):
         return DoubtError(
             "its rows or quotes are uneven, as with a footer or a file cut short. "
-            "Mend the file, or leave such rows out",
+            "Mend the file, leave such rows out, or say how it writes quotes",
             {"ignore_errors": True},
+            {"escape": "\\"},
+            {"quote": ""},
         )
+    if "Out of Memory" in cause:
+        return DoubtError("it has more columns than fit in memory")
     return DoubtError(" ".join(str(error).splitlines()[:3])[:300])

@@ -20,7 +20,6 @@ from flyte_nb.tables.layout import Files
 from flyte_nb.tables.parts import Rows
 
 _NUMBER_WITH_COMMAS = r"^\s*[-+]?\d[\d.,\x{a0}\x{202f}]*([eE][-+]?\d+)?\s*$"
-_UNTIDY = re.compile(rf"({QUOTED_CELL})|\r\n?|(?<![^\r\n]) +(?![^\r\n])".encode())
 
 
 def read_foreign(
@@ -29,7 +28,7 @@ def read_foreign(
     given = options.checked(read_options)
     try:
         with local_texts(kind, files.data, given, glance=glance) as texts:
-            return _read(texts, (options.SDK_DIALECT if from_sdk else {}) | given, from_sdk)
+            return _read(files, texts, (options.SDK_DIALECT if from_sdk else {}) | given, from_sdk)
     except duckdb.BinderException as error:
         raise InvalidArgumentError(f"read_options: {str(error).splitlines()[0]}") from None
     except (UnicodeError, duckdb.Error) as error:
@@ -41,17 +40,23 @@ def read_foreign(
     raise UnreadableDataError(f"cannot read {uris.redacted(files.uri)}: {doubt}{advice}")
 
 
-def _read(texts: Texts, given: Options, from_sdk: bool) -> Rows:
-    with open(texts.paths[0], encoding="utf-8-sig", newline="") as stream:
-        start = "".join(stream.readlines(2**18)[: int(given.get("skip", 0)) + 200])
-    dialect = dialects.find_dialect(start, given)
+def _read(files: Files, texts: Texts, given: Options, from_sdk: bool) -> Rows:
+    start = _first_lines(texts.paths[0], int(given.get("skip", 0)) + 200)
+    dialect = dialects.find_dialect("".join(start), given)
     # As in ``name, city``, whose author did not mean the space to be part of any cell.
     is_spaced = "delim" not in given and {name[:1] for name in dialect.header[1:]} == {" "}
     chosen = options.for_reader(given, dialect, is_spaced=is_spaced)
+    if options.uses_header(given):
+        headers = [_names_in(path, dialect) for path in texts.paths]
+        files.check_related(headers, may_diverge=False)  # as first rows without a header do
+        chosen["union_by_name"] = len(set(headers)) > 1  # or late columns would be left out
     try:
         table = texts.query("read_csv", chosen)
     except duckdb.Error:
-        texts.paths = [_tidied(path, texts.folder, n) for n, path in enumerate(texts.paths)]
+        texts.paths = [
+            _tidied(path, os.path.join(texts.folder, f"{number}.tidy"), dialect)
+            for number, path in enumerate(texts.paths)
+        ]
         table = texts.query("read_csv", chosen)
     for position, field in enumerate(table.schema):
         if field.type == pa.string():
@@ -70,10 +75,21 @@ def _read(texts: Texts, given: Options, from_sdk: bool) -> Rows:
     return Rows(table, {}, [f"Dialect: {', '.join(described)}."], doubts, texts.is_whole)
 
 
-def _tidied(path: str, folder: str, number: int) -> str:
+def _first_lines(path: str, count: int) -> list[str]:
+    with open(path, encoding="utf-8-sig", newline="") as stream:
+        return stream.readlines(2**18)[:count]
+
+
+def _names_in(path: str, dialect: Dialect) -> frozenset[str]:
+    header = "".join(_first_lines(path, dialect.skip + 1)[dialect.skip :])
+    return frozenset(name.strip(' "\r\n') for name in header.split(dialect.delimiter))
+
+
+def _tidied(path: str, copy: str, dialect: Dialect) -> str:
     """A copy without the mixed line endings and the lines of spaces that DuckDB refuses."""
-    copy = os.path.join(folder, f"{number}.tidy")
-    text = _UNTIDY.sub(lambda m: m[1] or b"\n" * (m[0][:1] == b"\r"), Path(path).read_bytes())
+    spaces = " \t".replace(dialect.delimiter, "")
+    untidy = rf"({QUOTED_CELL})|\r\n?|(?<![^\r\n])[{spaces}]+(?![^\r\n])".encode()
+    text = re.sub(untidy, lambda m: m[1] or b"\n" * (m[0][:1] == b"\r"), Path(path).read_bytes())
     Path(copy).write_bytes(text)
     return copy
 
@@ -99,7 +115,7 @@ def _settled(name: str, column: pa.ChunkedArray, *, from_sdk: bool) -> pa.Chunke
 
 def _unpadded(table: pa.Table, dialect: Dialect, given: Options) -> tuple[pa.Table, list[str]]:
     """Spreadsheets save empty columns and rows, and end a file in those. Tools save nulls so."""
-    if given.get("header", True) and not given.keys() & {"names", "columns"}:
+    if options.uses_header(given):
         nameless = {i for i, name in enumerate(dialect.header) if i and not name.strip()}
         is_padding = [i in nameless and c.null_count == len(c) for i, c in enumerate(table.columns)]
         table = table.select([i for i, padding in enumerate(is_padding) if not padding])

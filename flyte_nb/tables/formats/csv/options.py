@@ -9,6 +9,7 @@ from flyte_nb.tables.formats.csv.dialects import Dialect
 _DEFAULTS: dict[str, Any] = {
     "header": True,
     "sample_size": -1,
+    "files_to_sniff": -1,
     # Left to guess, the reader drops rows that start with # and strips 'apostrophes'.
     "comment": "",
     "quote": '"',
@@ -46,7 +47,7 @@ def checked(read_options: Options) -> dict[str, Any]:
     return given
 
 
-def for_reader(given: Options, dialect: Dialect, *, is_spaced: bool) -> Options:
+def for_reader(given: Options, dialect: Dialect, *, is_spaced: bool) -> dict[str, Any]:
     dated = [kind for option, kind in _TYPES_BY_OPTION.items() if option in given]
     return {
         **_DEFAULTS,
@@ -60,3 +61,7 @@ def for_reader(given: Options, dialect: Dialect, *, is_spaced: bool) -> Options:
 
 def chooses_types(given: Options) -> bool:
     return bool(given.keys() & _CHOSEN_TYPES)
+
+
+def uses_header(given: Options) -> bool:
+    return bool(given.get("header", True)) and not given.keys() & {"names", "columns"}
