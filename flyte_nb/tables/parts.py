@@ -140,7 +140,7 @@ class LoadedPart(Part):
 
 def loaded(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.Table:
     """All the batches. Many go to a nameless file, which lasts only as long as the table."""
-    rest, held, size = iter(batches), [], 0
+    rest, held, size = iter(batches), list[pa.RecordBatch](), 0
     while size <= 4 * GROUP_BYTES:
         checkpoint()
         if (batch := next(rest, None)) is None:

@@ -13,7 +13,7 @@ def category_order(table: StoredTable, name: str) -> pa.Array | None:
     kind = table.empty([name]).table.schema.field(name).type
     if arrow_types.is_text(kind) and (texts := python_order(table, name)) is not None:
         return texts
-    recipes = [recipes_of(part).get(name) for part in table.parts]
+    recipes = [recipes_of(part).get(name, {}) for part in table.parts]
     if recipes and all(recipes):
         from flyte_nb.tables.pandas.columns import category_labels
 
