@@ -2,6 +2,7 @@
 
 import gzip
 
+import pyarrow as pa
 import pytest
 from support.tables import read, save
 from support.views import text_shown
@@ -36,6 +37,13 @@ def test_text_stays_text():
     at = "2030-01-01T00:00:00.123456789+05:30"
     found = columns(f'{{"at": "{at}", "zip": "007", "in": {{"DATE": ["10:00:00"]}}}}')
     assert found == {"at": [at], "zip": ["007"], "in": [{"DATE": ["10:00:00"]}]}
+
+
+def test_integers_of_both_signs_are_integers_if_they_fit():
+    rows = f'{{"n": 1, "in": {{"l": [1, -1]}}, "id": {2**64 - 1}}}\n{{"n": -1, "id": -1}}'
+    table = read(save("t.jsonl", rows))
+    assert table.schema.types[:2] == [pa.int64(), pa.struct({"l": pa.list_(pa.int64())})]
+    assert table["id"].to_pylist() == [2**64 - 1, -1]
 
 
 def test_a_late_key_is_a_column():

@@ -1,5 +1,6 @@
 """JSON lines: one object for each row."""
 
+import contextlib
 import io
 import json
 import re
@@ -33,6 +34,7 @@ _GUESSING = {
     "map_inference_threshold": 2**31,
     "field_appearance_threshold": 0.01,
 }
+_NARROW = {pa.decimal128(38, 0): pa.int64()}
 # DuckDB takes text for these types, which rounds it and drops its zone. The rest is a field's name.
 _GUESSED = re.compile(r'("[^"]*")|\b(?:DATE|UUID|TIME\w*(?: WITH TIME ZONE)?)(?=[,)\[]|$)')
 
@@ -101,9 +103,17 @@ class JsonLines(TextFormat):
             raise _refusal(files, options, error) from None
         if not (is_record or len(table)):
             return Rows(pa.table({}))
+        table = pa.table(list(map(_narrowed, table.columns)), table.column_names)
         mixed = [repr(name) for name, kind in types.items() if kind == "JSON"]
         notes = [f"Values of several kinds are JSON text in {', '.join(mixed[:9])}."] * bool(mixed)
         return Rows(table, notes=notes, is_whole=texts.is_whole)
+
+
+def _narrowed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """DuckDB gives integers of both signs 128 bits, which pandas would hold as decimals."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        return column.cast(arrow_types.with_leaves(column.type, lambda t: _NARROW.get(t, t)))
+    return column
 
 
 def _refusal(files: Files, options: Options, error: Exception) -> UnreadableDataError:

@@ -110,6 +110,4 @@ def about_failure(error: Exception, encoding: str) -> DoubtError:
             {"escape": "\\"},
             {"quote": ""},
         )
-    if "Out of Memory" in cause:
-        return DoubtError("it has more columns than fit in memory")
     return DoubtError(" ".join(str(error).splitlines()[:3])[:300])

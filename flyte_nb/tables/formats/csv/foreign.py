@@ -41,27 +41,26 @@ def read_foreign(
 
 
 def _read(files: Files, texts: Texts, given: Options, from_sdk: bool) -> Rows:
-    start = _first_lines(texts.paths[0], int(given.get("skip", 0)) + 200)
-    dialect = dialects.find_dialect("".join(start), given)
+    starts = [_first_lines(path, int(given.get("skip", 0)) + 200) for path in texts.paths]
+    dialect = dialects.find_dialect("".join(starts[0]), given)
     # As in ``name, city``, whose author did not mean the space to be part of any cell.
     is_spaced = "delim" not in given and {name[:1] for name in dialect.header[1:]} == {" "}
     chosen = options.for_reader(given, dialect, is_spaced=is_spaced)
     if options.uses_header(given):
-        headers = [_names_in(path, dialect) for path in texts.paths]
+        lines = ("".join(start[dialect.skip :][:1]).split(dialect.delimiter) for start in starts)
+        headers = [frozenset(name.strip(' "\r\n') for name in line) for line in lines]
         files.check_related(headers, may_diverge=False)  # as first rows without a header do
         chosen["union_by_name"] = len(set(headers)) > 1  # or late columns would be left out
     try:
         table = texts.query("read_csv", chosen)
     except duckdb.Error:
-        texts.paths = [
-            _tidied(path, os.path.join(texts.folder, f"{number}.tidy"), dialect)
-            for number, path in enumerate(texts.paths)
-        ]
+        copies = (os.path.join(texts.folder, f"{number}.tidy") for number in range(len(starts)))
+        texts.paths = [_tidied(*pair, dialect) for pair in zip(texts.paths, copies, strict=True)]
         table = texts.query("read_csv", chosen)
     for position, field in enumerate(table.schema):
         if field.type == pa.string():
             column = _trimmed(table[position]) if is_spaced else table[position]
-            if not options.chooses_types(given):
+            if not given.keys() & options.CHOSEN_TYPES:
                 column = _settled(field.name, column, from_sdk=from_sdk)
             table = table.set_column(position, field.name, column)
     table, doubts = (table, []) if from_sdk else _unpadded(table, dialect, given)
@@ -78,11 +77,6 @@ def _read(files: Files, texts: Texts, given: Options, from_sdk: bool) -> Rows:
 def _first_lines(path: str, count: int) -> list[str]:
     with open(path, encoding="utf-8-sig", newline="") as stream:
         return stream.readlines(2**18)[:count]
-
-
-def _names_in(path: str, dialect: Dialect) -> frozenset[str]:
-    header = "".join(_first_lines(path, dialect.skip + 1)[dialect.skip :])
-    return frozenset(name.strip(' "\r\n') for name in header.split(dialect.delimiter))
 
 
 def _tidied(path: str, copy: str, dialect: Dialect) -> str:

@@ -26,13 +26,13 @@ _SYNONYMS = {
     "sep": "delim",
     "delimiter": "delim",
 }
-_CHOSEN_TYPES = {"types", "dtypes", "column_types", "columns", "all_varchar"}
+CHOSEN_TYPES = {"types", "dtypes", "column_types", "columns", "all_varchar"}
 _OURS = {"encoding", "skip_empty_rows"}
 _KNOWN = {
     *_DEFAULTS,
     *_TYPES_BY_OPTION,
     *_SYNONYMS.values(),
-    *_CHOSEN_TYPES,
+    *CHOSEN_TYPES,
     *_OURS,
     *("thousands", "nullstr", "names", "new_line", "compression", "max_line_size"),
     *("ignore_errors", "null_padding", "strict_mode", "normalize_names"),
@@ -57,10 +57,6 @@ def for_reader(given: Options, dialect: Dialect, *, is_spaced: bool) -> dict[str
         **({"nullstr": ["", " "]} if is_spaced else {}),
         **{option: value for option, value in given.items() if option not in _OURS},
     }
-
-
-def chooses_types(given: Options) -> bool:
-    return bool(given.keys() & _CHOSEN_TYPES)
 
 
 def uses_header(given: Options) -> bool:
