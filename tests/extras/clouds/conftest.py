@@ -51,7 +51,9 @@ def abfs():
 
 
 @pytest.fixture(params=["gs", "abfs"])
-def bucket(request):
+def bucket(request, monkeypatch):
+    # The emulator cannot cancel an upload, which gcsfs would try again for half a minute.
+    monkeypatch.setattr("gcsfs.retry.is_retriable", lambda error: False)
     fnb.configure(storage_options={request.param: request.getfixturevalue(request.param)})
     uri = f"{request.param}://bucket-{uuid.uuid4().hex[:12]}"
     client, name = backends.filesystem(uri)
