@@ -91,6 +91,7 @@ def show_file(uri: str, small: str, words: str, endpoint: str) -> tuple[Cost, in
     import flyte_nb as fnb
 
     os.environ["FLYTE_AWS_ENDPOINT"] = endpoint
+    fnb.configure(raw_data_prefix="s3://large/raw")  # a view reads only buckets that were named
     return _cost_of_showing(fnb.File(uri), fnb.File(small), words, repeats=1)
 
 

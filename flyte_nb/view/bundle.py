@@ -1,5 +1,6 @@
 """A view as notebook output, shrunk until it is small enough to save."""
 
+import itertools
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from flyte_nb.view.html import tree_html
 from flyte_nb.view.model import MIME_TYPE, VIEW_VERSION, Node, View
 from flyte_nb.view.text import tree_text
+from flyte_nb.view.viewable import line_of
 from flyte_nb.view.wording import clipped
 
 Bundle = dict[str, Any]
@@ -18,7 +20,7 @@ _STEPS = (
     *((50, 400, 13_000), (30, 200, 11_000), (20, 100, 9000), (12, 80, 8000), (8, 60, 7000)),
     *((4, 60, 6000), (2, 40, 4000), (1, 40, 0)),
 )
-_TOP_BREADTH = 5  # times as many of the root's children are kept, since they are what was asked for
+_TOP_BREADTH = 5  # times as many of the root's children keep their bodies
 
 
 def fits(bundle: Bundle) -> bool:
@@ -28,11 +30,14 @@ def fits(bundle: Bundle) -> bool:
 
 
 def bundle_of(root: Node) -> Bundle:
-    for breadth, length, picture_bytes in _STEPS:
+    children = root.get("children", [])
+    # The root's children are what was asked for, so their lines are the last thing to go.
+    for keeps_lines, (breadth, length, picture_bytes) in itertools.product((True, False), _STEPS):
         shrunk = _shrunk(root, breadth, length, levels=breadth)
-        more = root.get("children", [])[breadth : breadth * _TOP_BREADTH]
-        if more:
-            shrunk["children"] += [_shrunk(child, breadth, length, breadth - 1) for child in more]
+        for child in children[breadth : breadth * _TOP_BREADTH]:
+            shrunk["children"].append(_shrunk(child, breadth, length, breadth - 1))
+        for child in children[breadth * _TOP_BREADTH :] if keeps_lines else ():
+            shrunk["children"].append(_shrunk(line_of(child), breadth, length, 0))
         _thin_drawings(shrunk, breadth, picture_bytes)
         bundle = {
             "text/plain": tree_text(shrunk),

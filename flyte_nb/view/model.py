@@ -146,6 +146,7 @@ class Summary(TypedDict):
     bins: NotRequired[list[int]]
     range: NotRequired[tuple[str, str]]
     edges: NotRequired[list[str]]
+    distinct: NotRequired[int]
     top: NotRequired[list[tuple[str, int]]]
     values: NotRequired[list[str]]  # of `top`, uncut
 

@@ -26,7 +26,7 @@ from flyte_nb.view.model import (
 )
 from flyte_nb.view.search import Search
 from flyte_nb.view.snippets import Origin, Snippets
-from flyte_nb.view.viewable import Members, Viewable, noting_failure
+from flyte_nb.view.viewable import Members, Viewable, line_of, noting_failure
 from flyte_nb.work.progress import without_progress
 from flyte_nb.work.threads import concurrently
 
@@ -130,7 +130,7 @@ class Session:
 
     def _opening(self, steps: Steps, request: Request) -> Opening:
         detail = self._detail(steps, request)
-        root, children = _line_of(detail["node"]), detail.get("members", [])
+        root, children = line_of(detail["node"]), detail.get("members", [])
         if "count" in root:
             root["children"] = children
         failures = [child for child in children if child["kind"] == "error"]
@@ -205,21 +205,4 @@ def _lines(members: Members, steps: Steps, offset: int) -> list[Node]:
     chosen = itertools.islice(members, offset, offset + PAGE_CHILDREN)
     places = [outline.describe(members[step], (*steps, step)) for step in chosen]
     concurrently(outline.look, list(filter(outline.reads, places))[: outline.LOOKS])
-    return [_line_of(place.node) for place in places]
-
-
-def _line_of(node: Node) -> Node:
-    line = Node(
-        name=node["name"],
-        path=node["path"],
-        kind=node["kind"],
-        type=node["type"],
-        preview=node["preview"],
-    )
-    if "count" in node:
-        line["count"] = node["count"]
-    if "tone" in node:
-        line["tone"] = node["tone"]
-    if "opens" in node:
-        line["opens"] = node["opens"]
-    return line
+    return [line_of(place.node) for place in places]

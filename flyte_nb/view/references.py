@@ -139,7 +139,8 @@ class BlobView(StandIn):
         return self._reference.uri
 
     def searched(self) -> Members | None:
-        return self.inner.searched() if self._may_have_members else None
+        is_unnamed = self._reference.kind == "file" and not uris.suffix_of(self._reference.uri)
+        return self.inner.searched() if self._may_have_members or is_unnamed else None
 
 
 class InlinePickleView(StandIn):

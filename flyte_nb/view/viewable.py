@@ -174,6 +174,24 @@ class StandIn(Viewable):
         return self.inner.reach(code, step)
 
 
+def line_of(node: Node) -> Node:
+    """The node without its body and its children."""
+    line = Node(
+        name=node["name"],
+        path=node["path"],
+        kind=node["kind"],
+        type=node["type"],
+        preview=node["preview"],
+    )
+    if "count" in node:
+        line["count"] = node["count"]
+    if "tone" in node:
+        line["tone"] = node["tone"]
+    if "opens" in node:
+        line["opens"] = node["opens"]
+    return line
+
+
 def add_note(node: Node, note: str) -> None:
     if note not in (notes := node.setdefault("notes", [])):
         notes.append(note)

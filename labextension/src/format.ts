@@ -20,3 +20,26 @@ export function share(part: number, whole: number): string {
   if (percent > 0 && percent < 1) return "<1%";
   return percent > 99 && percent < 100 ? ">99%" : `${Math.round(percent)}%`;
 }
+
+const MOMENT = /^(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)/;
+
+/** The two ends of an axis, in as few characters as tell them apart. "≈" marks a rounding. */
+export function endsOf(low: string, high: string): string[] {
+  const [first, last] = [MOMENT.exec(low), MOMENT.exec(high)];
+  if (first && last) {
+    const part = first[1] === last[1] ? 2 : 1;
+    return [first[part] ?? "", last[part] ?? ""];
+  }
+  const ends = [rounded(low), rounded(high)];
+  return Number(ends[0]?.replace("≈", "")) === Number(ends[1]?.replace("≈", ""))
+    ? [low, high]
+    : ends;
+}
+
+function rounded(text: string): string {
+  if (text.length <= 7 || !Number.isFinite(Number(text))) return text;
+  const short = Number(Number(text).toPrecision(3));
+  const isPlain = Math.abs(short) >= 1e-3 && Math.abs(short) < 1e6;
+  const spelled = isPlain || !short ? String(short) : short.toExponential().replace("e+", "e");
+  return short === Number(text) && Math.abs(short) < 2 ** 53 ? spelled : `≈${spelled}`;
+}

@@ -144,6 +144,7 @@ export interface Summary {
   bins?: number[];
   range?: [string, string];
   edges?: string[];
+  distinct?: number;
   top?: [string, number][];
   values?: string[];
 }

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { projectionOf, savings } from "../src/components/Dataset";
-import { share, size } from "../src/format";
+import { endsOf, share, size } from "../src/format";
 import { connect, type WidgetModel } from "../src/kernel";
 import type { Column, Node, Table } from "../src/model";
 import { matching, visibleRows } from "../src/outline";
@@ -85,6 +85,17 @@ it("never rounds a share to none or all, nor a size to a thousand", () => {
     "100%",
   ]);
   expect([size(999), size(999_999)]).toEqual(["999 B", "1.0 MB"]);
+});
+
+it.each([
+  ["0.1368803466721562", "3.5", ["≈0.137", "3.5"]],
+  ["0", "20000000", ["0", "2e7"]],
+  ["1.00000001", "1.00000002", ["1.00000001", "1.00000002"]],
+  ["2030-01-01 10:00:00+01:00", "2030-06-01 09:00:00+02:00", ["2030-01-01", "2030-06-01"]],
+  ["2030-01-01 10:00:00", "2030-01-01 11:30:00", ["10:00:00", "11:30:00"]],
+  ["first key", "last key", ["first key", "last key"]],
+])("shortens an axis from %s to %s, and keeps its ends apart", (low, high, ends) => {
+  expect(endsOf(low, high)).toEqual(ends);
 });
 
 describe("requests", () => {

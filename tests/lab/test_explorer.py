@@ -98,6 +98,11 @@ def test_no_key_reaches_the_notebook_and_the_focus_shows(lab, opened):
 def test_dragging_clicking_sorting_and_searching_reach_python(lab, opened):
     choose(lab, opened, "trips")
     bins = header(opened, "n").locator(".fnb-bins span")
+    axis = header(opened, "n").locator(".fnb-axis span")
+    expect(axis).to_have_text(["0", "1199"])
+    bins.nth(1).hover()
+    expect(axis).to_have_text(["100", "200"])
+    expect(header(opened, "station")).to_contain_text("0% null · 2 distinct")
     bins.nth(0).drag_to(bins.nth(2))
     expect(opened.locator(".fnb-footer")).to_contain_text("300 rows of 1,200")
     header(opened, "station").get_by_role("button", name="Harbour").click()
@@ -117,6 +122,7 @@ def test_dragging_clicking_sorting_and_searching_reach_python(lab, opened):
     assert serious_faults(opened) == []
     opened.get_by_role("button", name="Copy as Python").click()
     expect(opened.get_by_role("button", name="Copied")).to_be_visible()
+    expect(opened.get_by_role("grid")).to_be_visible()
     printed = lab.execute(f"{clipboard(lab)}print(df.n.tolist(), df.equals(explorer.rows()))")
     assert printed == f"{kept} True"
 
@@ -278,7 +284,7 @@ def test_a_page_reaches_neither_jupyter_nor_the_network(lab):
         expect(page.locator("#said")).to_have_text("Scripts have not run.")
         page.get_by_text("onwards").click()
         lab.page.evaluate(reach, f"{url}first")
-        assert [start.split()[1] for start in listener.connections] == [b"/first"]
+        assert {bytes(start[:10]) for start in listener.connections} == {b"GET /first"}
 
         view.get_by_role("button", name="Run its scripts").click()
         expect(page.locator("#said")).to_have_text("Scripts have run.")

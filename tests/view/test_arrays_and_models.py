@@ -2,15 +2,20 @@
 
 import base64
 import collections
+import datetime as dt
 import io
 import json
 import pickle
 import subprocess
 import sys
+import uuid
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from support.contents import WRITTEN
@@ -196,6 +201,33 @@ def test_any_pickle_is_a_tree_and_nothing_in_it_runs():
     assert found_by(explorer, "pair") == ["at.tags[(1, 2)]"]
     assert "Path.touch" in text_shown(pickled(value))
     assert not Path("unpickled").exists()
+
+
+@pytest.mark.parametrize("protocol", [2, 5])
+def test_familiar_values_in_a_pickle_are_written_as_people_know_them(protocol):
+    noon = dt.datetime(2030, 1, 2, 12)
+    values = [Decimal("1.50"), 1 + 2j, uuid.UUID(int=5), Path("/a/b"), noon.replace(tzinfo=dt.UTC)]
+    zoned = noon.replace(tzinfo=ZoneInfo("Europe/Oslo"))
+    Path("a.pkl").write_bytes(pickle.dumps([*values, zoned], protocol))
+    lines = [child["preview"] for child in root_shown(fnb.File("a.pkl"))["children"]]
+    assert lines == [*map(str, values), "2030-01-02 12:00:00 (Europe/Oslo)"]
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        None,
+        [5, 3, 4],
+        list("xyz"),
+        pd.Index(list("xyz"), dtype=object),
+        pd.date_range("2030", periods=3, tz="UTC"),
+        pd.MultiIndex.from_arrays([[1, 1, 2], list("xyz")]),
+    ],
+)
+def test_a_pickled_frame_shows_its_shape_and_not_its_insides(index):
+    root = root_shown(pickled(pd.DataFrame({"a": [1, 2, 3], "b": "x"}, index)))
+    assert "DataFrame, 3 rows × 2 columns" in root["preview"]
+    assert (root["children"], root["count"]) == ([], 0)
 
 
 def test_code_for_a_part_of_a_pickle_warns_and_runs():

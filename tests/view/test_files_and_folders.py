@@ -18,6 +18,7 @@ import flyte_nb as fnb
 from flyte_nb.inert import spans
 from flyte_nb.notebook.display import show
 from flyte_nb.storage import listing
+from flyte_nb.view.model import MIME_TYPE
 
 FRAME = pd.DataFrame({"name": ["b", "a"], "n": [2, 1]})
 TABLE_WRITERS = {
@@ -75,6 +76,14 @@ def test_a_document_is_a_tree_that_can_be_searched(name, data):
         == run_copied(explorer, path="f.data")
         == {"path": "/né", "list": [1, None]}
     )
+
+
+def test_json_is_known_without_its_name_and_a_log_is_not_taken_for_it():
+    Path("00000").write_text('\n{ "rates": [0.1, 0.2] }')
+    assert found_by(fnb.explore(fnb.File("00000")), "0.2") == ["rates[1]"]
+    Path("00001").write_text("[2030-01-01] started")
+    root = root_shown(fnb.File("00001"))
+    assert (root["text"], root.get("notes")) == ("[2030-01-01] started", None)
 
 
 def test_yaml_runs_nothing_and_cannot_swell():
@@ -243,4 +252,5 @@ def test_every_kind_at_once_stays_small():
     for names in (list(values), ["array", "image", "folder", "loss", "checkpoint", "log"]):
         bundle = show(fnb.save("outputs.pb", {name: values[name] for name in names}))
         assert saved_size(bundle) < 50_000
+        assert [child["name"] for child in bundle[MIME_TYPE]["root"]["children"]] == names
         assert "data:image/webp" in json.dumps(bundle)

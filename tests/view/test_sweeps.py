@@ -27,6 +27,13 @@ def test_a_thinned_curve_keeps_its_spike_and_its_gap():
     assert (chart["spark"].index("█"), chart["spark"].index("·")) == (28, 38)
 
 
+def test_the_explorer_says_where_the_spike_and_the_gap_are():
+    facts = facts_of(ask(fnb.explore(loss_curve(1000)), "detail")["node"])
+    assert (facts["greatest at"], facts["first gap at"]) == ("[600]", "[800]")
+    by_key = {f"k{n:02}": abs(n - 7) for n in range(30)}
+    assert facts_of(ask(fnb.explore(by_key), "detail")["node"])["least at"] == "['k07']"
+
+
 @given(st.lists(st.floats(), min_size=2, max_size=40), st.integers(1, 50))
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_any_floats_are_drawn_within_the_box(numbers, points):

@@ -55,6 +55,7 @@ def summarise_column(
     order = [("count", "descending"), ("value", "ascending")]
     top = counts.take(pc.select_k_unstable(counts, _TOP_VALUES, order))
     return summary | {
+        "distinct": len(counts),
         "top": list(zip(cell_texts(top[0], field), top[1].to_pylist(), strict=True)),
         "values": cell_texts(top[0], field, longest=None),
     }

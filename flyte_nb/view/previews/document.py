@@ -1,6 +1,7 @@
 """JSON and YAML as trees."""
 
 import json
+import re
 from typing import Any
 
 import yaml
@@ -16,6 +17,7 @@ from flyte_nb.view.viewable import StandIn, Viewable
 _JSON_BYTES = (2_000_000, 64_000_000)
 _YAML_BYTES = (64_000, 1_000_000)
 _MERGED_KEYS = 20_000
+_JSON_START = re.compile(rb'\s*(\[\s*)*\{\s*"')  # `filetype` knows no kind of text
 
 
 class _Document(Preview, StandIn):
@@ -46,6 +48,10 @@ class JsonPreview(_Document):
             self._root = PartView(json.loads(text), is_data=True)
         except (ValueError, RecursionError) as error:
             raise UnreadableDataError(f"it is not valid JSON: {error}") from None
+
+    @classmethod
+    def begins(cls, head: bytes, media_type: str) -> bool:
+        return bool(_JSON_START.match(head))
 
     def loading(self, file: str) -> str:
         return f"json.loads(Path({file}).read_bytes())"

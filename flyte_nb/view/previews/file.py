@@ -86,7 +86,11 @@ class FileView(StandIn):
         preview.look(node, closely)
 
     def searched(self) -> Members | None:
-        return self.inner.searched() if self.may_have_members else None
+        """Only a name without a suffix is worth a read to learn what the file is."""
+        is_unnamed = "." not in self._name
+        if self.may_have_members or (is_unnamed and previews.recognised(self.content).has_members):
+            return self.inner.searched()
+        return None
 
     def value(self, python_type: Any, allow_pickle: bool) -> Any:
         if (entry := self.content.entry) is None:

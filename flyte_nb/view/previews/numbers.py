@@ -36,6 +36,8 @@ class Numbers:
             add_fact(node, "None", f"{self._missing:,}")
         else:
             charts.add_figures(node, values)
+        if closely and not self._has_bars:
+            self._add_places(node)
         points = 300 if closely else 150
         if self._has_bars:
             node["bars"] = charts.bars(steps, values, lambda index: value_text(numbers[index], 30))
@@ -44,6 +46,18 @@ class Numbers:
         else:
             ends = str(steps[0]), str(steps[-1])
             node["charts"] = list(filter(None, [charts.columns(values, ends, points // 2)]))
+
+    def _add_places(self, node: Node) -> None:
+        """A thinned chart shows that there is a spike or a gap, but not at which step."""
+        is_finite = np.isfinite(self._values)
+        places = {}
+        if len(finite := np.flatnonzero(is_finite)):
+            places["least at"] = finite[self._values[finite].argmin()]
+            places["greatest at"] = finite[self._values[finite].argmax()]
+        if not is_finite.all():
+            places["first gap at"] = is_finite.argmin()
+        for label, place in places.items():
+            add_fact(node, label, f"[{value_text(self._steps[place], 60)}]")
 
     @property
     def summarised(self) -> int:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from flyte_nb.view.containers import Container
 from flyte_nb.view.leaves import TEXT_CHARACTERS, Scalar
 from flyte_nb.view.model import Detail, Node
 from flyte_nb.view.previews.array import ArrayView
-from flyte_nb.view.viewable import StandIn, Viewable, add_fact
+from flyte_nb.view.previews.familiar import frame_shape, spelling_of
+from flyte_nb.view.viewable import StandIn, Viewable, add_fact, add_note
 from flyte_nb.view.wording import clipped, size_text
 
 _MODULE = re.compile(r"^([a-z_]\w*\.)+")
@@ -50,6 +51,10 @@ class PartView(StandIn):
                 return ArrayView(content, is_alone=self._is_alone)
             case Parts() if self._is_data:
                 return ObjectView(content, is_data=True)
+            case Parts() if (text := spelling_of(content)) is not None:
+                return _Spelled(content.type_name, text)
+            case Parts() if shape := frame_shape(content):
+                return _Frame(content, shape)
             case Parts():
                 return model_in(content, self._is_alone) or ObjectView(content)
             case Name() | Bulk():
@@ -133,6 +138,39 @@ class ObjectView(Container):
         if step not in self.parts.attributes:
             return super().reach(code, step)
         return f"{code}.{step}" if str(step).isidentifier() else f"getattr({code}, {step!r})"
+
+
+class _Spelled(Viewable):
+    def __init__(self, type_name: str, text: str) -> None:
+        self._type_name, self._text = type_name, text
+
+    def describe(self, node: Node) -> None:
+        node["type"], node["preview"] = _MODULE.sub("", self._type_name), clipped(self._text)
+
+    def add_details(self, detail: Detail) -> None:
+        detail["text"] = clipped(self._text, TEXT_CHARACTERS)
+
+    def searchable(self) -> str:
+        return self._text
+
+
+class _Frame(ObjectView):
+    def __init__(self, parts: Parts, shape: str) -> None:
+        super().__init__(parts)
+        self._shape = shape
+
+    def describe(self, node: Node) -> None:
+        super().describe(node)
+        node["preview"] = self._shape
+
+    def look(self, node: Node, closely: bool) -> None:
+        add_note(node, "To see a pickled frame's rows, load it and explore that.")
+
+    def highlights(self) -> Iterable[Step]:
+        return ()
+
+    def summarised(self) -> int:
+        return len(self.parts.members)
 
 
 class _Described(Viewable):

@@ -1,11 +1,10 @@
-import { useState } from "preact/hooks";
 import { NARROWEST, type Placed } from "../columns";
 import { count, share } from "../format";
 import { useQuery } from "../hooks/useQuery";
 import type { Filter, Summary } from "../model";
-import { chosenBins, type Query, togglingValue, withBins } from "../query";
+import type { Query } from "../query";
 import type { Source } from "../source";
-import { CellText } from "./parts";
+import { Bins, Top } from "./ColumnCharts";
 
 interface Props {
   source: Source;
@@ -72,83 +71,21 @@ export function ColumnHeader({ source, path, placed, query, ...on }: Props) {
           summary && <Top {...{ summary, filters }} name={column.name} onFilters={on.onFilters} />
         )}
       </div>
-      <div class="fnb-caption" title={error ?? (value?.sampled && `Sampled: ${value.sampled}`)}>
+      <div class="fnb-caption" title={error ?? (value && inFull(value))}>
+        {value?.sampled && "sampled · "}
         {value ? `${share(value.nulls, value.rows)} null` : error ? "no summary" : "…"}
-        {value?.sampled && " · sampled"}
+        {value?.distinct !== undefined && ` · ${count(value.distinct)} distinct`}
       </div>
       <div class="fnb-resize" onPointerDown={resize} />
     </>
   );
 }
 
-interface ChartProps {
-  summary: Summary;
-  name: string;
-  filters: Filter[];
-  onFilters(filters: Filter[]): void;
-}
-
-function Bins({ summary: { bins = [], edges = [] }, name, filters, onFilters }: ChartProps) {
-  const [drag, setDrag] = useState<[number, number]>();
-  const ordered = (a: number, b: number): [number, number] => [Math.min(a, b), Math.max(a, b)];
-  const own = filters.filter((rule) => rule.column === name);
-  const chosen = drag ? ordered(...drag) : chosenBins(own, edges);
-  const tallest = Math.max(...bins);
-
-  function binAt({ currentTarget, clientX }: PointerEvent): number {
-    const { left, width } = (currentTarget as HTMLElement).getBoundingClientRect();
-    const bin = Math.floor(((clientX - left) / width) * bins.length);
-    return Math.max(0, Math.min(bins.length - 1, bin));
-  }
-
-  return (
-    <div
-      class="fnb-bins"
-      role="img"
-      aria-label={`Histogram from ${edges[0]} to ${edges.at(-1)}`}
-      onPointerDown={(event) => {
-        if (event.button) return;
-        event.currentTarget.setPointerCapture(event.pointerId);
-        setDrag([binAt(event), binAt(event)]);
-      }}
-      onPointerMove={(event) => drag && setDrag([drag[0], binAt(event)])}
-      onPointerUp={(event) =>
-        drag && onFilters(withBins(filters, name, edges, ordered(drag[0], binAt(event))))
-      }
-      onLostPointerCapture={() => setDrag(undefined)}
-    >
-      {bins.map((bin, index) => (
-        <span
-          class={chosen && (index < chosen[0] || index > chosen[1]) ? "fnb-unchosen" : ""}
-          title={`${edges[index]} to ${edges[index + 1]}: ${count(bin)}`}
-          style={{ "--share": bin ? `${Math.max(6, (100 * bin) / tallest)}%` : "0%" }}
-        />
-      ))}
-    </div>
-  );
-}
-
-function Top({ summary: { top = [], values = [], rows }, name, filters, onFilters }: ChartProps) {
-  const isChosen = (text?: string) =>
-    filters.some((rule) => rule.column === name && rule.operator === "=" && rule.text === text);
-  return (
-    <>
-      {top.map(([text, times], index) => (
-        <button
-          type="button"
-          class="fnb-top"
-          tabIndex={-1}
-          title={`${text}: ${count(times)}`}
-          aria-pressed={isChosen(values[index])}
-          style={{ "--share": `${(100 * times) / rows}%` }}
-          onClick={() => onFilters(togglingValue(filters, name, values[index] ?? text))}
-        >
-          <span>
-            <CellText cell={text} />
-          </span>
-          <span>{share(times, rows)}</span>
-        </button>
-      ))}
-    </>
-  );
+function inFull({ nulls, rows, distinct, sampled }: Summary): string {
+  const lines = [
+    sampled && `Sampled: ${sampled}`,
+    `${count(nulls)} of ${count(rows)} are null or NaN`,
+    distinct && `${count(distinct)} distinct among the others`,
+  ];
+  return lines.filter(Boolean).join("\n");
 }

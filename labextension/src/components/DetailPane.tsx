@@ -48,10 +48,15 @@ export function DetailPane({ source, detail, selection, onSelection, onSelect, o
     if (name === "Table" || name === "Value") setIsOfTable(name === "Table");
   }
 
-  function copy() {
-    setTab("Python"); // where the clipboard is refused, the code can still be selected
-    void copying.run(async () => copyText((await source.ask<Code>(codeRequest)).code));
-  }
+  const copy = () =>
+    copying.run(async () => {
+      try {
+        await copyText((await source.ask<Code>(codeRequest)).code);
+      } catch (error) {
+        setTab("Python"); // which has the reason, or the code to select by hand
+        throw error;
+      }
+    });
 
   function onTabKey(event: KeyboardEvent) {
     const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
@@ -93,7 +98,7 @@ export function DetailPane({ source, detail, selection, onSelection, onSelect, o
           ))}
         </div>
         <button type="button" onClick={copy} onBlur={copying.reset}>
-          {copying.isDone ? "Copied" : "Copy as Python"}
+          {copying.isDone ? "Copied" : copying.error ? "Not copied" : "Copy as Python"}
         </button>
       </div>
       {table && page && (showsGrid || isOfTable) && (

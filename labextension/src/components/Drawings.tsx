@@ -1,5 +1,6 @@
 // A node's charts and pictures. They are drawn from the node alone, so saved views have them too.
 
+import { endsOf } from "../format";
 import { type Bar, CHART_HEIGHT, CHART_WIDTH, type Chart, type Node, type Picture } from "../model";
 
 export function Drawings({ node: { charts = [], bars = [], pictures = [] } }: { node: Node }) {
@@ -27,6 +28,7 @@ export function Image({ picture: { uri, crisp } }: { picture: Picture }) {
 }
 
 function Plot({ chart: { title, x, y, line, area, gaps } }: { chart: Chart }) {
+  const [[left, right], [low, high]] = [endsOf(...x), endsOf(...y)];
   return (
     <figure class="fnb-plot">
       <figcaption>
@@ -34,8 +36,8 @@ function Plot({ chart: { title, x, y, line, area, gaps } }: { chart: Chart }) {
         {gaps && "; red marks NaN, infinite or missing"}
       </figcaption>
       <div class="fnb-ticks fnb-vertical">
-        <span title={y[1]}>{short(y[1])}</span>
-        <span title={y[0]}>{short(y[0])}</span>
+        <span title={y[1]}>{high}</span>
+        <span title={y[0]}>{low}</span>
       </div>
       <svg
         viewBox={`0 0 ${CHART_WIDTH} ${CHART_HEIGHT}`}
@@ -48,17 +50,11 @@ function Plot({ chart: { title, x, y, line, area, gaps } }: { chart: Chart }) {
         <path class="fnb-curve" d={line} />
       </svg>
       <div class="fnb-ticks">
-        <span title={x[0]}>{short(x[0])}</span>
-        <span title={x[1]}>{short(x[1])}</span>
+        <span title={x[0]}>{left}</span>
+        <span title={x[1]}>{right}</span>
       </div>
     </figure>
   );
-}
-
-/** The facts above a chart have every digit. */
-function short(text: string): string {
-  const isLongFloat = /^-?\d+\.\d{5,}(e[-+]?\d+)?$/.test(text);
-  return isLongFloat ? `≈ ${Number(Number(text).toPrecision(4))}` : text;
 }
 
 function Bars({ bars }: { bars: Bar[] }) {

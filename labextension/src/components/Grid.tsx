@@ -50,6 +50,7 @@ export function Grid({ source, path, columns, query, firstPage, wanted, onQuery,
   const [widths, setWidths] = useState(new Map<string, number>());
   const [pinned, setPinned] = useState<string[]>([]);
   const copying = useAction();
+  const filtering = useAction();
 
   const { sort = [], filters = [], search = "" } = query;
   const gutter = Math.round(count(firstPage.total).length * CHARACTER_WIDTH + 16);
@@ -84,6 +85,7 @@ export function Grid({ source, path, columns, query, firstPage, wanted, onQuery,
   useLayoutEffect(() => {
     scrollTo(0);
     setCursor((old) => old && { ...old, row: HEADER });
+    copying.reset();
   }, [JSON.stringify([sort, filters, search])]);
 
   useLayoutEffect(() => {
@@ -148,6 +150,7 @@ export function Grid({ source, path, columns, query, firstPage, wanted, onQuery,
       const within = Math.max(HEADER, Math.min(total - 1, toRow));
       if (target) setCursor({ row: within, name: target.column.name });
       copying.reset();
+      filtering.reset();
     };
     const widen = (by: number) => at && (() => resize(name, at.width + by));
     if (event.ctrlKey || event.metaKey) {
@@ -167,7 +170,7 @@ export function Grid({ source, path, columns, query, firstPage, wanted, onQuery,
       Enter: row === HEADER ? () => sortBy(name, event.shiftKey) : toggleRow,
       Escape: () => setShowsRow(false),
       p: () => togglePin(name),
-      "=": chosen && (() => filterBy(chosen.number, name).catch(() => {})),
+      "=": chosen && (() => filtering.run(() => filterBy(chosen.number, name))),
     }[event.key];
   }
 
@@ -313,7 +316,11 @@ export function Grid({ source, path, columns, query, firstPage, wanted, onQuery,
       <GridFooter
         pages={pages}
         outOf={isNarrowed ? firstPage.total : undefined}
-        said={copying.error ?? (copying.isDone ? "Copied the whole cell." : undefined)}
+        said={
+          filtering.error ??
+          copying.error ??
+          (copying.isDone ? "Copied the whole cell." : undefined)
+        }
         focus={cursor && (cursor.row === HEADER ? "header" : "cell")}
       />
     </>

@@ -60,9 +60,10 @@ export function Facts({ node, scrolls }: { node: Node; scrolls?: boolean }) {
 export function NodeText({ node }: { node: Node }) {
   if (!node.text) return null;
   if (node.kind !== "error" && node.kind !== "run") return <pre>{node.text}</pre>;
+  const said = node.facts?.find(([label]) => label === "error")?.[1] ?? node.preview;
   const emphasis = (line: string) => {
     if (/^\s*File ".*", line \d+/.test(line)) return "fnb-frame";
-    return node.preview && line.endsWith(node.preview) ? "fnb-error" : "";
+    return said && line.endsWith(said) ? "fnb-error" : "";
   };
   return (
     <section class="fnb-traceback fnb-from-the-end" aria-label="Traceback" tabIndex={0}>
