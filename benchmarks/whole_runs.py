@@ -2,7 +2,9 @@
 
 import random
 import string
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from support.proxy import slow_proxy
@@ -55,6 +57,7 @@ CASES = {
 
 def write_runs(endpoint: str) -> None:
     import s3fs
+    from obstore.store import S3Store
 
     import flyte_nb as fnb
     from flyte_nb.wire.pb import ErrorDocument, LiteralMap
@@ -65,11 +68,12 @@ def write_runs(endpoint: str) -> None:
         literals = {name: fnb.to_literal(value) for name, value in values.items()}
         return LiteralMap(literals=literals).SerializeToString()
 
-    fs = s3fs.S3FileSystem(endpoint_url=endpoint, key=KEY, secret=SECRET)
-    fs.mkdir("runs")
-    fs.pipe("runs/warm/inputs.pb", content({"x": 1}))
-    for files, base in CASES.values():
-        fs.pipe({f"runs/{key}": content(values) for key, values in files(base)}, batch_size=16)
+    s3fs.S3FileSystem(endpoint_url=endpoint, key=KEY, secret=SECRET).mkdir("runs")
+    bucket = S3Store("runs", endpoint=endpoint, access_key_id=KEY, secret_access_key=SECRET)
+    bucket.put("warm/inputs.pb", content({"x": 1}))
+    with ThreadPoolExecutor(8) as pool:
+        for files, base in CASES.values():
+            list(pool.map(lambda file: bucket.put(file[0], content(file[1])), files(base)))
 
 
 def prepare(endpoint: str) -> None:
@@ -80,28 +84,31 @@ def prepare(endpoint: str) -> None:
     fnb.load("s3://runs/warm/inputs.pb")
 
 
-def open_and_show(base: str) -> Cost:
+def open_and_show(base: str) -> tuple[Cost, float]:
+    """Also the process's own CPU time, since the server shares the machine."""
     import flyte_nb as fnb
 
+    before = time.process_time()
     shown, cost = measure(lambda: fnb.open_run(f"s3://runs/{base}")._repr_mimebundle_())
     if not (MESSAGE in shown["text/plain"] and f"input x: {FAILING}" in shown["text/plain"]):
         raise AssertionError(shown["text/plain"])
-    return cost
+    return cost, time.process_time() - before
 
 
 def run(folder: Path) -> None:
     with s3_server(folder) as endpoint, slow_proxy(endpoint) as proxy:
         write_runs(endpoint)
-        columns = "Opened and shown", "Memory", "Requests", "Limit", "Within it"
+        columns = "Opened and shown", "Our CPU", "Memory", "Requests", "Limit", "Within it"
         heading(f"A run of {ACTIONS:,} actions in a bucket", "Run", *columns)
         for title, (_, base) in CASES.items():
             with new_process() as process:
                 process.submit(prepare, proxy.url).result()
                 proxy.traffic()
-                cost = process.submit(open_and_show, base).result()
+                cost, cpu = process.submit(open_and_show, base).result()
             row(
                 title,
                 milliseconds(cost.seconds),
+                milliseconds(cpu),
                 f"{cost.megabytes:.0f} MB",
                 f"{len(proxy.traffic().requests):,}",
                 f"{SECONDS} s, {MEGABYTES} MB",

@@ -1,13 +1,11 @@
 """A run's files as a tree, from one listing, and readers for those that Flyte names."""
 
 import dataclasses
-import datetime as dt
 import functools
 import math
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from google.protobuf.timestamp_pb2 import Timestamp
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -18,8 +16,9 @@ from flyte_nb.runs import loading
 from flyte_nb.runs.actions import Status
 from flyte_nb.runs.literals import Literals
 from flyte_nb.runs.parts import Reader
+from flyte_nb.runs.sources.listings import Stamp, list_files
 from flyte_nb.storage import access, store, uris
-from flyte_nb.storage.backends import FileSystem, reaching, read_with
+from flyte_nb.storage.backends import reaching
 from flyte_nb.wire.pb import ErrorDocument
 from flyte_nb.work.threads import checkpoint, concurrently
 
@@ -28,15 +27,8 @@ _REPORTS = ("deck.html", "report.html")
 _ERROR = re.compile(r"error(-[\w-]+)?\.pb")
 _NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
 _NUMBERED_NODE = re.compile(r"d?n[0-9]")
-_TIME_KEYS = ("LastModified", "mtime", "last_modified", "created")
 _TIMESTAMP_FIELD = 5  # of Flyte 1's ContainerError; Flyte 2's has none
 _DEPTH = 100
-
-
-@dataclasses.dataclass(slots=True)
-class Stamp:
-    size: int
-    written: float
 
 
 @dataclasses.dataclass(slots=True)
@@ -94,38 +86,21 @@ def list_tree(uri: str) -> Folder:
         if root.fault:
             raise StorageError(root.fault)
         return root
-    return read_with(uri, functools.partial(_remote_tree, uri.rstrip("/")))
+    return _remote_tree(uri.rstrip("/"))
 
 
-def _remote_tree(uri: str, fs: FileSystem, path: str) -> Folder:
-    path = path.rstrip("/")
-    bucket, _, key = path.partition("/")
-    # Asked in this way, s3fs takes an empty answer for an answer, and sends no more requests.
-    asks_by_prefix = key and "s3" in fs.protocol
-    found = (
-        fs.find(bucket, prefix=f"{key}/", detail=True)
-        if asks_by_prefix
-        else fs.find(path, detail=True)
-    )
+def _remote_tree(uri: str) -> Folder:
     root = Folder(uri)
-    for full_name, details in found.items():
-        *names, name = full_name.removeprefix(f"{path}/").split("/")
-        if not (name and full_name.startswith(f"{path}/")) or details["type"] == "directory":
-            continue
+    for path, stamp in list_files(uri).items():
+        *names, name = path.split("/")
         folder = root
         for step in names[:_DEPTH]:
             if step not in folder.folders:
                 folder.folders[step] = Folder(uris.join(folder.uri, step))
             folder = folder.folders[step]
-        folder.files[name] = Stamp(details.get("size") or 0, _time_in(details))
+        if name:
+            folder.files[name] = stamp
     return root
-
-
-def _time_in(details: dict[str, Any]) -> float:
-    time = next(filter(None, map(details.get, _TIME_KEYS)), 0)
-    if isinstance(time, dt.datetime):
-        return time.timestamp()
-    return time if isinstance(time, int | float) else 0
 
 
 def _local_tree(path: str, ancestors: tuple[str, ...]) -> Folder:

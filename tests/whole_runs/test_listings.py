@@ -1,0 +1,46 @@
+"""Listing a run's files in S3, by either client."""
+
+import pytest
+from support.proxy import slow_proxy
+from support.s3 import KEY, SECRET
+
+import flyte_nb as fnb
+from flyte_nb.runs.sources.listings import list_files
+
+NAMES = ["a/inputs.pb", "a/two words/é%41+.pb"]
+
+
+def fill(s3, folder):
+    s3.pipe({f"{folder}/{name}": b"abc" for name in NAMES} | {f"{folder}2/other.pb": b""})
+
+
+def sizes(folder):
+    return {name: stamp.size for name, stamp in list_files(folder).items()}
+
+
+@pytest.mark.parametrize("name", ["run", "my run [1]"])
+def test_just_the_folders_own_files_are_listed(bucket, s3, name):
+    fill(s3, folder := f"{bucket}/{name}")
+    assert (sizes(folder), sizes(f"{bucket}/nothing")) == (dict.fromkeys(NAMES, 3), {})
+
+
+def test_the_users_endpoint_and_keys_win_and_botocore_sends_nothing(
+    bucket, s3, s3_endpoint, monkeypatch
+):
+    import s3fs
+
+    fill(s3, folder := f"{bucket}/run")
+    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", s3_endpoint)
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "of another account")
+    monkeypatch.delattr(s3fs.S3FileSystem, "_call_s3")
+    with slow_proxy(s3_endpoint, 0) as proxy:
+        fnb.configure(storage_options={"endpoint_url": proxy.url, "key": KEY, "secret": SECRET})
+        assert (sizes(folder), len(proxy.traffic().requests)) == (dict.fromkeys(NAMES, 3), 1)
+
+
+def test_what_obstore_refuses_is_left_to_s3fs(bucket, s3, monkeypatch):
+    monkeypatch.setattr("flyte_nb.runs.sources.listings._unsuited", set())
+    with pytest.raises(FileNotFoundError, match="does not exist"):
+        list_files(f"{bucket}-gone/run")
+    fill(s3, folder := f"{bucket}/run")
+    assert sizes(folder) == dict.fromkeys(NAMES, 3)
