@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable
 from typing import IO
 
-from flyte_nb.errors import UnreadableDataError
+from flyte_nb.errors import FlyteNbError, UnreadableDataError
 from flyte_nb.storage import store, transfer, uris
 from flyte_nb.storage.backends import reaching
 from flyte_nb.work.progress import progress
@@ -27,6 +27,15 @@ _lock = threading.Lock()
 
 def is_zip(uri: str) -> bool:
     return uris.suffix_of(uri) == ".zip"
+
+
+def zip_around(uri: str) -> str | None:
+    """The zip that a location such as ``runs.zip/a7x9`` leads into."""
+    for above in filter(is_zip, list(uris.lineage(uri))[1:]):
+        with contextlib.suppress(FlyteNbError):
+            if not store.info(above).is_dir:
+                return above
+    return None
 
 
 def _bound(zip_bytes: int) -> int:

@@ -37,6 +37,14 @@ def test_a_run_in_a_bucket(flyte2_bucket, bucket, s3):
         fnb.open_run(f"{bucket}/metadata/v2")
 
 
+def test_a_zipped_bucket_with_one_run_opens_it(flyte2_run):
+    bucket = (other := flyte2_run("r1")).parents[4]
+    with pytest.raises(fnb.InvalidArgumentError, match="holds 2 runs"):
+        fnb.open_run(bucket)
+    shutil.rmtree(other)
+    check_the_failed_run(fnb.open_run(shutil.make_archive("theirs", "zip", ".", "bucket")))
+
+
 def test_a_namesake_in_another_domain_is_not_taken_for_it(flyte2_run):
     folder = flyte2_run("r12")
     for results in folder.parents[4].glob(f"??/{RUNS.format('r12')}"):

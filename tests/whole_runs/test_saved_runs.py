@@ -114,6 +114,18 @@ def test_a_colleagues_own_zip_of_an_execution_opens(execution):
     assert values(fnb.open_run("theirs.zip").inputs)["rows"] == 3
 
 
+def test_a_zip_of_several_runs_opens_each_by_its_path(execution):
+    execution("good")
+    shutil.make_archive("both", "zip", execution("a7x9").parent)
+    with pytest.raises(fnb.InvalidArgumentError, match=r"as in both\.zip/a7x9:\n  a7x9\n  good"):
+        fnb.open_run("both.zip")
+    assert fnb.open_run("both.zip/good").status == "succeeded"
+    with pytest.raises(FileNotFoundError, match=r"inside the run .*both\.zip/good$"):
+        fnb.open_run("both.zip/good/n0")
+    with pytest.raises(FileNotFoundError, match=r"both\.zip has no folder best"):
+        fnb.open_run("both.zip/best")
+
+
 @pytest.mark.parametrize("member", ["../out.txt", "a/../../out.txt", "..\\out.txt", "C:/out.txt"])
 def test_a_member_cannot_land_outside_its_folder(member):
     with zipfile.ZipFile("odd.zip", "w") as archive:

@@ -125,7 +125,17 @@ def _sharded_trees(base: str, notes: list[str]) -> list[Folder]:
 
 
 def _is_shard(entry: store.Entry, base: str) -> bool:
-    return entry.is_dir and bool(_SHARD.fullmatch(entry.name)) and entry.uri != base
+    return entry.is_dir and may_be_shard(entry.uri) and entry.uri != base
+
+
+def may_be_shard(uri: str) -> bool:
+    return bool(_SHARD.fullmatch(uris.name_of(uri)))
+
+
+def without_shards(folders: list[str], bases: list[str]) -> list[str]:
+    """Leaves out those that can be shards of these runs."""
+    buckets = {bucket for base in bases for bucket in _possible_buckets(base)}
+    return [uri for uri in folders if not (may_be_shard(uri) and uris.parent_of(uri) in buckets)]
 
 
 def _possible_buckets(base: str) -> list[str]:
@@ -160,7 +170,7 @@ def _list_all(locations: list[str]) -> list[Folder]:
 def base_of_results(uri: str) -> str | None:
     """The run's own folder, if `uri` is where one shard keeps results of it."""
     for shard in _ancestors(uri := uri.rstrip("/")):
-        if _SHARD.fullmatch(uris.name_of(shard)) and shard != uris.host_of(uri):
+        if may_be_shard(shard) and shard != uris.host_of(uri):
             base = uris.parent_of(shard) + uri.removeprefix(shard)
             with contextlib.suppress(FlyteNbError):
                 if store.exists(base):

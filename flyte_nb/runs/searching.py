@@ -1,0 +1,123 @@
+"""Finding the run that a folder is or holds, or saying why there is not just one."""
+
+import contextlib
+from types import ModuleType
+from typing import NamedTuple
+
+from flyte_nb.errors import FlyteNbError, InvalidArgumentError, MissingDataError
+from flyte_nb.runs import archives
+from flyte_nb.runs.sources import flyte1_bucket, flyte2_bucket, saved
+from flyte_nb.runs.sources.folders import INPUTS, natural_order
+from flyte_nb.storage import store, uris
+from flyte_nb.work.threads import concurrently
+
+# Each has `read(uri)`, and a `SIGN`: a file that only its kind of run has.
+LAYOUTS = (saved, flyte1_bucket, flyte2_bucket)
+_SAMPLED = 3
+_REMOTE_FOLDERS, _LOCAL_FOLDERS = 100, 2000
+_LEVELS = 8
+_LISTED = 20
+
+
+class Found(NamedTuple):
+    folder: str
+    layout: ModuleType
+
+
+def layout_of(folder: str) -> ModuleType | None:
+    """By the signs alone. Nothing is listed, for the folder may hold a million runs."""
+
+    def has_sign(layout: ModuleType) -> bool:
+        with contextlib.suppress(FlyteNbError):
+            return store.exists(uris.join(folder, layout.SIGN))
+        return False
+
+    signs = map(has_sign, LAYOUTS) if uris.is_local(folder) else concurrently(has_sign, LAYOUTS)
+    return next((layout for layout, has in zip(LAYOUTS, signs, strict=True) if has), None)
+
+
+def only_run(folder: str, shown: str) -> Found:
+    """`shown` is what errors call the folder."""
+    if layout := layout_of(folder):
+        return Found(folder, layout)
+    runs, is_complete = _search(folder)
+    if len(runs) == 1 and is_complete:
+        return runs[0]
+    if runs:
+        raise _several([run.folder.removeprefix(f"{folder}/") for run in runs], is_complete, shown)
+    if (base := flyte2_bucket.base_of_results(folder)) and _look(base)[0] is flyte2_bucket:
+        return Found(base, flyte2_bucket)
+    raise MissingDataError(
+        f"{shown} holds no run. Looked{'' if is_complete else ', in its first folders,'} for a "
+        f"Flyte 1 execution (<node>/data/{INPUTS}), a Flyte 2 run (<action>/{INPUTS}) and a saved "
+        f"or recorded one ({saved.SIGN}){_advice(folder, shown)}"
+    )
+
+
+def _several(paths: list[str], is_complete: bool, shown: str) -> InvalidArgumentError:
+    paths = sorted(paths, key=natural_order)
+    count = f"{'at least ' * (not is_complete)}{len(paths):,} run{'s' * (len(paths) > 1)}"
+    how = f", as in {uris.name_of(shown)}/{paths[0]}" if archives.is_zip(shown) else ""
+    listed = "".join(f"\n  {path}" for path in paths[:_LISTED]) + "\n  …" * (len(paths) > _LISTED)
+    return InvalidArgumentError(f"{shown} holds {count}; open one of them{how}:{listed}")
+
+
+def _advice(folder: str, shown: str) -> str:
+    for _ in range(_LEVELS):
+        folder, shown = uris.parent_of(folder), uris.parent_of(shown)
+        is_reachable = uris.is_local(folder) or uris.is_under(folder, uris.host_of(folder))
+        if is_reachable and layout_of(folder):
+            return f". It lies inside the run {shown}"
+    return ""
+
+
+def _search(top: str) -> tuple[list[Found], bool]:
+    """The runs at or beneath a folder, and whether all of it was searched."""
+    layout, pending = _look(top)
+    runs = [Found(top, layout)] if layout else []
+    budget, is_too_deep = _LOCAL_FOLDERS if uris.is_local(top) else _REMOTE_FOLDERS, False
+    while pending and budget:
+        batch = _likeliest(pending)[:budget]
+        budget -= len(batch)
+        pending = sorted({*pending} - {*batch})
+        for uri, (layout, beneath) in zip(batch, _look_at_all(batch), strict=True):
+            if layout:
+                runs.append(Found(uri, layout))
+            elif uri.count("/") - top.count("/") < _LEVELS:
+                pending += beneath
+            elif beneath:
+                is_too_deep = True
+        bases = [run.folder for run in runs if run.layout is flyte2_bucket]
+        pending = flyte2_bucket.without_shards(pending, bases)
+    return runs, not (pending or is_too_deep)
+
+
+def _likeliest(folders: list[str]) -> list[str]:
+    """Flyte 2's shards are many, lie at the top, and need no search once a run is found."""
+    deepest = max(uri.count("/") for uri in folders)
+    others = [uri for uri in folders if not flyte2_bucket.may_be_shard(uri)]
+    return others or [uri for uri in folders if uri.count("/") == deepest]
+
+
+def _look_at_all(folders: list[str]) -> list[tuple[ModuleType | None, list[str]]]:
+    def look_if_allowed(folder: str) -> tuple[ModuleType | None, list[str]]:
+        try:
+            layout = layout_of(folder)
+            return (layout, []) if layout else _look(folder)
+        except FlyteNbError:
+            return None, []
+
+    return concurrently(look_if_allowed, folders, at_once=1 if uris.is_local(folders[0]) else 10)
+
+
+def _look(folder: str) -> tuple[ModuleType | None, list[str]]:
+    """The layout of a run that lacks its sign, as a partial copy may; or else the subfolders."""
+    beneath = [e.uri for e in store.list_folder(folder) if e.is_dir and e.name[0] != "."]
+    root_first = sorted(beneath, key=lambda uri: uris.name_of(uri) != flyte2_bucket.ROOT)
+    for child in root_first[:_SAMPLED]:
+        with contextlib.suppress(FlyteNbError):
+            if store.exists(uris.join(child, "data", INPUTS)):
+                return flyte1_bucket, []
+            if flyte2_bucket.may_be_action(child):
+                return flyte2_bucket, []
+    return None, beneath
