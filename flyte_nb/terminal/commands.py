@@ -2,17 +2,15 @@
 
 import argparse
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from flyte_nb.analysis import diffs
-from flyte_nb.errors import MissingDataError
-from flyte_nb.runs import loading, opening
+from flyte_nb.runs import opening
 from flyte_nb.runs.run import Run
-from flyte_nb.runs.sources import clients
-from flyte_nb.storage import access, store, uris
+from flyte_nb.storage import access
 from flyte_nb.terminal import as_json
 from flyte_nb.terminal.main import TROUBLE
+from flyte_nb.terminal.operands import opened
 from flyte_nb.view import outline, sources
 from flyte_nb.view.text import tree_text
 from flyte_nb.view.viewable import Viewable
@@ -25,7 +23,7 @@ class Answer(NamedTuple):
 
 
 def show(options: argparse.Namespace) -> Answer:
-    thing: Any = _opened(options.source)
+    thing: Any = opened(options.source, options.remote)
     if options.action:
         thing = opening.open_run(thing)[options.action]
     root = sources.open_source(thing).root
@@ -48,26 +46,11 @@ def show(options: argparse.Namespace) -> Answer:
 
 def diff(options: argparse.Namespace) -> Answer:
     key = options.key.split(",") if options.key else None
-    sides = _opened(options.a), _opened(options.b)
+    sides = [opened(source, options.remote) for source in (options.a, options.b)]
+    if any(isinstance(side, Run) for side in sides):
+        sides = list(map(opening.open_run, sides))
     report = diffs.diff(*sides, key=key, tolerance=options.tolerance, fetch=options.fetch)
     differ = any(change.kind != "not compared" for change in report.changes)
     return Answer(
         lambda: repr(report), lambda: as_json.diff(report), 1 if differ else TROUBLE * bool(report)
     )
-
-
-def _opened(source: str) -> Run | Path | str:
-    """A run, or else a location. In a notebook, text that names nothing would be a value."""
-    if clients.is_for_a_client(source):
-        return opening.open_run(source)
-    uri = loading.name_location(source)
-    if uris.is_warehouse(uri):
-        return uri
-    if (run := opening.recognise(entry := store.info(uri))) is not None:
-        return run
-    if entry.is_dir and not loading.run_files(uri):
-        try:
-            return opening.open_location(uri)
-        except MissingDataError:
-            pass
-    return Path(uri) if uris.is_local(uri) else uri

@@ -49,7 +49,7 @@ def _parser() -> argparse.ArgumentParser:
         help="show a run, cause first, or a file",
         description="Show a run, cause first; one of its actions; or a literal file or a dataset.",
     )
-    show.add_argument("source", metavar="SOURCE", help="a path or a URI")
+    show.add_argument("source", metavar="SOURCE", help="a path, a URI or a console URL")
     show.add_argument(
         "action", metavar="ACTION", nargs="?", help="an action of the run, as 'n1[2]'"
     )
@@ -70,5 +70,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     diff.add_argument("--fetch", action="store_true", help="also query tables in warehouses")
     for command in (show, diff):
+        command.add_argument(
+            "--remote",
+            choices=["flytekit", "flyte"],
+            help="take runs' names and console URLs to this SDK's configured control plane",
+        )
         command.add_argument("--json", action="store_true", help="print JSON, for scripts")
     return parser

@@ -13,6 +13,7 @@ from support.runs.staging import EXECUTIONS, names, statuses, values
 from support.views import text_shown
 
 import flyte_nb as fnb
+from flyte_nb.terminal.main import main
 
 GOOD, BAD = ["SUCCEEDED"], ["FAILED"]
 
@@ -117,3 +118,12 @@ def test_a_forbidden_node_marks_its_action_alone(remote, admin):
     assert (run["n0"].task, run["n2"].task) == (None, "fish.flaky")
     assert "not yours" in run["n0"].notes[0]
     assert "cause: n1[2]" in text_shown(run)
+
+
+def test_the_terminal_uses_flytekits_own_configuration(admin, monkeypatch, capsys):
+    with serving(admin) as endpoint:
+        monkeypatch.setenv("FLYTE_PLATFORM_URL", endpoint)
+        monkeypatch.setenv("FLYTE_PLATFORM_INSECURE", "true")
+        assert Config.auto().platform.endpoint == endpoint
+        assert main(["show", "flyte://v1/fish/dev/a7x9", "--remote", "flytekit"]) == 0
+    assert "cause: n1[2] (fish.split)" in capsys.readouterr().out

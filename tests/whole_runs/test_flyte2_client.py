@@ -6,12 +6,14 @@ import flyte
 import flyte.remote
 import pytest
 from flyte import _initialize
+from flyte.config import _config
 from support.runs import flyte_tasks
 from support.runs.flyte2_service import Service, serving
 from support.runs.staging import RUNS, by_task, statuses, values
 from support.views import text_shown
 
 import flyte_nb as fnb
+from flyte_nb.terminal.main import main
 
 
 @pytest.fixture
@@ -69,3 +71,14 @@ def test_without_a_client_it_says_how_to_get_one(monkeypatch):
     monkeypatch.setattr(_initialize, "_init_config", None)
     with pytest.raises(fnb.InvalidArgumentError, match="init_from_config"):
         fnb.open_run("r1", remote=flyte)
+
+
+def test_the_terminal_uses_flytes_own_configuration(service, monkeypatch, capsys):
+    monkeypatch.setattr(_initialize, "_init_config", None)
+    monkeypatch.setattr(_config, "get_config_file", _config.get_config_file.__wrapped__)  # uncached
+    Path("config.yaml").write_text(
+        f"admin: {{endpoint: '{service.url.removeprefix('http://')}', insecure: true}}\n"
+        "task: {org: pond, project: fish, domain: dev}"
+    )
+    assert main(["diff", "r1", "r12", "--remote", "flyte"]) == 1
+    assert "failed: ZeroDivisionError" in capsys.readouterr().out

@@ -74,3 +74,14 @@ def test_diff_takes_files_and_tables(command):
         status, report = command("diff", f"a.{suffix}", f"b.{suffix}", "--json")
         assert (status, report["changes"][0]["table"]["values"]) == (1, {"id": 2})
         assert command("diff", f"a.{suffix}", f"b.{suffix}", "--key", "id")[0] == 0
+
+
+def test_a_run_is_compared_only_with_a_run(command, execution):
+    Path("empty").mkdir()
+    status, text = command("diff", execution("good"), "empty")
+    assert (status, "empty holds no run" in text) == (2, True)
+
+
+def test_a_console_url_names_the_option_that_it_needs(command):
+    status, text = command("show", "https://flyte.test/projects/fish/domains/dev/executions/a7x9")
+    assert (status, "add --remote flytekit" in text) == (2, True)

@@ -38,7 +38,9 @@ def read(source: Any, remote: Any) -> Contents:
         client = remote if hasattr(remote, "run_service") else session.get_client()
         config = session.get_init_config()
     except Exception:
-        raise InvalidArgumentError("flyte has no client; call flyte.init_from_config()") from None
+        raise InvalidArgumentError(
+            "flyte has no client; call flyte.init_from_config(), whose file must name an endpoint"
+        ) from None
     if isinstance(source, Address):
         project, domain = source.project or config.project, source.domain or config.domain
         run = RunIdentifier(org=config.org, project=project, domain=domain, name=source.name)
