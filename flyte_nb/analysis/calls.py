@@ -1,15 +1,19 @@
 """Replaying a task in the kernel, on a run's inputs."""
 
+import sys
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from flyte_nb.errors import InvalidArgumentError, TypeTransformerFailedError, entry_point
+from flyte_nb.handles.sdk_engines import FLYTE
 from flyte_nb.runs import signatures
 from flyte_nb.runs.actions import Action
 from flyte_nb.runs.arguments import bind
 from flyte_nb.runs.literals import Literals
 from flyte_nb.runs.loading import load
 from flyte_nb.runs.run import Run
+from flyte_nb.storage import transfer
 from flyte_nb.work.loops import wait_for
 
 
@@ -46,9 +50,18 @@ def prepare(
 
     def run() -> Any:
         __tracebackhide__ = True
-        return wait_for(function(*arguments.args, **arguments.kwargs))
+        with _flytes_storage():
+            return wait_for(function(*arguments.args, **arguments.kwargs))
 
     return run
+
+
+def _flytes_storage() -> AbstractContextManager[None]:
+    """Outside a task, flyte's files and tables have nowhere to write, and some nowhere to read."""
+    contexts = sys.modules.get("flyte._context")
+    if contexts is None or contexts.internal_ctx().has_raw_data:
+        return nullcontext()
+    return FLYTE.storing_in(transfer.scratch_path("replay"))
 
 
 def _inputs_of(source: Any) -> Literals:

@@ -3,6 +3,8 @@
 import abc
 import importlib
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -68,6 +70,11 @@ class _Flyte(Sdk):
     frame_engine = "flyte.io._dataframe.dataframe.DataFrameTransformerEngine"
 
     def call(self, plugin: Any, method: str, *arguments: Any) -> Any:
+        with self.storing_in(store.new_folder()):
+            return wait_for(getattr(plugin, method)(*arguments))
+
+    @contextmanager
+    def storing_in(self, folder: str) -> Iterator[None]:
         """Its files refuse to work before ``flyte.init()``, which a notebook may never call."""
         initialize = _module("flyte._initialize")
         config = initialize._get_init_config() or initialize._InitConfig(root_dir=Path.cwd())
@@ -75,12 +82,12 @@ class _Flyte(Sdk):
             storage = _module("flyte.storage").S3
             theirs = config.storage if isinstance(config.storage, storage) else storage.auto()
             config = replace(config, storage=replace(theirs, **s3))
-        prefix = _module("flyte.models").RawDataPath(path=store.new_folder())
+        prefix = _module("flyte.models").RawDataPath(path=folder)
         with (
             initialize.init_config_context(config),
             _module("flyte._context").internal_ctx().new_raw_data_path(prefix),
         ):
-            return wait_for(getattr(plugin, method)(*arguments))
+            yield
 
     def wrapper(self, frame: Any, uri: str | None) -> Any:
         return _module("flyte.io").DataFrame.wrap_df(frame, uri)
@@ -132,7 +139,8 @@ def _our_s3() -> dict[str, str]:
     return {theirs: stated[ours] for ours, theirs in _S3_SETTINGS.items() if stated.get(ours)}
 
 
-SDKS = (_Flyte(), _Flytekit())
+FLYTE = _Flyte()
+SDKS = (FLYTE, _Flytekit())
 
 
 @dataclass(frozen=True)

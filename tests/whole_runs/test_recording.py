@@ -68,6 +68,20 @@ def test_flytekits_children_are_named_as_on_a_cluster():
     assert [action.inputs.value("x") for action in by_task(run, "invert")] == [1, 2, 2]
 
 
+def test_named_nodes_and_a_failure_handler_are_named_as_on_a_cluster():
+    with pytest.raises(KeyError), fnb.record() as run:
+        flytekit_tasks.guarded(x=2)
+    assert list(run) == ["first", "n1", "n2", "efn0"]
+    assert (run.status, values(run.inputs), names(run.failed)) == ("failed", {"x": 2}, ["n2"])
+    assert run["n2"].error.error.message.endswith("\nKeyError: 2\n")
+
+
+def test_a_task_that_exits_has_failed():
+    with pytest.raises(SystemExit), fnb.record() as run:
+        flytekit_tasks.look_up(x=0)
+    assert run.failed[0].error.error.message.endswith("SystemExit: 3\n")
+
+
 @pytest.mark.parametrize("workflow", [flytekit_tasks.tolerant, flytekit_tasks.legacy])
 def test_both_kinds_of_map_have_elements(workflow):
     with fnb.record() as run:
@@ -122,6 +136,14 @@ def test_flytes_traces_maps_and_cache_hits(run_locally):
     assert by_task(first, "cached")[0].notes == []
     assert "cache" in by_task(second, "cached")[0].notes[0]
     assert [element.task for element in second["a1"].children] == ["fish.invert"] * 2
+
+
+def test_a_replay_can_read_and_write_with_flytes_own_classes(run_locally):
+    with fnb.record() as run:
+        run_locally(flyte_tasks.landing)
+    [weigh] = by_task(run, "weigh")
+    result = fnb.call(flyte_tasks.weigh, weigh)
+    assert (Path(result.path).read_text(), fnb.diff(result, weigh).changes) == ("18", [])
 
 
 def test_a_failure_that_was_caught_is_not_the_cause(run_locally):

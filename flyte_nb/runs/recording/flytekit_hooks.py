@@ -1,4 +1,4 @@
-"""Where flytekit's local runs pass their Literals. Nodes are numbered as a cluster would."""
+"""Where flytekit's local runs pass their Literals. Nodes are named as a cluster would."""
 
 import contextvars
 import functools
@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Unpack
 
+from flyte_nb.runs.recording.flytekit_plans import Plan
 from flyte_nb.runs.recording.patches import Hooks
 from flyte_nb.runs.recording.spans import FROM_CACHE, Span
 from flyte_nb.runs.sources.saved import Facts
@@ -23,15 +24,28 @@ class _Node(Span):
     has_inputs = False
     has_run = False
     elements: "_Elements | None" = None
+    plan: Plan | None = None
 
 
 _current: contextvars.ContextVar[_Node | None] = contextvars.ContextVar("node", default=None)
+# flytekit calls a workflow's failure handler once the workflow is over.
+_due: contextvars.ContextVar[tuple[Any, _Node] | None] = contextvars.ContextVar("due", default=None)
+_HANDLER = "efn0"
+
+
+def _place_of(entity: Any) -> tuple[str, _Node | None]:
+    """The label and the parent of a call."""
+    if (due := _due.get()) and due[0] is entity and sys.exception():
+        _due.set(None)
+        return _HANDLER, due[1]
+    parent = _current.get()
+    planned = parent.plan.name_of(entity) if parent and parent.plan else None
+    return planned or (parent or _Node).child_label, parent
 
 
 @contextmanager
-def _running(label: str | None = None, **facts: Unpack[Facts]) -> Iterator[_Node]:
-    parent = _current.get()
-    node = _Node(label or (parent or _Node).child_label, parent, **facts)
+def _running(label: str, parent: _Node | None, **facts: Unpack[Facts]) -> Iterator[_Node]:
+    node = _Node(label, parent, **facts)
     try:
         with bound(_current, node):
             yield node
@@ -55,7 +69,7 @@ def _outputs(result: Any) -> Document:
 def _task(original: Original, task: Any, ctx: Any, /, **inputs: Any) -> Any:
     __tracebackhide__ = True
     mapped = getattr(task, "_run_task", None)
-    with _running(task=(mapped or task).name) as node:
+    with _running(*_place_of(task), task=(mapped or task).name) as node:
         if getattr(getattr(task, "execution_mode", None), "name", "") == "DYNAMIC":
             node.child_label = "dn{}"
         result = original(task, ctx, **inputs)
@@ -69,15 +83,20 @@ def _task(original: Original, task: Any, ctx: Any, /, **inputs: Any) -> Any:
 
 def _workflow(original: Original, workflow: Any, ctx: Any, /, **inputs: Any) -> Any:
     __tracebackhide__ = True
-    with _running(task=workflow.name, workflow=True) as node:
-        result = original(workflow, ctx, **inputs)
+    with _running(*_place_of(workflow), task=workflow.name, workflow=True) as node:
+        node.plan = Plan(workflow)
+        try:
+            result = original(workflow, ctx, **inputs)
+        except Exception:
+            _due.set(workflow.on_failure and (workflow.on_failure, node))
+            raise
         node.keep("outputs", lambda: _outputs(result))
     return result
 
 
 def _mapped_launch_plan(original: Original, array: Any, ctx: Any, /, **inputs: Any) -> Any:
     __tracebackhide__ = True
-    with _running(task=array.name) as node:
+    with _running(*_place_of(array), task=array.name) as node:
         node.child_label, node.has_inputs = "[{}]", True
         node.note("flytekit makes no Literals of its inputs; its elements have theirs.")
         result = original(array, ctx, **inputs)
@@ -141,7 +160,8 @@ class _Elements:
     def execute(self, /, **inputs: Any) -> Any:
         __tracebackhide__ = True
         index, self._count = self._count, self._count + 1
-        with _running(f"[{index}]", **self._facts | Facts(index=index)) as element:
+        facts = self._facts | Facts(index=index)
+        with _running(f"[{index}]", _current.get(), **facts) as element:
             element.has_inputs = True
             result = self._task.execute(**inputs)
         self._results[index] = element, result

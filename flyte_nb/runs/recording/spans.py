@@ -3,6 +3,7 @@
 Nothing here raises: whatever befalls a recording, the run goes on as it would have.
 """
 
+import ast
 import itertools
 import re
 import traceback
@@ -19,6 +20,7 @@ FROM_CACHE = "Its outputs came from the local cache: it did not run, and nor did
 _MACHINERY = {"flyte", "flytekit", "asyncio", "concurrent", "threading", "contextlib"}
 # flytekit puts this before an exception's own text, once for each task that it passes through.
 _PREAMBLE = re.compile(r"Error encountered while executing '[^'\n]*':\n +")
+_QUOTED_PREAMBLE = re.compile(r"['\"]Error encountered while executing ")
 _USER = 1
 
 journals: list[Journal] = []
@@ -64,13 +66,13 @@ class Span:
 
     def fail(self, error: BaseException, code: str | None = None) -> None:
         self.is_over = True
-        if not isinstance(error, Exception):
+        if not isinstance(error, Exception | SystemExit):
             self.add(phase="interrupted", ended=now())
             return
         self.keep("error", lambda: self._account_for(error, code))
         self.add(status="failed", ended=now())
 
-    def _account_for(self, error: Exception, code: str | None) -> Document:
+    def _account_for(self, error: BaseException, code: str | None) -> Document:
         """Also settles which of its children's failures this one comes from."""
         chain = _chain(error)
         said = " ".join(map(_text, chain))
@@ -95,7 +97,10 @@ class Span:
 
 
 def _text(error: BaseException) -> str:
-    return _PREAMBLE.sub("", str(error))
+    text = str(error)
+    while isinstance(error, KeyError) and _QUOTED_PREAMBLE.match(text):  # its text is a repr
+        text = _PREAMBLE.sub("", ast.literal_eval(text), count=1)
+    return _PREAMBLE.sub("", text)
 
 
 def _chain(error: BaseException | None) -> list[BaseException]:
@@ -106,7 +111,7 @@ def _chain(error: BaseException | None) -> list[BaseException]:
     return chain
 
 
-def _traceback(error: Exception) -> str:
+def _traceback(error: BaseException) -> str:
     """With the user's frames only, unless there are none."""
     report = traceback.TracebackException.from_exception(error)
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
@@ -114,4 +119,7 @@ def _traceback(error: Exception) -> str:
     foreign = [pair for pair in zip(report.stack, packages, strict=False) if pair[1] != "flyte_nb"]
     own = [pair for pair in foreign if pair[1] not in _MACHINERY]
     report.stack[:] = [frame for frame, _ in own or foreign]
-    return _PREAMBLE.sub("", "".join(report.format())).encode(errors="replace").decode()
+    text = "".join(report.format())
+    for link in _chain(error):
+        text = text.replace(str(link), _text(link))
+    return _PREAMBLE.sub("", text).encode(errors="replace").decode()

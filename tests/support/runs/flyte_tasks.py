@@ -7,6 +7,7 @@ from pathlib import Path
 import flyte
 import flyte.report
 import pandas as pd
+from flyte.io import DataFrame, File
 
 env = flyte.TaskEnvironment("fish")
 
@@ -75,3 +76,16 @@ async def careful(x: int) -> int:
 @env.task
 def mapping(xs: list[int]) -> list[float]:
     return list(flyte.map(invert, xs, return_exceptions=False))
+
+
+@env.task
+async def weigh(fish: DataFrame) -> File:
+    table, note = await fish.open(pd.DataFrame).all(), File.new_remote()
+    async with note.open("wb") as stream:
+        await stream.write(b"%d" % table.weight.sum())
+    return note
+
+
+@env.task
+async def landing() -> File:
+    return await weigh(await DataFrame.from_local(await catch(2)))

@@ -1,6 +1,7 @@
 """flytekit's tasks and workflows, for a staged cluster and for local runs."""
 
 import functools
+import sys
 from pathlib import Path
 
 import flytekit
@@ -66,6 +67,16 @@ def cached(x: int) -> int:
     return x + 1
 
 
+@task
+def look_up(x: int) -> int:
+    return {1: 1}[x] if x else sys.exit(3)
+
+
+@task
+def tidy(x: int) -> None:
+    pass
+
+
 @dynamic
 def fan_out(x: int) -> list[float]:
     return [invert(x=x), invert(x=x + 1)]
@@ -96,3 +107,10 @@ def nested(x: int) -> tuple[str, list[float], float]:
     text, many = labelled(text="perch"), fan_out(x=x)
     chosen = conditional("sign").if_(x > 0).then(invert(x=2)).else_().then(invert(x=4))
     return text, many, chosen
+
+
+@workflow(on_failure=tidy)
+def guarded(x: int) -> int:
+    invert(x=1).with_overrides(node_name="first")
+    conditional("sign").if_(x > 0).then(invert(x=2)).else_().then(invert(x=4))
+    return look_up(x=x)
