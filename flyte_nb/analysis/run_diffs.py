@@ -43,7 +43,7 @@ class RunDiff(Diff):
         if self.given:
             leads.append(f"The runs were given different inputs: {self._given_text()}")
         lead, *others = leads or [""]
-        headline = ". ".join(filter(None, [lead, sheet.headline]))
+        headline = f"{lead} ({sheet.headline})" if lead else sheet.headline
         return Sheet(headline, sheet.grids, [*(f"{other}." for other in others), *sheet.notes])
 
     def _given_text(self) -> str:
@@ -170,21 +170,30 @@ def _unmatched(
 ) -> list[Change]:
     matched = {*earlier, *earlier.values()}
     gone, new = ([x for x in run.by_name.values() if x not in matched] for run in (a, b))
-    is_blind = a.has_hashed_names and b.has_hashed_names and not all(x.task for x in (*gone, *new))
-    if not (is_blind and gone and new):
+    if not (gone and new and (obstacle := _obstacle(a, b, [*gone, *new]))):
         return [
             *(Change(action.name, "removed", _summary(action), "") for action in gone),
             *(Change(action.name, "added", "", _summary(action)) for action in new),
         ]
     notes.append(
         f"{counted(len(gone), 'action')} of the first run and {len(new):,} of the second cannot be "
-        "matched: a Flyte 2 name changes with the inputs, and a bucket has no task names. "
-        "Open both runs with remote=flyte."
+        f"matched: {obstacle}"
     )
     return [
         *(Change(x.name, "not compared", _summary(x), "", "no match") for x in gone),
         *(Change(x.name, "not compared", "", _summary(x), "no match") for x in new),
     ]
+
+
+def _obstacle(a: Contents, b: Contents, unmatched: list[Action]) -> str | None:
+    if a.has_hashed_names != b.has_hashed_names:
+        return "Flyte 1 and Flyte 2 name them differently. Compare two of them by diff(a[…], b[…])."
+    if a.has_hashed_names and not all(action.task for action in unmatched):
+        return (
+            "a Flyte 2 name changes with the inputs, and a bucket has no task names. "
+            "Open both runs with remote=flyte."
+        )
+    return None
 
 
 def _summary(action: Action) -> str:

@@ -124,7 +124,8 @@ def show_briefly(node: Node, run: Contents | None, action: Action, part: str) ->
         places = [outline.describe(members[n], (n,)) for n in list(members)[:_VALUES_SHOWN]]
         concurrently(outline.look, list(filter(outline.reads, places))[:_VALUES_READ])
         for line, _, (name,) in places:
-            said = f"{line['type']} " * (line["kind"] != "value") + line["preview"]
+            is_evident = line["kind"] == "value" or line["preview"].startswith(f"{line['type']},")
+            said = line["preview"] if is_evident else f"{line['type']} {line['preview']}"
             facts = line.get("facts", [])
             said += "".join(
                 f", {how} {what}" for how, what in facts if how in (_PRODUCED_BY, _SAME_AS)

@@ -20,7 +20,9 @@ def error_line(error: ErrorDocument | None) -> str:
     if error is None:
         return ""
     said = outline.describe(FailureView(Failure.of(error)), ()).node["preview"]
-    code = "" if said and error.error.code in (said, *_SAYS_NOTHING) else error.error.code
+    code, named = error.error.code, said.partition(":")[0].rpartition(".")[2]
+    if said and code in (said, named, *_SAYS_NOTHING):
+        return said
     return ": ".join(filter(None, [code, said]))
 
 

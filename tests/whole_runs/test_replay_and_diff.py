@@ -84,7 +84,7 @@ def test_random_uris_are_no_difference(execution):
     assert (
         report.changes[1].after == "failed: ZeroDivisionError: integer division or modulo by zero"
     )
-    assert repr(report).startswith("The runs were given different inputs: divisors[2] 3 → 0. 4 d")
+    assert repr(report).startswith("The runs were given different inputs: divisors[2] 3 → 0 (4 d")
     assert fnb.diff(good, bad).changes == report.changes
     assert not fnb.diff(good, good)
 
@@ -112,6 +112,12 @@ def test_hashed_names_without_tasks_are_said_to_be_unmatched(flyte2_run):
     report = fnb.diff(flyte2_run("r1"), flyte2_run("r12"))
     assert [kind for _, kind in changes(report)] == ["changed"] * 2 + ["not compared"] * 6
     assert "3 actions of the first run and 3 of the second cannot be matched" in report.notes[0]
+
+
+def test_actions_of_two_generations_are_said_to_be_unmatched(execution, flyte2_run):
+    report = fnb.diff(execution("good"), flyte2_run("r1"))
+    assert {kind for _, kind in changes(report)} == {"not compared"}
+    assert "Flyte 1 and Flyte 2 name them differently" in report.notes[0]
 
 
 def test_a_replay_is_checked_against_the_recorded_outputs(execution):

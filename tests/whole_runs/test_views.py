@@ -65,6 +65,13 @@ def test_an_input_that_only_equals_an_output_says_no_more_than_that():
     )
 
 
+def test_an_error_is_named_once():
+    error = {"code": "Timeout", "message": "nets.errors.Timeout: too slow"}
+    fnb.save("run/n0/data/inputs.pb", {})
+    fnb.save("run/n0/data/0/error.pb", ErrorDocument(error=error))
+    assert facts(root_shown(fnb.open_run("run")))["error"] == error["message"]
+
+
 def test_a_damaged_cause_is_a_note(execution):
     folder = execution("a7x9")
     (folder / "n1/data/inputs.pb").write_bytes(b"\xff\xff")
