@@ -55,7 +55,7 @@ def ours(endpoint: str) -> dict[str, Work]:
     def begin(path: str) -> None:
         explorers[path] = fnb.explore(f"s3://{path}")
         explorers[path]._repr_mimebundle_()
-        ask(path)
+        assert explorers[path]._opening["detail"]["page"]["rows"]  # it comes with the widget
 
     def pages(path: str) -> None:
         begin(path)
@@ -137,6 +137,7 @@ def duckdb(endpoint: str) -> dict[str, Work]:
     database = connect(
         config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     )
+    database.execute("SET enable_progress_bar = false")
     database.register_filesystem(_s3fs(endpoint))
     return _rival(
         lambda path: database.read_parquet(f"s3://{path}/*.parquet"),

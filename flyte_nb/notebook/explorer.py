@@ -10,7 +10,7 @@ from flyte_nb.errors import InvalidArgumentError, entry_point
 from flyte_nb.notebook.widget import QueryWidget
 from flyte_nb.paths import parse_path
 from flyte_nb.storage import access
-from flyte_nb.tables.layout import listed_once
+from flyte_nb.tables.layout import Listing, listed_once
 from flyte_nb.view import outline
 from flyte_nb.view.literals import LiteralView
 from flyte_nb.view.model import Filter, Node, Sort
@@ -32,7 +32,8 @@ class LiteralExplorer(QueryWidget):
     _opening = traitlets.Dict().tag(sync=True)
 
     def __init__(self, thing: Any, *, fetch: bool = False, _expression: str | None = None) -> None:
-        with listed_once():
+        self._listings: dict[str, Listing] = {}
+        with listed_once(self._listings):
             source = open_source(thing, _expression)
             session = Session(source.root, None if fetch else access.named_by_user, source.origin)
             session.queries_unasked = fetch
@@ -119,7 +120,8 @@ class LiteralExplorer(QueryWidget):
     def _static_view(self) -> Node:
         if self._session is None:
             return Node(name="", path="", kind="value", type="LiteralExplorer", preview="closed")
-        with self._session.working():
+        listings, self._listings = self._listings, {}  # the first display is part of the opening
+        with listed_once(listings), self._session.working():
             return outline.static_view(self._session.root)
 
     def close(self) -> None:

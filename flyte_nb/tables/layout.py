@@ -41,9 +41,9 @@ Listing = tuple[bool, list[Entry]]  # whether it is a folder, and its files
 _listings: ContextVar[dict[str, Listing] | None] = ContextVar("listings", default=None)
 
 
-def listed_once() -> AbstractContextManager[object]:
-    """For one look, which may open a table in a bucket several times."""
-    return bound(_listings, {})
+def listed_once(listings: dict[str, Listing]) -> AbstractContextManager[object]:
+    """For one look, which may open a table in a bucket several times. It fills `listings`."""
+    return bound(_listings, listings)
 
 
 def _listing(uri: str) -> Listing:

@@ -13,7 +13,6 @@ from support.proxy import slow_proxy
 
 import flyte_nb as fnb
 from flyte_nb.storage import ranges
-from flyte_nb.tables import layout
 from flyte_nb.tables.formats import open_table
 from flyte_nb.tables.query.paging import Pager, Sort
 
@@ -80,12 +79,13 @@ def test_a_table_larger_than_the_cache_is_read_whole(bucket, put, monkeypatch):
     assert 0 < cache.currsize <= cache.maxsize
 
 
-def test_one_look_lists_a_table_once(bucket, proxy, put):
+def test_an_explorer_lists_a_table_once_to_open_and_again_for_a_later_display(bucket, proxy, put):
     put(f"{bucket}/t/part-0.parquet", 10)
-    with layout.listed_once():
-        for _ in range(2):
-            Pager(open_table(f"{bucket}/t")).page(["x"], 0, 5)
-    assert len(proxy.traffic().requests) == 2
+    explorer = fnb.explore(f"{bucket}/t")
+    assert "10 rows" in explorer._repr_mimebundle_()["text/plain"]
+    assert sum("t%2F&delimiter=&" in request for request in proxy.traffic().requests) == 1
+    put(f"{bucket}/t/part-1.parquet", 10)
+    assert "20 rows" in explorer._repr_mimebundle_()["text/plain"]
 
 
 def test_an_interrupt_stops_the_requests(bucket, proxy, put, monkeypatch):
