@@ -146,7 +146,12 @@ def _runs(a: Contents, b: Contents, comparison: Comparison) -> RunDiff:
             return pair
 
         pairs = concurrently(compared, matched)
-    parting = next((pair for pair in pairs if pair.parts), None)
+    partings = (
+        pair
+        for pair, action in zip(pairs, matched, strict=True)
+        if pair.parts and not (_was_cut_off(earlier[action], a) or _was_cut_off(action, b))
+    )
+    parting = next(partings, None)
     pairs.sort(key=lambda pair: pair is not parting)
     changes = [change for pair in pairs for change in pair.changes]
     changes += _unmatched(a, b, earlier, comparison.notes)
@@ -156,6 +161,11 @@ def _runs(a: Contents, b: Contents, comparison: Comparison) -> RunDiff:
     given = [c for c in wholes.given if c.kind != "not compared" and c.path != "task"]
     notes = list(dict.fromkeys(comparison.notes))
     return RunDiff(changes, notes, parting.name if parting else None, given)
+
+
+def _was_cut_off(action: Action, run: Contents) -> bool:
+    """A failure stops its neighbours, which is no difference of their own."""
+    return action.status == "unfinished" and bool(run.causes)
 
 
 def _children_first(actions: Sequence[Action], root: Action) -> Iterator[Action]:

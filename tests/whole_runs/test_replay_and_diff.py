@@ -101,6 +101,14 @@ def test_a_diff_leads_with_where_the_runs_first_part():
     ]
 
 
+def test_a_killed_action_is_a_parting_unless_a_failure_stopped_it(execution):
+    good, bad = execution("good"), execution("a7x9")
+    os.remove(bad / "n1/data/0/0/0/outputs.pb")
+    assert fnb.diff(good, bad).parting is None
+    os.remove(bad / "n1/data/0/2/0/error.pb")
+    assert fnb.diff(good, bad).parting == "n1[0]"
+
+
 def test_tolerance_and_unreadable_files_reach_a_runs_diff():
     a, b = chain("a", 1.0), chain("b", 1.001)
     assert not fnb.diff(a, b, tolerance=0.01)
