@@ -140,3 +140,22 @@ def test_a_place_without_just_one_run_says_what_it_holds(execution):
         fnb.open_run(3)
     with pytest.raises(KeyError, match=r"did you mean 'n1\[3\]'"):
         fnb.open_run(folder)["n1[33]"]
+
+
+def test_what_a_desktop_leaves_in_a_copy_changes_nothing(execution):
+    expected = statuses(fnb.open_run(folder := execution("a7x9")))
+    (folder / "n0/data/0/_flytecheckpoints/0").mkdir(parents=True)
+    for beneath in filter(Path.is_dir, list(folder.rglob("*"))):
+        for name in (".DS_Store", "._error.pb", "Thumbs.db", "inputs.pb:Zone.Identifier"):
+            (beneath / name).write_text("litter")
+        (beneath / ".ipynb_checkpoints").mkdir()
+        (beneath / ".ipynb_checkpoints/inputs-checkpoint.pb").touch()
+    assert statuses(fnb.open_run(folder)) == expected
+
+
+def test_a_buckets_folder_markers_change_nothing(execution, bucket, s3):
+    s3.put(str(folder := execution("a7x9")), f"{bucket}/a7x9", recursive=True)
+    for beneath in filter(Path.is_dir, folder.rglob("*")):
+        key = f"{beneath.relative_to(folder.parent)}/"
+        s3.call_s3("put_object", Bucket=bucket.removeprefix("s3://"), Key=key)
+    assert statuses(fnb.open_run(f"{bucket}/a7x9")) == statuses(fnb.open_run(folder))

@@ -72,10 +72,10 @@ def _take_element_stubs(node: Folder) -> int:
             if INPUTS in inner.files and not inner.files[INPUTS].size:
                 begun = index + 1
                 del inner.files[INPUTS]
-                if not (inner.files or inner.folders):
+                if inner.is_bare():
                     del outer.folders[str(attempt)]
-                if not (outer.files or outer.folders):
-                    del node.folders[str(index)]
+        if begun == index + 1 and outer.is_bare():
+            del node.folders[str(index)]
     return begun
 
 
@@ -107,7 +107,8 @@ def _attempt(
         {
             child: beneath
             for child, beneath in folder.folders.items()
-            if INPUTS in beneath.files or beneath.numbered() or beneath.fault
+            if not beneath.is_bare()
+            and (INPUTS in beneath.files or beneath.numbered() or beneath.fault)
         },
     )
     return Action(

@@ -39,8 +39,7 @@ def read(uri: str) -> Contents:
         (
             name
             for name, folder in folders.items()
-            if name not in (ROOT, "inputs")
-            and (results[name] or folder.fault or any(f.endswith(".pb") for f in folder.files))
+            if name not in (ROOT, "inputs") and (results[name] or not folder.is_bare())
         ),
         key=lambda name: (folders[name].written(INPUTS), name),
     )

@@ -25,6 +25,7 @@ from flyte_nb.work.threads import checkpoint, concurrently
 INPUTS, OUTPUTS = "inputs.pb", "outputs.pb"
 _REPORTS = ("deck.html", "report.html")
 _ERROR = re.compile(r"error(-[\w-]+)?\.pb")
+_FLYTES_OWN = re.compile(rf"(inputs|outputs|futures)\.pb|{_ERROR.pattern}|(deck|report)\.html")
 _NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
 _NUMBERED_NODE = re.compile(r"d?n[0-9]")
 _TIMESTAMP_FIELD = 5  # of Flyte 1's ContainerError; Flyte 2's has none
@@ -48,6 +49,11 @@ class Folder:
     def numbered(self) -> dict[int, "Folder"]:
         found = {int(name): sub for name, sub in self.folders.items() if _NUMBER.fullmatch(name)}
         return dict(sorted(found.items()))
+
+    def is_bare(self) -> bool:
+        """Whether it has none of Flyte's files. A copy gathers others, such as ``.DS_Store``."""
+        has_own = self.fault or any(map(_FLYTES_OWN.fullmatch, self.files))
+        return not has_own and all(folder.is_bare() for folder in self.folders.values())
 
     def literals(self, name: str) -> Reader[Literals] | None:
         return functools.partial(read_literals, self._file(name)) if name in self.files else None
