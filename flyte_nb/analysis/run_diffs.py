@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from flyte_nb.analysis.comparing import Comparison
@@ -14,8 +15,10 @@ from flyte_nb.paths import Expression, format_path
 from flyte_nb.runs import loading
 from flyte_nb.runs.actions import Action
 from flyte_nb.runs.literals import Literals
+from flyte_nb.runs.opening import open_run
 from flyte_nb.runs.run import Contents, Run
-from flyte_nb.tree.contents import Fields
+from flyte_nb.tree.contents import Fields, open_node
+from flyte_nb.tree.references import Reference
 from flyte_nb.view.reports import Sheet
 from flyte_nb.view.sources import is_location, run_in
 from flyte_nb.view.tracebacks import error_line
@@ -59,6 +62,10 @@ def diff_runs(a: Any, b: Any, comparison: Comparison) -> Diff | None:
         left, right = (side if isinstance(side, Action | Run) else None for side in (a, b))
     else:
         left, right = run_in(a), run_in(b)
+        if left is None and right is not None:
+            left = _meant_as_run(a, right)
+        elif right is None and left is not None:
+            right = _meant_as_run(b, left)
     if isinstance(left, Run) and isinstance(right, Run):
         return _runs(left._contents, right._contents, comparison)
     if isinstance(left, Action) and isinstance(right, Action):
@@ -71,6 +78,14 @@ def diff_runs(a: Any, b: Any, comparison: Comparison) -> Diff | None:
     action = recorded._contents.whole if isinstance(recorded, Run) else recorded
     assert action is not None
     return _replay(action, result, comparison, is_result_first=left is None)
+
+
+def _meant_as_run(side: Any, other: Run) -> Run | None:
+    """Text or a path beside a run names a run too, unless it can be that run's result."""
+    if not isinstance(side, str | Path) or str(side).endswith(".pb"):
+        return None
+    results = [open_node(literal) for literal in (other.outputs or {}).values()]
+    return None if len(results) == 1 and isinstance(results[0], str | Reference) else open_run(side)
 
 
 @dataclass

@@ -67,7 +67,8 @@ def has_any(uri: str, endings: list[str]) -> bool:
     """Whether a member's path ends in one of these."""
     wanted = tuple(f"/{ending}" for ending in endings)
     with store.open_read(uri) as stream, contextlib.suppress(OSError, *_DAMAGE):
-        return any(f"/{name}".endswith(wanted) for name in zipfile.ZipFile(stream).namelist())
+        names = zipfile.ZipFile(stream).namelist()
+        return any(f"/{name}".replace("\\", "/").endswith(wanted) for name in names)
     return False
 
 

@@ -24,11 +24,10 @@ from flyte_nb.work.threads import concurrently
 def save_run(run: Run, destination: uris.Location) -> Run:
     uri = name_destination(destination).rstrip("/")
     is_zip = archives.is_zip(uri)
-    if store.exists(uri) and store.info(uri).is_dir == is_zip:
-        kind = "folder" if is_zip else "file"
-        raise InvalidArgumentError(
-            f"{uris.redacted(uri)} is a {kind}; name a folder, or a file that ends in .zip"
-        )
+    if not is_zip:
+        writing.check_folder(uri)
+    elif store.exists(uri) and store.info(uri).is_dir:
+        raise InvalidArgumentError(f"{uris.redacted(uri)} is a folder, and is named like a zip")
     if uri == run._location and not is_zip and writing.files_folder_in(uri):
         return run
     in_place = uris.is_local(uri) and not is_zip

@@ -14,9 +14,11 @@ from flyte_nb.errors import (
 )
 from flyte_nb.paths import Steps, format_path
 from flyte_nb.runs import plain_inputs
+from flyte_nb.runs.actions import Action
 from flyte_nb.runs.copying import copy_data_of
 from flyte_nb.runs.literals import Literals
 from flyte_nb.runs.loading import as_literals, name_destination
+from flyte_nb.runs.run import Run
 from flyte_nb.storage import settings, store, uris
 from flyte_nb.tree.contents import walk
 from flyte_nb.tree.data_folders import data_folder_for
@@ -91,6 +93,10 @@ def _check_is_no_table(uri: str) -> None:
 
 
 def _as_document(values: Any) -> Document:
+    if isinstance(values, Run | Action):
+        raise InvalidArgumentError(
+            "a literal file holds a run's or an action's .inputs or .outputs; run.save keeps it all"
+        )
     if (literals := as_literals(values)) is not None:
         return literals._document
     values = local_outputs(values) or values

@@ -8,8 +8,10 @@ import uuid
 from collections.abc import Callable, Iterable
 
 from flyte_nb import limits
-from flyte_nb.errors import FlyteNbError, StorageError
+from flyte_nb.errors import FlyteNbError, InvalidArgumentError, StorageError
 from flyte_nb.paths import Steps, format_path
+from flyte_nb.runs.searching import layout_of
+from flyte_nb.runs.sources import saved
 from flyte_nb.runs.sources.saved import DATA, FILES_FOLDER, OWN_DATA, SIGN, Entry, Header, file_name
 from flyte_nb.storage import resolver, store, transfer, uris
 from flyte_nb.tree.contents import fetch_offloaded
@@ -18,6 +20,8 @@ from flyte_nb.tree.relocation import relocate
 from flyte_nb.wire import binary_form
 from flyte_nb.wire.documents import Document
 from flyte_nb.wire.pb import Literal
+
+_OTHER_ARCHIVES = (".7z", ".bz2", ".gz", ".tar", ".tgz", ".xz", ".zst")
 
 
 class RunFiles:
@@ -78,6 +82,17 @@ class RunFiles:
 
     def discard(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
+
+
+def check_folder(uri: str) -> None:
+    """Whether a run may be written to a folder."""
+    shown = uris.redacted(uri)
+    if uris.suffix_of(uri) in _OTHER_ARCHIVES or (store.exists(uri) and not store.info(uri).is_dir):
+        raise InvalidArgumentError(f"{shown} is a file's name, and a run is a folder or a .zip")
+    if layout_of(uri) not in (None, saved):
+        raise InvalidArgumentError(
+            f"{shown} holds Flyte's own files of a run, which a copy would hide"
+        )
 
 
 def local_files(path: str) -> list[store.Entry]:

@@ -1,6 +1,7 @@
 """Calling a task on an action's inputs, and comparing runs."""
 
 import os
+import shutil
 import traceback
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -107,6 +108,17 @@ def test_a_killed_action_is_a_parting_unless_a_failure_stopped_it(execution):
     assert fnb.diff(good, bad).parting is None
     os.remove(bad / "n1/data/0/2/0/error.pb")
     assert fnb.diff(good, bad).parting == "n1[0]"
+
+
+def test_text_beside_a_run_names_a_run_unless_it_can_be_its_result():
+    run = chain("a", 1)
+    chain("partial", 1)
+    shutil.rmtree("partial/start-node")
+    assert changes(fnb.diff(run, "partial")) == [("inputs", "not compared")]
+    with pytest.raises(FileNotFoundError, match="yesterdy"):
+        fnb.diff("yesterdy", run)
+    fnb.save("a/end-node/data/0/outputs.pb", {"o0": "landed"})
+    assert not fnb.diff("landed", fnb.open_run("a"))
 
 
 def test_tolerance_and_unreadable_files_reach_a_runs_diff():

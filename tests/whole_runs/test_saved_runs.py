@@ -97,6 +97,19 @@ def test_saving_replaces_an_earlier_run_and_nothing_else(execution):
         saved.save("bug/notes.txt")
 
 
+def test_a_destination_that_cannot_be_meant_is_refused(execution):
+    run = fnb.open_run(folder := execution("a7x9"))
+    with pytest.raises(fnb.InvalidArgumentError, match=r"a folder or a \.zip"):
+        run.save("bug.tar.gz")
+    with pytest.raises(fnb.InvalidArgumentError, match="a copy would hide"):
+        run.save(folder)
+    with pytest.raises(fnb.InvalidArgumentError, match="a copy would hide"), fnb.record(folder):
+        pass
+    with pytest.raises(fnb.InvalidArgumentError, match=r"run\.save keeps it all"):
+        fnb.save("bug.zip", run)
+    assert os.listdir() == ["runs"]
+
+
 @pytest.mark.parametrize("name", ["bug", "bug.zip"])
 def test_a_run_is_saved_to_a_bucket(execution, bucket, name):
     run = fnb.open_run(execution("nested"))
@@ -112,6 +125,16 @@ def test_a_colleagues_own_zip_of_an_execution_opens(execution):
     with zipfile.ZipFile("theirs.zip", "a") as archive:
         archive.writestr("__MACOSX/a7x9/._n0", b"")
     assert values(fnb.open_run("theirs.zip").inputs)["rows"] == 3
+
+
+def test_a_zip_with_windows_separators_is_recognised(execution):
+    folder = execution("a7x9")
+    with zipfile.ZipFile("theirs.zip", "w") as archive:
+        for file in folder.rglob("*.pb"):
+            member = zipfile.ZipInfo("\\".join(file.relative_to(folder).parts))
+            member.create_system = 0
+            archive.writestr(member, file.read_bytes())
+    assert fnb.explore("theirs.zip").value().status == "failed"
 
 
 def test_a_zip_of_several_runs_opens_each_by_its_path(execution):

@@ -30,6 +30,8 @@ def record(folder: uris.Location | None = None) -> Iterator[Run]:
     uri = store.new_folder() if folder is None else name_destination(folder).rstrip("/")
     if archives.is_zip(uri):
         raise InvalidArgumentError("a recording is a folder; afterwards, run.save makes a .zip")
+    if folder is not None:
+        writing.check_folder(uri)
     began = f"recorded {dt.datetime.now(dt.UTC):%Y-%m-%d %H:%M:%S} UTC"
     is_local = uris.is_local(uri)  # only a local index can be added to
     earlier = writing.files_folder_in(uri) if is_local else None
