@@ -12,7 +12,7 @@ from flyte_nb.work.threads import bound, start_thread
 T = TypeVar("T")
 
 SECONDS = 4.0
-# A store that is slow but alive may take the view past its deadline.
+# A store that is slow but alive takes the view past its deadline, until it is this long silent.
 _GRACE_SECONDS = 2.0
 
 
@@ -45,13 +45,18 @@ def awaited(request: Callable[[], T]) -> T:
 
     def ask() -> None:
         try:
-            answer.set_result(request())
+            result = request()
+            patience.deadline = max(patience.deadline, time.monotonic() + _GRACE_SECONDS)
+            answer.set_result(result)
         except BaseException as failure:
             answer.set_exception(failure)
 
     start_thread(ask)
-    seconds = max(patience.deadline - time.monotonic(), _GRACE_SECONDS)
-    if not wait([answer], seconds).done:
-        patience.is_spent = True
-        raise TimeoutError(f"no answer after {seconds:.0f} s")
+    sent = time.monotonic()
+    while not answer.done():
+        waited = time.monotonic() - sent
+        if waited >= (seconds := max(patience.deadline - sent, _GRACE_SECONDS)):
+            patience.is_spent = True
+            raise TimeoutError(f"no answer after {seconds:.0f} s")
+        wait([answer], seconds - waited)
     return answer.result()

@@ -15,6 +15,7 @@ _S3_VARIABLES = {
 }
 # A notebook user would rather hear of a dead endpoint than wait out botocore's patience.
 _S3_CLIENT = {"connect_timeout": 5, "retries": {"max_attempts": 1}, "max_pool_connections": 64}
+_S3_CLIENT["user_agent"] = "flyte-nb"  # botocore would spell out its own twice for each request
 
 _TAKE_NO_FLAT_OPTIONS = ("file", "local", "memory", "https", *uris.WAREHOUSES)
 _OPTION_NAMES = {

@@ -1,6 +1,8 @@
 """A store that accepts a connection and never answers."""
 
 import socket
+import time
+import types
 
 import pandas as pd
 import pytest
@@ -26,3 +28,19 @@ def test_a_view_gives_up_and_names_what_it_could_not_reach(protocol, monkeypatch
     assert f"cannot read {far}/a.txt: no answer after" in shown
     assert f"cannot read {far}/b.txt: not tried" in shown
     assert "1 row × 1 column" in shown
+
+
+def test_a_request_that_waits_behind_others_is_not_given_up_while_they_are_answered(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(patience, "time", types.SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(patience, "SECONDS", 0.01)
+    monkeypatch.setattr(patience, "_GRACE_SECONDS", 0.01)
+
+    def last_in_the_queue():
+        for _ in range(5):
+            patience.awaited(lambda: time.sleep(0.02))
+            clock[0] += 0.004
+        return "rows"
+
+    with patience.limited():
+        assert patience.awaited(last_in_the_queue) == "rows"
