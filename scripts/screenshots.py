@@ -21,7 +21,8 @@ IN_THE_MANUAL = {
     "resolver": "dark",
     "viewer": "dark",
 }
-WIDTH = 1240
+WIDTH, HEIGHT = 1240, 900
+OWN_WIDTHS = {"run": 960, "previews": 960, "resolver": 1100}  # or much of them would be empty
 THEMES = ("light", "dark")
 
 SET_UP = """\
@@ -63,13 +64,13 @@ error = ErrorDocument(error={"code": "USER:Unknown", "message": TRACEBACK, "orig
 stored = {"o0": outputs["trips"]}
 for name, values in {
     "start-node/data/0/outputs.pb": {"year": 2030},
-    "n0/data/inputs.pb": {"year": 2030},
-    "n0/data/0/outputs.pb": stored,
-    "n1/data/inputs.pb": {"trips": stored["o0"]},
-    "n1/data/0/outputs.pb": {"o0": 0.2},
-    "n2/data/inputs.pb": {"trips": stored["o0"], "config": config},
-    "n2/data/0/error.pb": error,
-    "n2/data/1/error.pb": error,
+    "load/data/inputs.pb": {"year": 2030},
+    "load/data/0/outputs.pb": stored,
+    "profile/data/inputs.pb": {"trips": stored["o0"]},
+    "profile/data/0/outputs.pb": {"o0": 0.2},
+    "train/data/inputs.pb": {"trips": stored["o0"], "config": config},
+    "train/data/0/error.pb": error,
+    "train/data/1/error.pb": error,
 }.items():
     fnb.save(f"memory://bucket/bikes-dev-f7a2/{name}", values)
 
@@ -90,18 +91,21 @@ CELLS = {
     "run": 'run = fnb.open_run("memory://bucket/bikes-dev-f7a2")\nrun',
     "explored-run": "fnb.explore(run)",
     "resolver": "%flyte_resolver",
-    "previews": 'fnb.load({name: outputs[name] for name in ["loss", "array", "folder"]})',
+    "previews": 'fnb.load({name: outputs[name] for name in ["loss", "array"]})',
     "literals": "outputs",
     **{f"inline-{kind}": f"outputs[{kind!r}]" for kind in KINDS},
 }
 
 
 class Tour:
-    def __init__(self, lab: Lab, folder: Path) -> None:
-        self.lab, self.folder, self.takes_all = lab, folder, folder != IMAGES
+    def __init__(self, lab: Lab, folder: Path, width: int) -> None:
+        self.lab, self.folder, self.width = lab, folder, width
+        self.takes_all = folder != IMAGES
 
     def take(self, name: str, theme: str, element: Locator | Page) -> None:
         if self.takes_all or IN_THE_MANUAL.get(name) == theme:
+            width = self.width if self.takes_all else OWN_WIDTHS.get(name, self.width)
+            self.lab.page.set_viewport_size({"width": width, "height": HEIGHT})
             self.lab.page.mouse.move(0, 0)
             expect(self.lab.page.locator('.fnb [aria-busy="true"]')).to_have_count(0)
             expect(self.lab.page.locator(".fnb-caption:visible", has_text="…")).to_have_count(0)
@@ -118,7 +122,7 @@ class Tour:
         explorer = lab.output(1).locator(".fnb-explorer")
         for theme in THEMES:
             lab.set_theme(theme.title())
-            for kind in KINDS if self.takes_all else ():
+            for kind in KINDS if self.takes_all else ["log"]:  # leaving a table clears its query
                 explorer.get_by_role("tree").get_by_title(kind, exact=True).first.click()
                 expect(explorer.locator(".fnb-title .fnb-name")).to_have_text(kind)
                 self.take(f"explored-{kind}", theme, explorer)
@@ -126,6 +130,7 @@ class Tour:
             explorer.get_by_role("button", name="Old Town").click()
             explorer.get_by_role("grid").get_by_title("km", exact=True).dblclick()
             self.cells("", theme)
+            lab.page.set_viewport_size({"width": self.width, "height": HEIGHT})
 
     def reopened(self) -> None:
         self.lab.command("docmanager:save")
@@ -155,11 +160,12 @@ def main() -> None:
     os.environ["PYTHONPATH"] = str(Path(__file__).parent.parent.resolve() / "tests")  # the kernel's
     folder = Path(sys.argv[1]) if sys.argv[1:] else IMAGES
     width = int(sys.argv[2]) if sys.argv[2:] else WIDTH
+    folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="demo") as scratch:
         root, home = Path(scratch, "run"), Path(scratch)
         root.mkdir()
         with jupyter_server(root, home) as server, chromium() as browser:
-            tour = Tour(Lab(browser, server, width, 900), folder)
+            tour = Tour(Lab(browser, server, width, HEIGHT), folder, width)
             tour.notebook()
             if tour.takes_all:
                 tour.reopened()

@@ -22,7 +22,7 @@ function naturalWidth(column: Column, page: Page): number {
   const cells = index < 0 ? [] : page.rows.map((row) => row[index]);
   const texts = [`${column.name}     `, column.min, column.max, ...cells];
   const longest = Math.max(...texts.map((text) => text?.length ?? 0));
-  const least = column.kind === "number" || column.kind === "bool" ? 116 : 146; // for its summary
+  const least = column.kind === "number" || column.kind === "bool" ? 116 : 156; // for its summary
   return Math.round(Math.min(Math.max(longest * CHARACTER_WIDTH + 20, least), 300));
 }
 

@@ -41,5 +41,5 @@ function rounded(text: string): string {
   const short = Number(Number(text).toPrecision(3));
   const isPlain = Math.abs(short) >= 1e-3 && Math.abs(short) < 1e6;
   const spelled = isPlain || !short ? String(short) : short.toExponential().replace("e+", "e");
-  return short === Number(text) && Math.abs(short) < 2 ** 53 ? spelled : `≈${spelled}`;
+  return short === Number(text) && Math.abs(short) < 2 ** 53 ? spelled : `≈ ${spelled}`;
 }

@@ -16,10 +16,13 @@ from support.jupyter import (
     item,
     notebook_showing,
     open_without_kernel,
+    serious_faults,
 )
 from support.views import MARKUP
 
 import flyte_nb as fnb
+
+STORED = Path(__file__).parents[1] / "project/stored"  # never to be written again
 
 
 def test_a_double_click_opens_a_grid_over_all_rows_with_no_kernel(lab):
@@ -151,11 +154,42 @@ def test_a_reopened_notebook_is_useful_with_no_kernel(lab, trusted):
 
 
 def test_an_output_saved_by_format_version_1_is_drawn(lab):
-    bundle = json.loads((Path(__file__).parents[1] / "project/stored/v1/output.json").read_text())
+    bundle = json.loads((STORED / "v1/output.json").read_text())
     nbformat.write(notebook_showing(bundle), lab.server.root / "old.ipynb")
     saved = open_without_kernel(lab, "old.ipynb")
     expect(item(saved, "optimiser")).to_be_visible()
     expect(saved.get_by_role("cell", name="007", exact=True).first).to_be_visible()
+
+
+def test_stored_previews_and_runs_are_drawn_and_pass_axe_in_both_themes(lab):
+    bundles = json.loads((STORED / "saved_views/outputs.json").read_text())
+    nbformat.write(notebook_showing(*bundles.values()), lab.server.root / "previews.ipynb")
+    views = open_without_kernel(lab, "previews.ipynb")
+    expect(views).to_have_count(len(bundles))
+    saved = dict(zip(bundles, views.all(), strict=True))
+    for name, text in {
+        "array": "float32 (6, 120, 160)",
+        "checkpoint": "model.1.running_mean",
+        "pipeline": "C=0.25",
+        "table": "Harbour",
+        "json": "s3://bucket/raw",
+        "log": "step 20000",
+        "report": "forest 0.41",
+        "trials": "optimiser.lr",
+        "resolver": "differs by a trailing slash",
+    }.items():
+        expect(saved[name]).to_contain_text(text)
+    for name, width in (("array", 80), ("image", 320), ("folder", 128)):
+        expect(saved[name].locator("img").first).to_have_js_property("naturalWidth", width)
+    for name, mark in (("array", "area"), ("loss", "curve"), ("loss", "gaps")):
+        expect(saved[name].locator(f".fnb-{mark}")).to_be_visible()
+    expect(saved["importance"].locator(".fnb-bars div")).to_have_count(5)
+    expect(saved["run"].locator("pre .fnb-error")).to_have_text(
+        "ValueError: the target contains NaN"
+    )
+    for theme in ("Dark", "Light"):
+        lab.set_theme(theme)
+        assert serious_faults(lab.output(0)) == []
 
 
 def test_nbconvert_keeps_the_static_view(server):
@@ -175,8 +209,19 @@ def test_notebook_7_opens_files_and_draws_widgets(lab):
     item(viewer, "table").click()
     expect(cell(viewer, 0, 0)).to_have_text(str(2**62))
 
-    lab.server.write_notebook("seven.ipynb", f"{SET_UP}\n%flyte_explore outputs.pb")
+    lab.server.write_notebook(
+        "seven.ipynb", f"{SET_UP}\n%flyte_explore outputs.pb", "%flyte_resolver"
+    )
     page.goto(lab.server.address("notebooks/seven.ipynb"))
     page.wait_for_function(KERNEL_IS_IDLE)
     page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => {})")
     expect(item(page.locator(".fnb-explorer"), "config")).to_be_visible()
+    item(page, "config").click()
+    page.keyboard.type("xdd")
+    page.get_by_label("URI", exact=True).fill("flyte://data/a")
+    page.get_by_label("Target", exact=True).fill("outputs.pb")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("table", name="Mappings")).to_contain_text("exists")
+    expect(page.locator(".fnb-title")).to_contain_text("config")
+    page.close()
+    opened.value.close()

@@ -102,7 +102,7 @@ def test_dragging_clicking_sorting_and_searching_reach_python(lab, opened):
     expect(axis).to_have_text(["0", "1199"])
     bins.nth(1).hover()
     expect(axis).to_have_text(["100", "200"])
-    expect(header(opened, "station")).to_contain_text("0% null · 2 distinct")
+    expect(header(opened, "note")).to_contain_text("0% null · 1,200 distinct")
     bins.nth(0).drag_to(bins.nth(2))
     expect(opened.locator(".fnb-footer")).to_contain_text("300 rows of 1,200")
     header(opened, "station").get_by_role("button", name="Harbour").click()

@@ -1,16 +1,21 @@
 """The resolver map in a real JupyterLab."""
 
 import json
-import uuid
 
 import pytest
 from support.jupyter import SET_UP, expect, serious_faults
 
 
+@pytest.fixture(scope="module")
+def shown(lab):
+    lab.run_notebook("resolver.ipynb", SET_UP, "%flyte_resolver")
+    return lab.output(1).locator(".fnb-resolver")
+
+
 @pytest.fixture
-def widget(lab):
-    lab.run_notebook(f"{uuid.uuid4().hex}.ipynb", SET_UP, "%flyte_resolver")
-    shown = lab.output(1).locator(".fnb-resolver")
+def widget(lab, shown):
+    expect(shown).to_be_visible()
+    lab.execute("fnb.RemoteFSPathResolver.clear()")
     expect(shown).to_contain_text("No mappings yet")
     return shown
 
@@ -78,11 +83,12 @@ def test_a_slip_is_told_beside_its_field_and_a_move_is_mended_in_one_click(lab, 
 
 
 def test_after_a_restart_it_says_that_it_is_no_longer_live(lab, widget):
+    """It comes last, since the others share this kernel."""
     lab.execute("fnb.RemoteFSPathResolver.add_mapping('flyte://data/a', 'outputs.pb')")
     expect(mapping(widget, "flyte://data/a")).to_contain_text("exists")
     lab.page.evaluate(
         "jupyterapp.shell.currentWidget.sessionContext.restartKernel().then(() => {})"
     )
-    expect(widget.get_by_role("alert")).to_contain_text("No longer live")
+    expect(widget.locator(".fnb-notice")).to_contain_text("No longer live")
     expect(mapping(widget, "flyte://data/a")).to_contain_text("exists when last seen")
     expect(widget.get_by_role("button", name="Add")).to_be_disabled()

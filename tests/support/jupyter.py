@@ -187,9 +187,9 @@ def double_click(lab, name):
     return lab.page.locator(".fnb-file")
 
 
-def notebook_showing(bundle):
-    output = nbformat.v4.new_output("display_data", json.loads(json.dumps(bundle)))
-    return nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("", outputs=[output])])
+def notebook_showing(*bundles):
+    outputs = [nbformat.v4.new_output("display_data", b) for b in json.loads(json.dumps(bundles))]
+    return nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("", outputs=outputs)])
 
 
 def open_without_kernel(lab, name):

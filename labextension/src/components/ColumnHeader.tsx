@@ -25,6 +25,7 @@ export function ColumnHeader({ source, path, placed, query, ...on }: Props) {
   const others = filters.filter((rule) => rule.column !== column.name);
   const request = { op: "summary", path, column: column.name, filters: others, search } as const;
   const { value, latest: summary, error } = useQuery<Summary>(source, request, true);
+  const { distinct = 0, top = [] } = value ?? {};
   const rank = sort.findIndex((rule) => rule.column === column.name);
 
   function resize(start: PointerEvent) {
@@ -74,7 +75,7 @@ export function ColumnHeader({ source, path, placed, query, ...on }: Props) {
       <div class="fnb-caption" title={error ?? (value && inFull(value))}>
         {value?.sampled && "sampled · "}
         {value ? `${share(value.nulls, value.rows)} null` : error ? "no summary" : "…"}
-        {value?.distinct !== undefined && ` · ${count(value.distinct)} distinct`}
+        {distinct > top.length && ` · ${count(distinct)} distinct`}
       </div>
       <div class="fnb-resize" onPointerDown={resize} />
     </>
