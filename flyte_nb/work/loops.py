@@ -27,7 +27,7 @@ _callers_loop: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = contex
 )
 
 
-def _in_thread(work: Callable[[], T]) -> Future[T]:
+def in_thread(work: Callable[[], T]) -> Future[T]:
     from concurrent.futures import Future
 
     # A thread of its own, not a pool's: plug-ins re-enter the engine to any depth.
@@ -48,7 +48,7 @@ async def off_loop(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) 
     import asyncio
 
     with bound(_callers_loop, asyncio.get_running_loop()), stoppable():
-        return await asyncio.wrap_future(_in_thread(lambda: function(*args, **kwargs)))
+        return await asyncio.wrap_future(in_thread(lambda: function(*args, **kwargs)))
 
 
 def asynchronous(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
@@ -87,7 +87,7 @@ def wait_for(result: Any) -> Any:
 
     if _is_on_a_loop():
         with blocking(), stoppable():
-            return _in_thread(lambda: asyncio.run(awaited())).result()
+            return in_thread(lambda: asyncio.run(awaited())).result()
     if loop := _callers_loop.get():
         return asyncio.run_coroutine_threadsafe(awaited(), loop).result()
     return asyncio.run(awaited())
@@ -107,7 +107,7 @@ def iterate_blocking(items: AsyncIterator[T]) -> Iterator[T]:
     done: Any = object()
 
     def run(step: Awaitable[Any]) -> Any:
-        return _in_thread(lambda: loop.run_until_complete(step)).result()
+        return in_thread(lambda: loop.run_until_complete(step)).result()
 
     try:
         while (item := run(anext(items, done))) is not done:

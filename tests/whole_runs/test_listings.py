@@ -1,5 +1,8 @@
 """Listing a run's files in S3, by either client."""
 
+import signal
+import threading
+
 import pytest
 from support.proxy import slow_proxy
 from support.s3 import KEY, SECRET
@@ -44,3 +47,19 @@ def test_what_obstore_refuses_is_left_to_s3fs(bucket, s3, monkeypatch):
         list_files(f"{bucket}-gone/run")
     fill(s3, folder := f"{bucket}/run")
     assert sizes(folder) == dict.fromkeys(NAMES, 3)
+
+
+def test_an_interrupt_does_not_wait_for_the_server(bucket, s3_endpoint):
+    def interrupt_once_asked():
+        while not proxy.traffic().requests:
+            pass
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    def list_until_interrupted():
+        threading.Thread(target=interrupt_once_asked, daemon=True).start()
+        list_files(f"{bucket}/run")
+
+    with slow_proxy(s3_endpoint, delay=3600) as proxy:
+        fnb.configure(storage_options={"endpoint_url": proxy.url, "key": KEY, "secret": SECRET})
+        with pytest.raises(KeyboardInterrupt):
+            list_until_interrupted()

@@ -3,13 +3,16 @@
 import datetime as dt
 import functools
 import re
+import threading
 import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from flyte_nb.storage import uris
 from flyte_nb.storage.backends import FileSystem, read_with
+from flyte_nb.work.loops import in_thread
 from flyte_nb.work.progress import progress
+from flyte_nb.work.threads import stoppable
 
 _TIME_KEYS = ("LastModified", "mtime", "last_modified", "created")
 _PLAIN_KEY = re.compile(r"[\w.=/-]+", re.ASCII)  # obstore may escape any other
@@ -37,11 +40,19 @@ def _list(fs: FileSystem, path: str, advance: Callable[[int], None]) -> Listing:
         return _beneath(path, fs.find(path, detail=True))
     if fs not in _unsuited and _PLAIN_KEY.fullmatch(key) and not fs.s3.meta.config.proxies:
         try:
-            return _list_natively(fs, bucket, key, advance)
+            return _interruptibly(lambda: _list_natively(fs, bucket, key, advance))
         except Exception:  # s3fs knows more setups, and its errors are the ones that we explain
             _unsuited.add(fs)
     # Asked in this way, s3fs takes an empty answer for an answer, and sends no more requests.
     return _beneath(path, fs.find(bucket, prefix=f"{key}/", detail=True))
+
+
+def _interruptibly(work: Callable[[], Listing]) -> Listing:
+    """An interrupt cannot reach the main thread while it waits in native code."""
+    if threading.current_thread() is not threading.main_thread():
+        return work()
+    with stoppable():
+        return in_thread(work).result()
 
 
 def _beneath(path: str, found: dict[str, dict[str, Any]]) -> Listing:
