@@ -114,7 +114,8 @@ class StoredTable:
             self.check_unchanged()
 
     def warn_of_doubts(self) -> None:
-        for doubt in (doubt for part in self.parts for doubt in part.doubts):
+        found = self._each(lambda part: part.doubts, self.parts)
+        for doubt in dict.fromkeys(doubt for doubts in found for doubt in doubts):
             warn_caller(f"{uris.redacted(self.uri)}: {doubt}", LossyConversionWarning)
 
     @property

@@ -12,8 +12,10 @@ from pyspark.sql import types as spark
 
 from flyte_nb.errors import LossyConversionWarning, UnreadableDataError, warn_caller
 from flyte_nb.tables import arrow_types
+from flyte_nb.tables.cell_text import period_frequency
 from flyte_nb.tables.formats.parquet.file import ParquetFile
 from flyte_nb.tables.projection import Columns, column_paths
+from flyte_nb.tables.query.shown import is_json
 from flyte_nb.tables.stored import StoredTable
 
 _SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
@@ -54,6 +56,7 @@ def reading_of(table: StoredTable, parts: Sequence[ParquetFile], columns: Column
     """Warns of what Spark does not keep."""
     plans = {name: _column_plan(table, parts, name) for name in table.check_columns(columns)}
     losses = [f"column {name!r}: {loss}" for name in plans for loss in plans[name].losses]
+    losses += [f"column {n!r}: {loss}" for n in plans if (loss := _pandas_loss(table, n))]
     if losses := [*dict.fromkeys(losses), *(_index_losses(table) if columns is None else ())]:
         warn_caller("\n".join(losses), LossyConversionWarning)
     paths = {".".join(path): path for path in column_paths(table.schema)}
@@ -66,6 +69,14 @@ def reading_of(table: StoredTable, parts: Sequence[ParquetFile], columns: Column
         selected.append(column.alias(name))
     fields = [spark.StructField(name, plan.stored) for name, plan in plans.items()]
     return Reading(spark.StructType(fields), selected)
+
+
+def _pandas_loss(table: StoredTable, name: str) -> str | None:
+    if period_frequency(table.schema.field(name)):
+        return "Spark has no periods, so it gets their numbers since 1970; use to_timestamp()"
+    if is_json(table.hints.get("pandas", {}).get("recipes", {}).get(name, {})):
+        return "Spark has no type for these Python objects, so it gets them as JSON text"
+    return None
 
 
 def _index_losses(table: StoredTable) -> Iterator[str]:

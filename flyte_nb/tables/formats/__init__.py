@@ -80,7 +80,7 @@ def open_table(
     if not found and uris.suffix_of(files.data[0].name):
         raise UnreadableDataError(
             f"{uris.redacted(files.data[0].uri)} is not Parquet or any other table that its name "
-            "tells; if it is CSV, pass file_format='csv'"
+            "tells; if it is text, pass file_format='csv' or 'jsonl'"
         )
     table = (found or PARQUET).open(files, read_options or {}, glance=glance)
     if files.is_dir and (written := table.hints.get("parts", 0)) > len(table.parts):

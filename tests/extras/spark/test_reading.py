@@ -174,3 +174,22 @@ def test_no_session_is_started(monkeypatch):
     monkeypatch.setattr(SparkSession, "_instantiatedSession", None)
     with pytest.raises(ValueError, match="no Spark session"):
         in_spark(pa.table({"n": [1]}))
+
+
+@pytest.mark.parametrize(
+    ("cells", "told"),
+    [(pd.period_range("2030", periods=2, freq="M"), "no periods"), ([1, "x"], "as JSON text")],
+)
+def test_what_only_pandas_has_is_told(cells, told):
+    with pytest.warns(fnb.LossyConversionWarning, match=f"'c'.*{told}"):
+        in_spark(pd.DataFrame({"c": cells}))
+
+
+def test_old_days_in_sparks_legacy_calendar_are_told(spark, tmp_path):
+    days = spark.sql("SELECT date'1500-01-01' AS old, date'2030-01-01' AS new")
+    spark.conf.set(setting := "spark.sql.parquet.datetimeRebaseModeInWrite", "LEGACY")
+    days.write.parquet(str(tmp_path / "t"))
+    spark.conf.unset(setting)
+    with pytest.warns(fnb.LossyConversionWarning, match="'old' in its legacy calendar") as told:
+        fnb.DataFrame(uri="t").open(pa.Table).all_sync()
+    assert len(told) == 1

@@ -62,8 +62,18 @@ class ParquetFile(Part):
         kept = {key: value for key, value in (schema.metadata or {}).items() if key != _HINTS_KEY}
         return schema.with_metadata(kept) if kept else schema.remove_metadata()
 
+    @property
+    def doubts(self) -> Sequence[str]:
+        return [
+            f"Spark wrote the days before 1582 in column {name!r} in its legacy calendar, "
+            "so outside Spark they are off by some days."
+            for name in footers.julian_columns(self.footer, self.schema)
+        ]
+
     def facts(self, names: Sequence[str]) -> Facts:
-        return footers.facts_of(self.footer, self.schema, self._leaves_of(names))
+        facts = footers.facts_of(self.footer, self.schema, self._leaves_of(names))
+        facts.notes += self.doubts
+        return facts
 
     def is_small(self, group: int) -> bool:
         return bool(self.footer.row_group(group).total_byte_size <= GROUP_BYTES)
