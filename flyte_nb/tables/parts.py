@@ -62,6 +62,11 @@ class Part(abc.ABC):
         return ()
 
     @property
+    def is_open(self) -> bool:
+        """Whether it can be described without asking the store."""
+        return False
+
+    @property
     def group_count(self) -> int:
         return len(self.group_rows)
 

@@ -98,6 +98,11 @@ class StoredTable:
     def _each(self, read: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return (concurrently if uris.is_local(self.uri) else ranges.at_once)(read, items)
 
+    def _ask(self, question: Callable[[Part], R], parts: Sequence[Part]) -> list[R]:
+        """Threads would cost more than answers that are at hand."""
+        is_at_hand = all(part.is_open for part in parts)
+        return list(map(question, parts)) if is_at_hand else self._each(question, parts)
+
     def check_unchanged(self) -> None:
         """For a reader that comes back later: raises if this is no longer what is stored."""
         if self.files:
@@ -114,7 +119,7 @@ class StoredTable:
             self.check_unchanged()
 
     def warn_of_doubts(self) -> None:
-        found = self._each(lambda part: part.doubts, self.parts)
+        found = self._ask(lambda part: part.doubts, self.parts)
         for doubt in dict.fromkeys(doubt for doubts in found for doubt in doubts):
             warn_caller(f"{uris.redacted(self.uri)}: {doubt}", LossyConversionWarning)
 
@@ -130,7 +135,7 @@ class StoredTable:
     def schema(self) -> pa.Schema:
         if self.stated is not None:
             return self.stated
-        schemas = self._each(lambda part: part.schema, self.seen)
+        schemas = self._ask(lambda part: part.schema, self.seen)
         schema = fitting.common_schema(self.uri, schemas, self.files)
         for name, values in self.partitions.items():
             if name not in schema.names:
@@ -139,13 +144,13 @@ class StoredTable:
 
     def facts(self, names: Sequence[str]) -> Facts:
         stored = [self.schema.field(name) for name in names if name not in self.partitions]
-        self._each(lambda part: part.schema, self.seen)
+        self._ask(lambda part: part.schema, self.seen)
         return facts.gather(self.seen, len(self.parts), stored, self.hints)
 
     @cached_property
     def groups(self) -> list[Group]:
         groups, start = [], 0
-        for index, sizes in enumerate(self._each(lambda part: part.group_rows, self.parts)):
+        for index, sizes in enumerate(self._ask(lambda part: part.group_rows, self.parts)):
             for number, rows in enumerate(sizes):
                 groups.append(Group(index, number, start, rows))
                 start += rows

@@ -176,6 +176,10 @@ class _ShownPart(Part):
         return self.inner.group_rows
 
     @property
+    def is_open(self) -> bool:
+        return self.inner.is_open
+
+    @property
     def group_count(self) -> int:
         return self.inner.group_count
 

@@ -35,6 +35,10 @@ class ParquetFile(Part):
         with opened(self.entry, "Parquet") as source:
             return pq.read_metadata(source)
 
+    @property
+    def is_open(self) -> bool:
+        return "schema" in vars(self)
+
     @cached_property
     def group_rows(self) -> list[int]:
         """Some writers leave the footer's own total at zero."""
