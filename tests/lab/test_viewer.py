@@ -98,6 +98,10 @@ def test_only_folders_and_zips_are_offered_and_others_say_why(lab):
     shutil.copytree(lab.server.root / "good", lab.server.root / "empty/good")
     lab.page.get_by_title("Read the run again").click()
     expect(viewer).to_contain_text("7 actions: 7 succeeded")
+    shutil.copytree(lab.server.root / "good", lab.server.root / "empty/other")
+    lab.page.get_by_title("Read the run again").click()
+    expect(viewer).to_contain_text("holds 2 runs")
+    assert [line.strip() for line in viewer.inner_text().splitlines()[-2:]] == ["good", "other"]
 
 
 def test_from_a_failed_run_to_its_values_in_a_notebook(lab):
