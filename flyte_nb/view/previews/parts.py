@@ -44,7 +44,9 @@ class PartView(StandIn):
 
     @functools.cached_property
     def inner(self) -> Viewable:
-        from flyte_nb.view.previews.models import model_in  # whose members are these
+        # Late, because their members are these.
+        from flyte_nb.view.previews.estimators import estimator_in
+        from flyte_nb.view.previews.tensors import tensors_in
 
         match content := opened(self._thing):
             case Array():
@@ -56,7 +58,8 @@ class PartView(StandIn):
             case Parts() if shape := frame_shape(content):
                 return _Frame(content, shape)
             case Parts():
-                return model_in(content, self._is_alone) or ObjectView(content)
+                model = estimator_in(content) or tensors_in(content, self._is_alone)
+                return model or ObjectView(content)
             case Name() | Bulk():
                 return _Described(content)
             case np.generic() if content.dtype.kind in "US":

@@ -5,11 +5,14 @@ import { useAction } from "../hooks/useAction";
 import { useQuery } from "../hooks/useQuery";
 import type { Code, Detail } from "../model";
 import type { Source } from "../source";
-import { LongText, Report, Slicer, Thumbnails } from "./Contents";
 import { Dataset, projectionOf } from "./Dataset";
 import { Drawings } from "./Drawings";
 import type { Selection } from "./Explorer";
+import { LongText } from "./LongText";
 import { Facts, NodeLine, NodeText, Pending } from "./parts";
+import { Report } from "./Report";
+import { Slicer } from "./Slicer";
+import { Thumbnails } from "./Thumbnails";
 
 interface Props {
   source: Source;

@@ -5,11 +5,11 @@ import { useQuery } from "../hooks/useQuery";
 import type { Detail, Opening } from "../model";
 import type { Query } from "../query";
 import type { Source } from "../source";
-import { arrayOf } from "./Contents";
 import { DetailPane } from "./DetailPane";
 import { LiveTree } from "./LiveTree";
 import { Notice } from "./Notice";
 import { Pending } from "./parts";
+import { arrayOf } from "./Slicer";
 
 export interface Selection {
   selected: string;

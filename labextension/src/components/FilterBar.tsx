@@ -98,9 +98,18 @@ function RowSearch({ text, onText }: { text: string; onText(text: string): void 
   const [typed, setTyped] = useState(text);
   const report = useRef(onText);
   report.current = onText;
-  useEffect(() => setTyped(text), [text]);
+  // Our own text comes back a moment later, by when more may have been typed.
+  const reported = useRef(text);
   useEffect(() => {
-    const timer = setTimeout(() => typed !== text && report.current(typed), TYPING_PAUSE_MS);
+    if (text !== reported.current) setTyped(text);
+    reported.current = text;
+  }, [text]);
+  useEffect(() => {
+    if (typed === text) return;
+    const timer = setTimeout(() => {
+      reported.current = typed;
+      report.current(typed);
+    }, TYPING_PAUSE_MS);
     return () => clearTimeout(timer);
   }, [typed, text]);
   return <SearchBox label="Search rows" text={typed} onText={setTyped} />;

@@ -1,12 +1,11 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { count } from "../format";
-import { type Children, type Matches, type Node, PAGE_CHILDREN } from "../model";
+import { type Children, type Node, PAGE_CHILDREN } from "../model";
 import { parentId, type Row, visibleRows } from "../outline";
 import { messageOf, type Source } from "../source";
-import { Form, Pending, SearchBox } from "./parts";
+import { Form, SearchBox } from "./parts";
+import { SearchResults } from "./SearchResults";
 import { Tree } from "./Tree";
-
-const TYPING_PAUSE_MS = 200;
 
 interface Props {
   source: Source;
@@ -24,7 +23,7 @@ export function LiveTree(props: Props) {
       <Form onSubmit={() => side.current?.querySelector<HTMLElement>(".fnb-line")?.click()}>
         <SearchBox label="Search keys and values" text={text} onText={setText} />
       </Form>
-      {text && <Results {...props} text={text} key={text} />}
+      {text && <SearchResults {...props} text={text} key={text} />}
       <div class="fnb-scroll" hidden={Boolean(text)}>
         <Branches {...props} isHidden={Boolean(text)} />
       </div>
@@ -115,48 +114,4 @@ function joined(known: Children | undefined, page: Children): Children {
   const [early, late] = known.offset <= page.offset ? [known, page] : [page, known];
   if (early.offset + early.children.length !== late.offset) return page;
   return { ...page, offset: early.offset, children: [...early.children, ...late.children] };
-}
-
-function Results({ source, text, selected, onSelect }: Props & { text: string }) {
-  const [found, setFound] = useState<Matches>();
-  const [error, setError] = useState<string>();
-  useEffect(() => {
-    let current = true;
-    async function search() {
-      for (let resume = false, done = false; current && !done; resume = true) {
-        const reply = await source.ask<Matches>({ op: "search", text, resume });
-        if (current) setFound(reply);
-        done = reply.done;
-      }
-    }
-    const start = () => search().catch((failure) => current && setError(messageOf(failure)));
-    const timer = setTimeout(start, TYPING_PAUSE_MS);
-    return () => {
-      current = false;
-      clearTimeout(timer);
-    };
-  }, [source, text]);
-
-  if (error || !found) return <Pending error={error} />;
-  const progress = found.done ? "in" : "so far, in";
-  return (
-    <div class="fnb-scroll">
-      <p class="fnb-status" role="status">
-        {found.capped ? "The first " : ""}
-        {count(found.matches.length)} found {progress} {count(found.seen)} nodes
-      </p>
-      {found.matches.length > 0 && (
-        <Tree
-          label="Matches"
-          rows={found.matches.map((node) => ({ id: node.path, node, level: 1, expanded: false }))}
-          nameOf={({ node }) => node.path}
-          canExpand={() => false}
-          onToggle={() => {}}
-          onSelect={({ node }) => onSelect(node.path)}
-          isSelected={({ node }) => node.path === selected}
-          more={() => null}
-        />
-      )}
-    </div>
-  );
 }
