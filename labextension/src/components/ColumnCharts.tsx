@@ -60,7 +60,7 @@ export function Bins({ summary: { bins = [], edges = [] }, name, filters, onFilt
       </div>
       <div class="fnb-axis" aria-hidden="true">
         {endsOf(edges[from] ?? "", edges[to + 1] ?? "").map((end) => (
-          <span>{end}</span>
+          <span title={end}>{end}</span>
         ))}
       </div>
     </>
