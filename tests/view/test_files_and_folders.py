@@ -52,6 +52,12 @@ def test_a_file_that_holds_a_table_is_a_grid(name):
     assert list(run_copied(explorer, "df", columns=["name"], **query).name) == ["a", "b"]
 
 
+def test_a_table_in_xz_says_why_it_is_text():
+    pd.DataFrame({"a": [7]}).to_csv("a.csv.xz", index=False)
+    root = root_shown(fnb.File("a.csv.xz"))
+    assert ("with xz" in root["notes"][0], root["text"]) == (True, "a\n7")
+
+
 def test_the_stated_format_comes_before_the_name():
     literal = fnb.to_literal(put("data.txt", "a,b\n1,2\n"))
     assert "table" not in root_shown(literal)

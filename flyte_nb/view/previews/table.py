@@ -24,6 +24,8 @@ class TablePreview(Preview):
 
         if content.entry is None:
             raise UnreadableDataError("a table inside an archive is not opened")
+        if content.name.lower().endswith(".xz"):  # which Arrow cannot unpack
+            raise UnreadableDataError("a table that is compressed with xz is not opened")
         stated = _format_called(content.format) if content.format else None
         table = open_table(content.entry.uri, stated.name if stated else "", glance=not closely)
         self._rows = Rows(table)

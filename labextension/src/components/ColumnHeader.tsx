@@ -74,12 +74,16 @@ export function ColumnHeader({ source, path, placed, query, ...on }: Props) {
       </div>
       <div class="fnb-caption" title={error ?? (value && inFull(value))}>
         {value?.sampled && "sampled · "}
-        {value ? `${share(value.nulls, value.rows)} null` : error ? "no summary" : "…"}
+        {value ? nullsIn(value) : error ? "no summary" : "…"}
         {distinct > top.length && ` · ${count(distinct)} distinct`}
       </div>
       <div class="fnb-resize" onPointerDown={resize} />
     </>
   );
+}
+
+function nullsIn({ nulls, rows }: Summary): string {
+  return rows ? `${share(nulls, rows)} null` : "no rows";
 }
 
 function inFull({ nulls, rows, distinct, sampled }: Summary): string {
