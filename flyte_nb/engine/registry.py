@@ -1,6 +1,5 @@
 """Picks the codec for a type hint, and remembers it."""
 
-import gc
 import sys
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -17,11 +16,14 @@ Factory = Callable[[TypeHint, Site], Codec]
 # Tried in order; `flyte_nb.codecs` fills it.
 rules: list[tuple[Predicate, Factory]] = []
 transformers: dict[Any, TypeTransformer[Any]] = {}
+# A codec holds its classes, so no weak key could free them. Compiling again is cheap.
+_MOST_COMPILED = 500
 _compiled: dict[Hashable, Codec] = {}
 _assumptions: dict[Hashable, Callable[[], bool]] = {}
 
 
 def compile_codec(hint: TypeHint, site: Site) -> Codec:
+    watch(hint.origin)
     return next(factory for applies, factory in rules if applies(hint))(hint, site)
 
 
@@ -35,6 +37,8 @@ def codec_for(annotation: Any, target: str | None = None) -> Codec:
     except TypeError:  # Annotated metadata may be unhashable, and may change
         return compile_codec(TypeHint.of(annotation), Site(TARGETS[target]))
     if codec is None:
+        if len(_compiled) >= _MOST_COMPILED:
+            forget_codecs()
         codec = _compiled[key] = compile_codec(TypeHint.of(annotation), Site(TARGETS[target]))
     return codec
 
@@ -56,7 +60,7 @@ def assume(subject: Hashable, holds: Callable[[], bool]) -> None:
 
 
 def watch(cls: Any) -> None:
-    """A field's annotation may be a name, which means a new class once its cell is run again."""
+    """Once a class's cell is run again, its name means a new class, and the old one can go."""
     if isinstance(cls, type) and _is_current(cls):
         assume(cls, lambda: _is_current(cls))
 
@@ -68,13 +72,3 @@ def _is_current(cls: type) -> bool:
 def forget_codecs() -> None:
     _compiled.clear()
     _assumptions.clear()
-
-
-def _release_classes(phase: str, info: dict[str, int]) -> None:
-    # A codec holds its classes, so no weak key could free one that a notebook has redefined.
-    # Full collections are rare and compiling is cheap.
-    if phase == "start" and info["generation"] == 2:
-        forget_codecs()
-
-
-gc.callbacks.append(_release_classes)

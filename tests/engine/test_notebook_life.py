@@ -1,5 +1,6 @@
 """Cells that define types get run again."""
 
+import dataclasses
 import gc
 import subprocess
 import sys
@@ -51,8 +52,20 @@ def test_an_old_class_is_not_kept_alive(notebook, cell, make):
     through_bytes([notebook.value(make)], list[notebook.Thing])
     old = weakref.ref(notebook.Thing)
     notebook.run(cell)
+    fnb.to_literal(1)
     gc.collect()
     assert old() is None
+
+
+def test_classes_that_a_function_makes_are_not_kept_without_bound():
+    made = (dataclasses.make_dataclass("Made", [("n", int)]) for _ in range(600))
+    first, *_ = [(weakref.ref(cls), fnb.to_literal_type(cls))[0] for cls in made]
+    gc.collect()
+    assert first() is None
+
+
+def test_no_code_of_ours_runs_in_a_collection_where_it_would_swallow_an_interrupt():
+    assert [hook for hook in gc.callbacks if "flyte_nb" in hook.__module__] == []
 
 
 def test_fields_may_come_and_go(notebook):
