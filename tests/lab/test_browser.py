@@ -81,10 +81,12 @@ def test_a_tab_follows_its_file_and_survives_a_reload(lab):
     fnb.save(lab.server.root / "moved.pb", {"after": 1, "n": 2})
     expect(item(viewer, "after")).to_be_visible()
     workspace = lab.server.address(f"lab/api/workspaces/{lab.workspace}")
-    for _ in range(100):  # the layout is saved a moment after it changes
-        if lab.page.request.get(workspace).text().count("flyte-literals:moved.pb") > 1:
+    for _ in range(100):  # the workspace is saved a moment after it changes
+        if "flyte-literals:moved.pb" in lab.page.request.get(workspace).json()["data"]:
             break
         lab.page.wait_for_timeout(200)
+    else:
+        pytest.fail("the tab was never saved under its new name")
     lab.page.reload()
     lab.wait_until_ready()
     expect(item(viewer, "after")).to_be_visible()
