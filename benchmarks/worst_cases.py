@@ -17,15 +17,31 @@ class Trial:
     score: float
 
 
-def diff_records(_folder: Path) -> float:
-    import flyte_nb as fnb
-
+def _trials() -> tuple[list[Trial], list[Trial]]:
     before = [Trial(n, f"trial {n}", n / 7) for n in range(200_000)]
-    after = [*before[:-1], replace(before[-1], score=0.5)]
-    sides = [fnb.to_literal(trials, list[Trial]) for trials in (before, after)]
-    report, cost = measure(lambda: fnb.diff(*sides))
+    return before, [*before[:-1], replace(before[-1], score=0.5)]
+
+
+def _seconds_to_find_one_change(before: object, after: object) -> float:
+    from flyte_nb import diff
+
+    report, cost = measure(lambda: diff(before, after))
     assert len(report.changes) == 1
     return cost.seconds
+
+
+def diff_literals(_folder: Path) -> float:
+    from flyte_nb import to_literal
+
+    return _seconds_to_find_one_change(*map(to_literal, _trials()))
+
+
+def diff_dataclasses(_folder: Path) -> float:
+    return _seconds_to_find_one_change(*_trials())
+
+
+def diff_dicts(_folder: Path) -> float:
+    return _seconds_to_find_one_change(*(list(map(vars, side)) for side in _trials()))
 
 
 def refuse_damaged_text(folder: Path) -> float:
@@ -73,7 +89,9 @@ def load_yaml(folder: Path) -> tuple[float, float]:
 def run(folder: Path) -> None:
     heading("Worst cases", "Work", "Measured", "Limit", "Holds")
     for title, work, limit in (
-        ("`diff` of 200,000 records with one change", diff_records, 2),
+        ("`diff` of 200,000 records with one change, as Literals", diff_literals, 2),
+        ("The same, as dataclasses", diff_dataclasses, 2),
+        ("The same, as dicts", diff_dicts, 2),
         ("Refuse 300 kB of damaged text", refuse_damaged_text, 2),
         ("Inline view of ten files in a store that never answers", show_from_a_silent_store, 5),
     ):

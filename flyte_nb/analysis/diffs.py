@@ -6,6 +6,7 @@ from typing import Any
 from flyte_nb.analysis.comparing import Comparison
 from flyte_nb.analysis.diff_report import Diff
 from flyte_nb.analysis.run_diffs import diff_runs
+from flyte_nb.analysis.shortcuts import is_large_body
 from flyte_nb.analysis.terms import Terms
 from flyte_nb.api import convert
 from flyte_nb.api.looking import scratch_store
@@ -68,6 +69,8 @@ def _roots(*sides: Any) -> list[Subtree]:
     roots = [open_source(side).root if is_location(side) else root_of(side) for side in sides]
     values = [local_outputs(side) or side for side in sides]
     plain = [value for value, root in zip(values, roots, strict=True) if root is None]
+    if len(plain) == len(sides) and all(map(is_large_body, plain)):
+        return plain
     # With one type for both, classes that Flyte stores alike become the variants of a union.
     (python_type,) = infer_type(plain).__args__
     return [

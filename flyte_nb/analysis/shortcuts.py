@@ -1,6 +1,8 @@
 """Telling quickly, and never wrongly, that most of two large values is the same."""
 
-from typing import Any
+import io
+import pickle
+from typing import Any, NoReturn
 
 import msgpack
 
@@ -9,6 +11,9 @@ from flyte_nb.tree.references import may_hold_references
 from flyte_nb.tree.relocation import references_in
 from flyte_nb.wire.flattening import read_members
 from flyte_nb.wire.pb import Literal
+
+_LARGE_BYTES = 500_000
+_BLOCK = 256
 
 
 def are_plainly_equal(a: Subtree, b: Subtree) -> bool:
@@ -24,8 +29,27 @@ def are_plainly_equal(a: Subtree, b: Subtree) -> bool:
         return False
 
 
+class _OnlyPlain(pickle.Pickler):
+    """The quickest walk that meets every class. msgpack would take a bytearray for bytes."""
+
+    def reducer_override(self, value: object) -> NoReturn:
+        raise TypeError
+
+
+def is_large_body(value: object) -> bool:
+    """Whether it is much plain data, which needs no encoding to be a record's body."""
+    try:
+        packed = msgpack.packb(value, strict_types=True)
+        _OnlyPlain(io.BytesIO(), protocol=4).dump(value)
+    except (TypeError, OverflowError, ValueError, RecursionError):
+        return False
+    return len(packed) > _LARGE_BYTES and not may_hold_references(packed)
+
+
 def steps_worth_a_look(a: Subtree, b: Subtree) -> list[Any] | None:
     """Where two long containers may differ. None if that cannot be told quickly."""
+    if type(a) is list and type(b) is list:
+        return _in_unequal_blocks(a, b)
     if not (isinstance(a, Literal) and isinstance(b, Literal)):
         return None
     if all(sides := [read_members(a), read_members(b)]):
@@ -48,3 +72,10 @@ def _unequal_primitives(*sides: Any) -> list[Any] | None:
         for step, value in (before | after).items()
         if value != before.get(step) or step not in after or (has_signed_zeros and not value)
     ]
+
+
+def _in_unequal_blocks(a: list[Any], b: list[Any]) -> list[int]:
+    steps = range(max(len(a), len(b)))
+    blocks = (slice(start, start + _BLOCK) for start in steps[::_BLOCK])
+    unequal = (block for block in blocks if not are_plainly_equal(a[block], b[block]))
+    return [step for block in unequal for step in steps[block]]

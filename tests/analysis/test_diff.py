@@ -1,4 +1,5 @@
 import dataclasses
+import math
 import shutil
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +13,7 @@ from support.samples import Adam, Sgd, Tide
 from support.views import MARKUP
 
 import flyte_nb as fnb
+from flyte_nb.exact.compare import identical
 
 
 @dataclasses.dataclass
@@ -221,3 +223,28 @@ def test_one_change_among_many_records_and_a_longer_list():
     before = [{"n": n, "name": "a/b"} for n in range(50)]
     after = [*before[:7], {"n": 0, "name": "a/b"}, *before[8:], before[0]]
     assert paths(before, after) == ["[7].n", "[50]"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (1, 1.0),
+        (1, True),
+        (0.0, -0.0),
+        (math.nan, math.nan),
+        ([1], (1,)),
+        (b"a", bytearray(b"a")),
+        ({1: "a"}, {1.0: "a"}),
+        ({"item_0": 1}, [1]),
+        ({"path": "/nowhere"}, {"path": "/elsewhere"}),
+        ({"a": 1, "b": 2}, {"b": 2, "a": 1}),
+        ([1, 2], [1]),
+    ],
+)
+def test_much_plain_data_differs_where_a_little_does(before, after):
+    def found(padding):
+        sides = ([*["x" * padding] * 300, {"n": 1, "v": v}] for v in (before, after))
+        return [(change.path, change.kind) for change in fnb.diff(*sides).changes]
+
+    assert found(2000) == found(1)
+    assert bool(found(1)) != identical(before, after)
