@@ -1,9 +1,7 @@
 """Runs of bytes that are read only when asked for: in a file, in memory, or compressed."""
 
 import abc
-import contextvars
 import functools
-import io
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +9,7 @@ from typing import Any
 from flyte_nb.errors import FlyteNbError, UnreadableDataError
 from flyte_nb.storage import uris
 from flyte_nb.storage.ranges import read_range
+from flyte_nb.storage.seekable import SeekableReader
 from flyte_nb.storage.store import Entry
 
 UNPACKED_BYTES = 128 * 2**20
@@ -106,30 +105,14 @@ class Unpacked(Span):
             raise UnreadableDataError(f"it cannot be unpacked: {error}") from None
 
 
-class Stream(io.RawIOBase):
+class Stream(SeekableReader):
     """A span as a file. It reads ahead, but little after a jump, and no more than `allowance`."""
 
     def __init__(self, span: Span, allowance: float = float("inf")) -> None:
+        super().__init__(span.size)
         self.span, self.allowance = span, allowance
-        self._position = self._buffered_at = 0
+        self._buffered_at = 0
         self._buffer = b""
-        self._caller = contextvars.copy_context()  # Arrow reads from its own threads
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._position
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self.span.size)[whence]
-        if position < 0:
-            raise OSError("a position before the start")
-        self._position = position
-        return position
 
     def read(self, size: int | None = -1) -> bytes:
         size = self.span.size - self._position if size is None or size < 0 else size

@@ -1,7 +1,5 @@
 """Parts of one version of a file. What comes from a bucket is kept, and not fetched twice."""
 
-import contextvars
-import io
 import itertools
 import threading
 import time
@@ -12,6 +10,7 @@ from cachetools import LRUCache
 
 from flyte_nb.storage import access, store, uris
 from flyte_nb.storage.backends import FileSystem, read_with
+from flyte_nb.storage.seekable import SeekableReader
 from flyte_nb.storage.store import Entry
 from flyte_nb.work.threads import checkpoint, concurrently
 
@@ -160,26 +159,12 @@ def _if_unchanged(fs: FileSystem, path: str, entry: Entry, start: int, end: int)
         answer.cancel()  # after an interrupt, the download would go on
 
 
-class RangeReader(io.RawIOBase):
+class RangeReader(SeekableReader):
     """One request per read and none on opening, since the listing has told the size."""
 
     def __init__(self, entry: Entry) -> None:
+        super().__init__(entry.size)
         self._entry = entry
-        self._position = 0
-        self._caller = contextvars.copy_context()  # Arrow reads from its own threads
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._position
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._entry.size)[whence]
-        return self._position
 
     def read(self, size: int = -1) -> bytes:
         start, last = self._position, self._entry.size

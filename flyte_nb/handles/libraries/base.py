@@ -1,14 +1,15 @@
-"""The built-in handlers block, and get their ``async`` methods from here."""
+"""A dataframe library's handlers, which serve every table format."""
 
 import abc
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.handles.dataframe import DataFrame
-from flyte_nb.handles.frame_handlers import DataFrameDecoder, DataFrameEncoder, Handler
+from flyte_nb.handles.frame_handlers import Handler
+from flyte_nb.handles.libraries.blocking import BlockingDecoder, BlockingEncoder, Options
 from flyte_nb.storage import store, uris
 from flyte_nb.tables import layout
 from flyte_nb.tables.formats import FORMATS, PARQUET, open_table
@@ -17,7 +18,6 @@ from flyte_nb.tables.projection import Columns, check_columns, repeated_name
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire import pb
 from flyte_nb.wire.hints import Hints
-from flyte_nb.work.loops import off_loop
 
 
 class _BuiltIn(Handler):
@@ -28,12 +28,7 @@ class _BuiltIn(Handler):
         self._gives_way = not table_format.is_flytes
 
 
-class Encoder(_BuiltIn, DataFrameEncoder):
-    async def encode(
-        self, dataframe: DataFrame, structured_dataset_type: pb.StructuredDatasetType
-    ) -> pb.StructuredDataset:
-        return await off_loop(self._encode, dataframe, structured_dataset_type)
-
+class Encoder(_BuiltIn, BlockingEncoder):
     def _encode(
         self, dataframe: DataFrame, declared: pb.StructuredDatasetType
     ) -> pb.StructuredDataset:
@@ -59,40 +54,22 @@ class Encoder(_BuiltIn, DataFrameEncoder):
         self.format.write(table, uris.join(folder, self.member()), hints)
 
 
-class Decoder(_BuiltIn, DataFrameDecoder):
-    async def decode(
-        self,
-        flyte_value: pb.StructuredDataset,
-        current_task_metadata: pb.StructuredDatasetMetadata,
-    ) -> Any:
-        return await off_loop(self._read, flyte_value, current_task_metadata, {})
+class Decoder(_BuiltIn, BlockingDecoder):
+    def whole(self, dataset: pb.StructuredDataset, columns: Columns, options: Options) -> Any:
+        return self.read(self._open(dataset, columns, options), columns)
 
-    def _read(
-        self,
-        dataset: pb.StructuredDataset,
-        wanted: pb.StructuredDatasetMetadata,
-        read_options: Mapping[str, Any],
-    ) -> Any:
-        return self.read(self._open(dataset, wanted, read_options), _names(wanted))
-
-    def _stream(
-        self,
-        dataset: pb.StructuredDataset,
-        wanted: pb.StructuredDatasetMetadata,
-        read_options: Mapping[str, Any],
+    def pieces(
+        self, dataset: pb.StructuredDataset, columns: Columns, options: Options
     ) -> Iterator[Any]:
-        return self.stream(self._open(dataset, wanted, read_options), _names(wanted))
+        return self.stream(self._open(dataset, columns, options), columns)
 
     def _open(
-        self,
-        dataset: pb.StructuredDataset,
-        wanted: pb.StructuredDatasetMetadata,
-        read_options: Mapping[str, Any],
+        self, dataset: pb.StructuredDataset, columns: Columns, options: Options
     ) -> StoredTable:
         """Parquet's decoder, being the default, also gets the datasets that state no format."""
         is_default = self.format is PARQUET and not dataset.metadata.structured_dataset_type.format
-        table = open_table(dataset.uri, "" if is_default else self.format.name, read_options)
-        table.check_columns(_names(wanted))
+        table = open_table(dataset.uri, "" if is_default else self.format.name, options)
+        table.check_columns(columns)
         table.warn_of_doubts()
         return table
 
@@ -108,7 +85,3 @@ def handlers(cls: type, encoder: type[Encoder], decoder: type[Decoder]) -> list[
     """A library's handlers for every format."""
     writers: list[Handler] = [encoder(cls, known) for known in FORMATS if known.is_writable]
     return writers + [decoder(cls, known) for known in FORMATS]
-
-
-def _names(wanted: pb.StructuredDatasetMetadata) -> Columns:
-    return [column.name for column in wanted.structured_dataset_type.columns] or None

@@ -1,18 +1,18 @@
 """The handlers for tables in a warehouse. They cost nothing until one is used."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.handles.dataframe import DataFrame
-from flyte_nb.handles.frame_handlers import DataFrameDecoder, DataFrameEncoder, Handler
+from flyte_nb.handles.frame_handlers import Handler
+from flyte_nb.handles.libraries.blocking import BlockingDecoder, BlockingEncoder, Options
 from flyte_nb.paths import format_path
 from flyte_nb.storage import uris
 from flyte_nb.tables.projection import Columns, check_columns, repeated_name
 from flyte_nb.wire import pb
-from flyte_nb.work.loops import off_loop
 from flyte_nb.work.notes import note_loss
 
 if TYPE_CHECKING:
@@ -38,12 +38,7 @@ class _InWarehouse(Handler):
         return frame
 
 
-class WarehouseEncoder(_InWarehouse, DataFrameEncoder):
-    async def encode(
-        self, dataframe: DataFrame, structured_dataset_type: pb.StructuredDatasetType
-    ) -> pb.StructuredDataset:
-        return await off_loop(self._encode, dataframe, structured_dataset_type)
-
+class WarehouseEncoder(_InWarehouse, BlockingEncoder):
     def _encode(
         self, dataframe: DataFrame, declared: pb.StructuredDatasetType
     ) -> pb.StructuredDataset:
@@ -63,30 +58,15 @@ class WarehouseEncoder(_InWarehouse, DataFrameEncoder):
         return dataset
 
 
-class WarehouseDecoder(_InWarehouse, DataFrameDecoder):
-    async def decode(
-        self,
-        flyte_value: pb.StructuredDataset,
-        current_task_metadata: pb.StructuredDatasetMetadata,
-    ) -> Any:
-        return await off_loop(self._read, flyte_value, current_task_metadata, {})
+class WarehouseDecoder(_InWarehouse, BlockingDecoder):
+    def whole(self, dataset: pb.StructuredDataset, columns: Columns, options: Options) -> Any:
+        return self._from_arrow(self._table_at(dataset.uri).read(columns), dataset.uri)
 
-    def _read(
-        self,
-        dataset: pb.StructuredDataset,
-        wanted: pb.StructuredDatasetMetadata,
-        read_options: Mapping[str, Any],
-    ) -> Any:
-        return self._from_arrow(self._table_at(dataset.uri).read(_names(wanted)), dataset.uri)
-
-    def _stream(
-        self,
-        dataset: pb.StructuredDataset,
-        wanted: pb.StructuredDatasetMetadata,
-        read_options: Mapping[str, Any],
+    def pieces(
+        self, dataset: pb.StructuredDataset, columns: Columns, options: Options
     ) -> Iterator[Any]:
         start = 0
-        for batch in self._table_at(dataset.uri).batches(_names(wanted)):
+        for batch in self._table_at(dataset.uri).batches(columns):
             yield self._from_arrow(batch, dataset.uri, start)
             start += len(batch)
 
@@ -95,10 +75,6 @@ def warehouse_handlers(cls: type) -> list[Handler]:
     """For ``pandas.DataFrame`` or ``pyarrow.Table``."""
     kinds = (WarehouseEncoder, WarehouseDecoder)
     return [kind(cls, protocol) for kind in kinds for protocol in uris.WAREHOUSES]
-
-
-def _names(wanted: pb.StructuredDatasetMetadata) -> Columns:
-    return [column.name for column in wanted.structured_dataset_type.columns] or None
 
 
 def _without_index(frame: Any) -> Any:
