@@ -64,6 +64,8 @@ def parse_document(data: bytes, name: str) -> Document:
             return read(data)
         except _REFUSALS as error:
             causes[tried] = "it does not parse" if isinstance(error, DecodeError) else str(error)
+    if data.startswith(b"PK\x03\x04"):
+        raise UnreadableDataError(f"{name} is a zip, not a literal file; open_run opens a run's")
     likeliest, *others = causes
     raise UnreadableDataError(
         f"{name} is not a Flyte literal file, or is damaged. Tried {likeliest} "

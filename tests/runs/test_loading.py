@@ -1,6 +1,7 @@
 import codecs
 import datetime as dt
 import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -229,3 +230,9 @@ def test_a_legacy_schema_is_a_table():
     frame.to_parquet("old/00000")
     stored = literal(f'scalar {{ schema {{ uri: "{Path("old").absolute()}" }} }}')
     assert fnb.load(stored).value("o0", columns=["b"]).equals(frame[["b"]])
+
+
+def test_a_zip_is_pointed_to_open_run():
+    fnb.save("run/n0/data/inputs.pb", {"n": 1})
+    with pytest.raises(fnb.UnreadableDataError, match=r"is a zip.*open_run"):
+        fnb.load(shutil.make_archive("bug", "zip", "run"))
