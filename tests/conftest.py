@@ -1,4 +1,5 @@
 import os
+import signal
 import uuid
 
 import hypothesis
@@ -56,3 +57,11 @@ def bucket(s3, s3_endpoint, monkeypatch):
     name = f"bucket-{uuid.uuid4().hex[:12]}"
     s3.call_s3("create_bucket", Bucket=name)
     return f"s3://{name}"
+
+
+@pytest.fixture
+def interruptible():
+    """Importing flytekit replaces the handler, and a background job has none."""
+    other = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, other)

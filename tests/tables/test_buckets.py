@@ -88,7 +88,7 @@ def test_an_explorer_lists_a_table_once_to_open_and_again_for_a_later_display(bu
     assert "20 rows" in explorer._repr_mimebundle_()["text/plain"]
 
 
-def test_an_interrupt_stops_the_requests(bucket, proxy, put, monkeypatch):
+def test_an_interrupt_stops_the_requests(bucket, proxy, put, monkeypatch, interruptible):
     monkeypatch.setenv("_F_TE_MAX_COROS", "2")
     for number in range(40):
         put(f"{bucket}/t/part-{number}.parquet", 1, number)

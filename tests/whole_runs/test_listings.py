@@ -49,15 +49,7 @@ def test_what_obstore_refuses_is_left_to_s3fs(bucket, s3, monkeypatch):
     assert sizes(folder) == dict.fromkeys(NAMES, 3)
 
 
-@pytest.fixture
-def usual_interrupts():
-    """Importing flytekit replaces the handler, and a background job has none."""
-    other = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, other)
-
-
-def test_an_interrupt_does_not_wait_for_the_server(bucket, s3_endpoint, usual_interrupts):
+def test_an_interrupt_does_not_wait_for_the_server(bucket, s3_endpoint, interruptible):
     def interrupt_once_asked():
         while not proxy.traffic().requests:
             pass
