@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := UV_PYTHON_DOWNLOADS=never $(BIN)/uv pip install --quiet --python $(BIN)/python
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+# Each of these tests drives a browser, or a whole program in a process of its own.
+END_TO_END := tests/lab tests/project/test_released_programs.py tests/project/test_tutorials.py
 NPM := npm --prefix labextension --silent
 # Installing builds the front end, so a change to it installs again.
 SOURCES := pyproject.toml hatch_build.py $(wildcard labextension/*.json labextension/*.mjs) \
@@ -9,14 +12,17 @@ SOURCES := pyproject.toml hatch_build.py $(wildcard labextension/*.json labexten
 
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: lab test test-extras lint bench bench-spark notebooks screenshots binder-check
+.PHONY: lab test test-end-to-end test-extras lint bench bench-spark notebooks screenshots binder-check
 
 lab: $(VENV)/.lab
 	$(BIN)/jupyter lab --LabApp.default_url=/lab/tree/notebooks/01_a_failed_run.ipynb $(LAB_FLAGS)
 
 test: $(VENV)/.dev labextension/node_modules
 	$(NPM) test
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST) $(END_TO_END:%=--ignore=%)
+
+test-end-to-end: $(VENV)/.dev labextension/node_modules
+	$(PYTEST) $(END_TO_END)
 
 # The large libraries and the emulators. Each folder of tests/extras has its own environment.
 EXTRAS := $(patsubst tests/extras/%/requirements.txt,%,$(wildcard tests/extras/*/requirements.txt))
