@@ -76,16 +76,20 @@ def read_members(literal: Literal, field: str | None = None) -> Any:
 
 def _in_key_order(keys: list[str], values: Any) -> dict[str, Any]:
     """Reaching for Python's objects in a new order misses the processor's cache at every step."""
-    width = max(map(len, keys))
+    width, joined = max(map(len, keys)), "".join(keys)
     # numpy would drop a NUL from the end of a key.
-    if len(keys) < _WORTH_NUMPY or width > _LONGEST_KEY or "\0" in "".join(keys):
+    if len(keys) < _WORTH_NUMPY or width > _LONGEST_KEY or "\0" in joined:
         unsorted = dict(zip(keys, values[:], strict=True))
         return {key: unsorted[key] for key in sorted(unsorted)}
     import numpy as np
 
-    texts = np.array(keys, f"U{width}")
+    texts = np.array(keys, f"U{width + -width % 8}")
     items = np.array(values[:], object) if isinstance(values[0], str) else np.array(values)
-    order = texts.argsort()
+    if joined.isascii():  # eight characters at a time, as numbers, sort three times as fast
+        words = texts.view("u4").astype("u1").view(">u8").astype("u8").reshape(len(keys), -1)
+        order = np.lexsort(words.T[::-1])
+    else:
+        order = texts.argsort()
     return dict(zip(texts[order].tolist(), items[order].tolist(), strict=True))
 
 

@@ -104,10 +104,10 @@ def test_one_stored_member_of_another_type_is_named(good, size):
 
 
 @pytest.mark.parametrize("size", [flattening._WORTH_NUMPY - 1, flattening._WORTH_NUMPY])
-@pytest.mark.parametrize("odd_key", ["k" * 64, "k" * 65, "1\0", "1 "])
+@pytest.mark.parametrize("odd_key", ["k" * 64, "k" * 65, "1\0", "1 ", "é", "\uffff🌊"])
 @pytest.mark.parametrize("cls", [int, float, bool, str])
 def test_a_map_with_short_keys(cls, odd_key, size):
-    keys = ["", "é", "🌊", "\uffff", odd_key, *map(str, range(size - 5))]
+    keys = ["", "12345678b", "12345678a", "12345677z", odd_key, *map(str, range(size - 5))]
     value = dict(zip(keys, members(cls, size)[0], strict=True))
     back = fnb.from_literal(fnb.to_literal(value, dict[str, cls]), dict[str, cls])
     assert same(back, {key: value[key] for key in sorted(value)})
