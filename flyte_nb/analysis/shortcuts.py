@@ -40,10 +40,12 @@ def is_large_body(value: object) -> bool:
     """Whether it is much plain data, which needs no encoding to be a record's body."""
     try:
         packed = msgpack.packb(value, strict_types=True)
+        if len(packed) <= _LARGE_BYTES or may_hold_references(packed):
+            return False
         _OnlyPlain(io.BytesIO(), protocol=4).dump(value)
     except (TypeError, OverflowError, ValueError, RecursionError):
         return False
-    return len(packed) > _LARGE_BYTES and not may_hold_references(packed)
+    return True
 
 
 def steps_worth_a_look(a: Subtree, b: Subtree) -> list[Any] | None:

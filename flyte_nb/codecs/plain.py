@@ -17,7 +17,7 @@ from flyte_nb.tree.references import Reference
 from flyte_nb.wire import flattening
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.pickle_opcodes import InlinePickle
-from flyte_nb.wire.records import Hinted, without_hints
+from flyte_nb.wire.records import BODY_SCALARS, Hinted, without_hints
 
 _CONTAINERS: dict[str, Callable[[Any], Any]] = {
     "tuple": tuple,
@@ -26,11 +26,10 @@ _CONTAINERS: dict[str, Callable[[Any], Any]] = {
     "OrderedDict": collections.OrderedDict,
 }
 FRAME_LIBRARIES = {"pandas": "DataFrame", "pyarrow": "Table", "polars": "DataFrame"}
-_AS_STORED = (int, float, str, bool, bytes, type(None))
 
 
 def read_plain(node: Subtree, *, pickles_declared: bool = False) -> Any:
-    if type(node) in _AS_STORED:
+    if type(node) in BODY_SCALARS:
         return node
     if isinstance(node, Literal) and (primitives := flattening.read_members(node)):
         return primitives

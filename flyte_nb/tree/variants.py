@@ -1,20 +1,18 @@
 """Which variant of a union a value is, where its content alone does not show that."""
 
 import re
-from types import NoneType
 
 from flyte_nb.tree.contents import Subtree, fetch_offloaded
 from flyte_nb.wire.hints import hints_of
 from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.pb import Literal, LiteralType
-from flyte_nb.wire.records import Body, Hinted, with_hints, without_hints
+from flyte_nb.wire.records import BODY_SCALARS, Body, Hinted, with_hints, without_hints
 
 # A record has no tags: these hints mark a value that its type would otherwise read as another.
 _TELLING_HINTS = ("variant", "class", "member", "choice")
 _UNMARKED = "the first variant that fits"
 _UNASKED = "maybe"  # beside a variant that was named without knowing whether there is a union
 _SEQUENCES = ("list", "tuple", "set", "frozenset")  # all are a list in a record
-_STORED_AS_THEMSELVES = (NoneType, bool, int, float, str, bytes)
 # Their values show what they are, and the SDKs name their types differently.
 _EVIDENT = re.compile(r"\b(File|Dir|DataFrame|pickle|ndarray|record)\b|\?")
 
@@ -53,7 +51,7 @@ def as_variant_like(old: Body, new: Body, cls: type, *, is_record: bool) -> Body
     """A field may be a union without showing it, so what is put there may name its class."""
     hints = old.hints if isinstance(old, Hinted) else {}
     is_leaf = not isinstance(without_hints(new), dict | list)
-    if is_record or (is_leaf and ("variant" in hints or cls not in _STORED_AS_THEMSELVES)):
+    if is_record or (is_leaf and ("variant" in hints or cls not in BODY_SCALARS)):
         return with_hints(new, {"variant": cls.__name__, _UNASKED: True})
     named = str(hints.get("variant")).partition("[")[0]
     is_other_sequence = named != cls.__name__ and named in _SEQUENCES

@@ -26,6 +26,7 @@ _NOT_PLAIN = (TypeError, OverflowError, UnicodeError)  # what msgpack raises for
 _RECORD_OPENINGS = binary_openings(MSGPACK)
 
 Body = Any
+BODY_SCALARS = frozenset({type(None), bool, int, float, str, bytes})  # stored as themselves
 
 
 @dataclass(frozen=True, eq=False, slots=True)

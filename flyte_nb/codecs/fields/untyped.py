@@ -2,7 +2,6 @@
 
 import enum
 from collections import OrderedDict
-from types import NoneType
 from typing import Any
 
 from flyte_nb import limits
@@ -21,10 +20,8 @@ from flyte_nb.exact.values import is_instance, package_of, record_fields
 from flyte_nb.handles.frame_handlers import is_frame_class
 from flyte_nb.handles.kinds import kind_of
 from flyte_nb.paths import Key
-from flyte_nb.wire.records import Body, Hinted, with_hints
+from flyte_nb.wire.records import BODY_SCALARS, Body, Hinted, with_hints
 from flyte_nb.work.notes import note_loss
-
-_AS_STORED = frozenset({NoneType, bool, int, float, str, bytes})
 
 
 class SelfSerializingForm(Form):
@@ -44,7 +41,7 @@ class UntypedForm(Form):
 
     def pack(self, value: Any, depth: int = 0) -> Body:
         cls = type(value)
-        if cls in _AS_STORED:
+        if cls in BODY_SCALARS:
             return value
         if depth > limits.RECORD_DEPTH:
             raise too_deep()
@@ -84,7 +81,7 @@ class UntypedForm(Form):
         if is_instance(value, "numpy.ndarray"):
             is_plain = value.dtype.kind in "biuU" or value.dtype.name in ("float32", "float64")
             return (value if is_plain else value.astype(str)).tolist()
-        if is_instance(value, "numpy.generic") and type(value.item()) in _AS_STORED:
+        if is_instance(value, "numpy.generic") and type(value.item()) in BODY_SCALARS:
             return value.item()
         return None if type(value).__name__ in ("NAType", "NaTType") else spell(value)
 

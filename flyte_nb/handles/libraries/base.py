@@ -9,11 +9,11 @@ import pyarrow as pa
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.frame_handlers import Handler
-from flyte_nb.handles.libraries.blocking import BlockingDecoder, BlockingEncoder, Options
+from flyte_nb.handles.libraries.blocking import BlockingDecoder, BlockingEncoder
 from flyte_nb.storage import store, uris
 from flyte_nb.tables import layout
 from flyte_nb.tables.formats import FORMATS, PARQUET, open_table
-from flyte_nb.tables.formats.base import TableFormat
+from flyte_nb.tables.formats.base import Options, TableFormat
 from flyte_nb.tables.projection import Columns, check_columns, repeated_name
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire import pb

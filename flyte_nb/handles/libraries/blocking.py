@@ -1,16 +1,15 @@
 """The built-in handlers block, and get their ``async`` methods from here."""
 
 import abc
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.frame_handlers import DataFrameDecoder, DataFrameEncoder
+from flyte_nb.tables.formats.base import Options
 from flyte_nb.tables.projection import Columns
 from flyte_nb.wire import pb
 from flyte_nb.work.loops import off_loop
-
-Options = Mapping[str, Any]
 
 
 class BlockingEncoder(DataFrameEncoder):

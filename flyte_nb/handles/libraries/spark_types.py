@@ -15,7 +15,7 @@ from flyte_nb.tables import arrow_types
 from flyte_nb.tables.cell_text import period_frequency
 from flyte_nb.tables.formats.parquet.file import ParquetFile
 from flyte_nb.tables.projection import Columns, column_paths
-from flyte_nb.tables.query.shown import is_json
+from flyte_nb.tables.query.shown import is_json, recipes_of
 from flyte_nb.tables.stored import StoredTable
 
 _SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
@@ -74,7 +74,7 @@ def reading_of(table: StoredTable, parts: Sequence[ParquetFile], columns: Column
 def _pandas_loss(table: StoredTable, name: str) -> str | None:
     if period_frequency(table.schema.field(name)):
         return "Spark has no periods, so it gets their numbers since 1970; use to_timestamp()"
-    if is_json(table.hints.get("pandas", {}).get("recipes", {}).get(name, {})):
+    if is_json(recipes_of(table).get(name, {})):
         return "Spark has no type for these Python objects, so it gets them as JSON text"
     return None
 

@@ -8,9 +8,10 @@ import pyarrow as pa
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.frame_handlers import Handler
-from flyte_nb.handles.libraries.blocking import BlockingDecoder, BlockingEncoder, Options
+from flyte_nb.handles.libraries.blocking import BlockingDecoder, BlockingEncoder
 from flyte_nb.paths import format_path
 from flyte_nb.storage import uris
+from flyte_nb.tables.formats.base import Options
 from flyte_nb.tables.projection import Columns, check_columns, repeated_name
 from flyte_nb.wire import pb
 from flyte_nb.work.notes import note_loss

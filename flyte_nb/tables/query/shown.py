@@ -32,8 +32,8 @@ def as_shown(table: StoredTable, tagged: Collection[str] = ()) -> StoredTable:
     return replace(table, parts=parts, stated=parts[0].shaped(schema), index_names=index_names)
 
 
-def recipes_of(part: Part) -> dict[str, Hints]:
-    return dict(part.hints.get("pandas", {}).get("recipes", {}))
+def recipes_of(stored: Part | StoredTable) -> dict[str, Hints]:
+    return dict(stored.hints.get("pandas", {}).get("recipes", {}))
 
 
 def is_json(recipe: Hints) -> bool:
