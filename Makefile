@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := UV_PYTHON_DOWNLOADS=never $(BIN)/uv pip install --quiet --python $(BIN)/python
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 # Each of these tests drives a browser, or a whole program in a process of its own.
-END_TO_END := tests/lab tests/project/test_released_programs.py tests/project/test_tutorials.py
+END_TO_END := tests/lab tests/project/test_tutorials.py
 NPM := npm --prefix labextension --silent
 # Installing builds the front end, so a change to it installs again.
 SOURCES := pyproject.toml hatch_build.py $(wildcard labextension/*.json labextension/*.mjs) \

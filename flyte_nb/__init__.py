@@ -43,16 +43,15 @@ if TYPE_CHECKING:
         SVGImageFile,
     )
     from flyte_nb.handles.frame_handlers import DataFrameDecoder, DataFrameEncoder
+    from flyte_nb.literals.literals import Literals
+    from flyte_nb.literals.loading import load
+    from flyte_nb.literals.saving import save
     from flyte_nb.notebook.explorer import LiteralExplorer, explore
     from flyte_nb.notebook.extension import load_ipython_extension, unload_ipython_extension
     from flyte_nb.notebook.resolver_map import ResolverMap
-    from flyte_nb.runs.actions import Action
-    from flyte_nb.runs.literals import Literals
-    from flyte_nb.runs.loading import load
     from flyte_nb.runs.opening import open_run
     from flyte_nb.runs.recording.recorder import record
-    from flyte_nb.runs.run import Run
-    from flyte_nb.runs.saving import save
+    from flyte_nb.runs.run import Action, Origin, Run
     from flyte_nb.storage.resolver import RemoteFSPathResolver
     from flyte_nb.tree.relocation import modify_literal_uris
 
@@ -78,6 +77,7 @@ __all__ = [
     "LiteralExplorer",
     "Literals",
     "LossyConversionWarning",
+    "Origin",
     "PDFFile",
     "PNGImageFile",
     "PickleFallbackWarning",
@@ -135,11 +135,12 @@ _LATE = {
     "DataFrameEncoder": "handles.frame_handlers",
     "RemoteFSPathResolver": "storage.resolver",
     "modify_literal_uris": "tree.relocation",
-    "Literals": "runs.literals",
-    "load": "runs.loading",
-    "save": "runs.saving",
+    "Literals": "literals.literals",
+    "load": "literals.loading",
+    "save": "literals.saving",
+    "Origin": "runs.run",
     "Run": "runs.run",
-    "Action": "runs.actions",
+    "Action": "runs.run",
     "open_run": "runs.opening",
     "record": "runs.recording.recorder",
     "audit": "analysis.audits",

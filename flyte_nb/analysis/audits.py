@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, get_origin
 from flyte_nb.engine.annotations import TypeHint
 from flyte_nb.engine.registry import codec_for
 from flyte_nb.errors import TypeTransformerFailedError, entry_point
+from flyte_nb.literals import signatures
 from flyte_nb.paths import format_path
-from flyte_nb.runs import signatures
 from flyte_nb.view.grids import Grid
 from flyte_nb.view.reports import Report, Sheet
 from flyte_nb.view.wording import counted

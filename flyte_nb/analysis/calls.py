@@ -1,19 +1,22 @@
 """Replaying a task in the kernel, on a run's inputs."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from flyte_nb.errors import InvalidArgumentError, TypeTransformerFailedError, entry_point
+from flyte_nb.errors import (
+    InvalidArgumentError,
+    TypeTransformerFailedError,
+    entry_point,
+)
 from flyte_nb.handles.sdk_engines import FLYTE
-from flyte_nb.runs import signatures
-from flyte_nb.runs.actions import Action
-from flyte_nb.runs.arguments import bind
-from flyte_nb.runs.literals import Literals
-from flyte_nb.runs.loading import load
-from flyte_nb.runs.run import Run
-from flyte_nb.storage import transfer
+from flyte_nb.literals import signatures
+from flyte_nb.literals.arguments import bind
+from flyte_nb.literals.literals import Literals
+from flyte_nb.literals.loading import check_reach, load
+from flyte_nb.runs.run import Action, Run
+from flyte_nb.storage import transfer, uris
 from flyte_nb.work.loops import wait_for
 
 
@@ -23,6 +26,7 @@ def call(
     *,
     overrides: Mapping[str, Any] | None = None,
     allow_pickle: bool = False,
+    include: Iterable[uris.Location] = (),
 ) -> Any:
     """Decode inputs by a function's signature and call it here, so that ``%debug`` lands in it.
 
@@ -31,19 +35,36 @@ def call(
         literals: An action or a run, whose inputs are taken, or anything that `load` opens.
         overrides: Values in place of inputs, by name or by a path such as ``config.lr``.
         allow_pickle: Load pickles for parameters whose types do not ask for one.
+        include: Places outside the run's reach that its inputs may refer to.
+
+    Example:
+        >>> def split(total: int, parts: int) -> float:
+        ...     return total / parts
+        >>> inputs = fnb.save("inputs.pb", {"total": 12, "parts": 0})
+        >>> fnb.call(split, inputs, overrides={"parts": 4})
+        3.0
     """
     __tracebackhide__ = True
-    return prepare(function, literals, overrides=overrides, allow_pickle=allow_pickle)()
+    return prepare(
+        function, literals, overrides=overrides, allow_pickle=allow_pickle, include=include
+    )()
 
 
 @entry_point
 def prepare(
-    task: Any, source: Any, *, overrides: Mapping[str, Any] | None = None, allow_pickle: bool
+    task: Any,
+    source: Any,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    allow_pickle: bool,
+    include: Iterable[uris.Location] = (),
 ) -> Any:
     """The call, ready to make. Every fault in the inputs is reported here, at once."""
     function = signatures.function_of(task)
+    inputs = _inputs_of(source)
+    check_reach(inputs, include, overrides if isinstance(overrides, Mapping) else ())
     try:
-        arguments = bind(function, _inputs_of(source), overrides, allow_pickle)
+        arguments = bind(function, inputs, overrides, allow_pickle)
     except TypeTransformerFailedError as error:
         error.message += _advice(source)
         raise
@@ -68,13 +89,16 @@ def _inputs_of(source: Any) -> Literals:
     if not isinstance(source, Action | Run):
         return load(source)
     if (inputs := source.inputs) is None:
-        raise InvalidArgumentError(f"the run does not have the inputs of {source.name}")
+        notes = (source if isinstance(source, Action) else source._tree.root).notes
+        raise InvalidArgumentError(
+            " ".join([f"the run does not have the inputs of {source.name}.", *notes]).rstrip(".")
+        )
     return inputs
 
 
 def _advice(source: Any) -> str:
     children = source.children if isinstance(source, Action) else []
-    if not children or children[0]._index is None:
+    if not children or source.kind != "map":
         return ""
     example = next((child for child in children if child.status == "failed"), children[0])
     return f"\n{source.name} is a map; its task takes one element, such as {example.name}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from flyte_nb.analysis.diff_report import Change, Diff
 from flyte_nb.analysis.file_diffs import compare_files, compare_folders
@@ -13,14 +13,30 @@ from flyte_nb.codecs import pickle_store
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, UnknownNameError
 from flyte_nb.exact.compare import identical
 from flyte_nb.exact.values import is_instance
+from flyte_nb.literals.literals import Literals
 from flyte_nb.paths import Steps, format_path
 from flyte_nb.storage import access, resolver, store
-from flyte_nb.tree.contents import Fields, Items, Subtree, open_node, settled
+from flyte_nb.tree.contents import Fields, Items, Subtree, open_node, settled, walk
 from flyte_nb.tree.references import Reference
 from flyte_nb.tree.variants import differing_variants
 from flyte_nb.view import outline
 from flyte_nb.view.wording import size_text
 from flyte_nb.wire.pickle_opcodes import InlinePickle, pickled_class
+
+
+class Side(NamedTuple):
+    root: Subtree
+    reach: access.Reach | None  # None for the user's own values
+
+    @classmethod
+    def of(cls, literals: Literals) -> "Side":
+        return cls(literals._root, literals._reach)
+
+    def readable(self) -> access.Reach:
+        if self.reach:
+            return self.reach
+        found = (content for *_, content in walk(self.root) if isinstance(content, Reference))
+        return access.Reach().including(resolver.whereabouts(r.uri) for r in found if r.uri)
 
 
 @dataclass
@@ -31,8 +47,13 @@ class Comparison:
     def notes(self) -> list[str]:
         return self.terms.notes
 
-    def run(self, a: Subtree, b: Subtree) -> Diff:
-        return Diff(list(self.changes(a, b, ())), self.notes)
+    def run(self, a: Side, b: Side) -> Diff:
+        return Diff(self.between(a, b, ()), self.notes)
+
+    def between(self, a: Side, b: Side, steps: Steps) -> list[Change]:
+        is_limited = (a.reach or b.reach) and not self.terms.fetch
+        with access.restricted_to(a.readable() | b.readable() if is_limited else None):
+            return list(self.changes(a.root, b.root, steps))
 
     def changes(self, a: Subtree, b: Subtree, steps: Steps) -> Iterator[Change]:
         try:
@@ -157,7 +178,7 @@ def _changed_value(path: str, a: Subtree, b: Subtree) -> Change:
 
 
 def _line(node: Subtree) -> str:
-    with access.restricted_to(access.named_by_user):
+    with access.restricted_by_default(access.named_by_user):
         described = outline.describe(node, ())[0]
     is_plain = described["kind"] == "value"
     return described["preview"] if is_plain else f"{described['type']} {described['preview']}"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from flyte_nb.analysis.comparing import Comparison
+from flyte_nb.analysis.comparing import Comparison, Side
 from flyte_nb.analysis.diff_report import Diff
 from flyte_nb.analysis.run_diffs import diff_runs
 from flyte_nb.analysis.shortcuts import is_large_body
@@ -12,11 +12,10 @@ from flyte_nb.api import convert
 from flyte_nb.api.looking import scratch_store
 from flyte_nb.engine.inference import infer_type
 from flyte_nb.errors import InvalidArgumentError, entry_point
-from flyte_nb.runs import loading
+from flyte_nb.literals import loading
 from flyte_nb.storage import store, uris
-from flyte_nb.tree.contents import Subtree
 from flyte_nb.view.sources import is_location, open_source
-from flyte_nb.view.subjects import root_of
+from flyte_nb.view.subjects import reach_of, root_of
 from flyte_nb.wire.sdk_objects import local_outputs
 
 
@@ -36,7 +35,7 @@ def diff(
         b: The later side.
         key: Match the rows of datasets by these columns, in place of their positions.
         tolerance: Floats that are at most this far apart are equal.
-        fetch: Also read tables in a warehouse, whole. Queries cost money.
+        fetch: Also read data that is out of reach, and tables in a warehouse, which costs money.
     """
     if not (isinstance(tolerance, int | float) and tolerance >= 0):
         raise InvalidArgumentError(f"tolerance must be a number, zero or more, not {tolerance!r}")
@@ -65,15 +64,22 @@ def _run_files(side: Any) -> list[str]:
     return loading.run_files(uri) if store.info(uri).is_dir else []
 
 
-def _roots(*sides: Any) -> list[Subtree]:
-    roots = [open_source(side).root if is_location(side) else root_of(side) for side in sides]
+def _roots(*sides: Any) -> list[Side]:
+    sources = [open_source(side) if is_location(side) else None for side in sides]
+    roots = [s.root if s else root_of(side) for s, side in zip(sources, sides, strict=True)]
+    reaches = [s.reach if s else reach_of(side) for s, side in zip(sources, sides, strict=True)]
     values = [local_outputs(side) or side for side in sides]
     plain = [value for value, root in zip(values, roots, strict=True) if root is None]
     if len(plain) == len(sides) and all(map(is_large_body, plain)):
-        return plain
+        return [Side(value, None) for value in plain]
     # With one type for both, classes that Flyte stores alike become the variants of a union.
     (python_type,) = infer_type(plain).__args__
     return [
-        convert.write(value, python_type, ["value"], was_inferred=True) if root is None else root
-        for value, root in zip(values, roots, strict=True)
+        Side(
+            convert.write(value, python_type, ["value"], was_inferred=True)
+            if root is None
+            else root,
+            reach,
+        )
+        for value, root, reach in zip(values, roots, reaches, strict=True)
     ]

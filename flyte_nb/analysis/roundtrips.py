@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from flyte_nb.analysis.comparing import Comparison
+from flyte_nb.analysis.comparing import Comparison, Side
 from flyte_nb.api import convert
 from flyte_nb.engine.inference import infer_type
 from flyte_nb.errors import brief, entry_point
@@ -100,7 +100,7 @@ def _judge(before: Any, after: Any, path: Steps) -> list[Difference] | None:
         if frame is not None:
             return list(differences(frame, after.open(type(frame)).all_sync(), path))
     original = root_of(type(after)._deserialize(before))
-    is_changed = Comparison().run(original, root_of(after))
+    is_changed = Comparison().run(Side(original, None), Side(root_of(after), None))
     return [Difference(path, brief(before), brief(after))] if is_changed else []
 
 

@@ -6,23 +6,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from flyte_nb.analysis.comparing import Comparison
+from flyte_nb import tracebacks
+from flyte_nb.analysis.comparing import Comparison, Side
 from flyte_nb.analysis.diff_report import Change, Diff
 from flyte_nb.analysis.run_matching import match
 from flyte_nb.api import convert
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError
+from flyte_nb.literals import loading
+from flyte_nb.literals.literals import Literals
 from flyte_nb.paths import Expression, format_path
-from flyte_nb.runs import loading
-from flyte_nb.runs.actions import Action
-from flyte_nb.runs.literals import Literals
 from flyte_nb.runs.opening import open_run
-from flyte_nb.runs.run import Contents, Run
+from flyte_nb.runs.run import Action, ActionTree, Run
 from flyte_nb.tree.contents import Fields, open_node
 from flyte_nb.tree.references import Reference
 from flyte_nb.view.reports import Sheet
 from flyte_nb.view.sources import is_location, run_in
-from flyte_nb.view.tracebacks import error_line
 from flyte_nb.view.wording import clipped, counted
+from flyte_nb.wire.pb import ErrorDocument
 from flyte_nb.wire.sdk_objects import as_literal, local_outputs
 from flyte_nb.work.progress import progress
 from flyte_nb.work.threads import concurrently
@@ -67,7 +67,7 @@ def diff_runs(a: Any, b: Any, comparison: Comparison) -> Diff | None:
         elif right is None and left is not None:
             right = _meant_as_run(b, left)
     if isinstance(left, Run) and isinstance(right, Run):
-        return _runs(left._contents, right._contents, comparison)
+        return _runs(left._tree, right._tree, comparison)
     if isinstance(left, Action) and isinstance(right, Action):
         return Diff(_Pair.of(left, right, comparison).changes, comparison.notes)
     if left is not None and right is not None:
@@ -75,7 +75,7 @@ def diff_runs(a: Any, b: Any, comparison: Comparison) -> Diff | None:
     if left is None and right is None:
         return None
     recorded, result = (left, b) if right is None else (right, a)
-    action = recorded._contents.whole if isinstance(recorded, Run) else recorded
+    action = recorded._tree.root if isinstance(recorded, Run) else recorded
     assert action is not None
     return _replay(action, result, comparison, is_result_first=left is None)
 
@@ -132,7 +132,7 @@ class _Pair:
             reason = "one run does not have them"
             change = Change(self._path(part), "not compared", known[0], known[1], reason)
             return [change] * bool(before or after)
-        return list(comparison.changes(before._root, after._root, (Expression(self.name), part)))
+        return comparison.between(Side.of(before), Side.of(after), (Expression(self.name), part))
 
     def _errors(self, a: Action, b: Action) -> list[Change]:
         """By what they say. Their tracebacks name paths that differ from run to run."""
@@ -144,15 +144,19 @@ class _Pair:
         return [Change(self._path("error"), "changed", before, after)] if differ else []
 
 
+def error_line(error: ErrorDocument | None) -> str:
+    return tracebacks.headline(error.error.code, error.error.message) if error else ""
+
+
 def _outcome(action: Action) -> str:
     with contextlib.suppress(FlyteNbError):
         return ": ".join(filter(None, [action.status, error_line(action.error)]))
     return action.status
 
 
-def _runs(a: Contents, b: Contents, comparison: Comparison) -> RunDiff:
+def _runs(a: ActionTree, b: ActionTree, comparison: Comparison) -> RunDiff:
     earlier = {after: before for before, after in match(a, b).items()}
-    matched = [action for action in _children_first(b.actions, b.whole) if action in earlier]
+    matched = [action for action in _children_first(b.tops, b.root) if action in earlier]
     with progress("Comparing", len(matched), "action") as advance:
 
         def compared(action: Action) -> _Pair:
@@ -170,7 +174,7 @@ def _runs(a: Contents, b: Contents, comparison: Comparison) -> RunDiff:
     pairs.sort(key=lambda pair: pair is not parting)
     changes = [change for pair in pairs for change in pair.changes]
     changes += _unmatched(a, b, earlier, comparison.notes)
-    wholes = _Pair.of(a.whole, b.whole, comparison, name="")
+    wholes = _Pair.of(a.root, b.root, comparison, name="")
     if not changes:  # a workflow's own inputs and outputs mostly repeat its actions'
         changes = wholes.changes
     given = [c for c in wholes.given if c.kind != "not compared" and c.path != "task"]
@@ -178,7 +182,7 @@ def _runs(a: Contents, b: Contents, comparison: Comparison) -> RunDiff:
     return RunDiff(changes, notes, parting.name if parting else None, given)
 
 
-def _was_cut_off(action: Action, run: Contents) -> bool:
+def _was_cut_off(action: Action, run: ActionTree) -> bool:
     """A failure stops its neighbours, which is no difference of their own."""
     return action.status == "unfinished" and bool(run.causes)
 
@@ -191,7 +195,7 @@ def _children_first(actions: Sequence[Action], root: Action) -> Iterator[Action]
 
 
 def _unmatched(
-    a: Contents, b: Contents, earlier: dict[Action, Action], notes: list[str]
+    a: ActionTree, b: ActionTree, earlier: dict[Action, Action], notes: list[str]
 ) -> list[Change]:
     matched = {*earlier, *earlier.values()}
     gone, new = ([x for x in run.by_name.values() if x not in matched] for run in (a, b))
@@ -210,10 +214,10 @@ def _unmatched(
     ]
 
 
-def _obstacle(a: Contents, b: Contents, unmatched: list[Action]) -> str | None:
-    if a.has_hashed_names != b.has_hashed_names:
+def _obstacle(a: ActionTree, b: ActionTree, unmatched: list[Action]) -> str | None:
+    if a.record.has_hashed_names != b.record.has_hashed_names:
         return "Flyte 1 and Flyte 2 name them differently. Compare two of them by diff(a[…], b[…])."
-    if a.has_hashed_names and not all(action.task for action in unmatched):
+    if a.record.has_hashed_names and not all(action.task for action in unmatched):
         return (
             "a Flyte 2 name changes with the inputs, and a bucket has no task names. "
             "Open both runs with remote=flyte."
@@ -230,7 +234,7 @@ def _replay(action: Action, result: Any, comparison: Comparison, *, is_result_fi
     if recorded is None:
         before, after = [_outcome(action), "a result"][:: -1 if is_result_first else 1]
         return Diff([Change("outputs", "changed", before, after, f"{action.name} has no outputs")])
-    roots = [recorded._root, _as_outputs(result, recorded)]
+    roots = [Side.of(recorded), Side(_as_outputs(result, recorded), None)]
     return comparison.run(*roots[:: -1 if is_result_first else 1])
 
 

@@ -5,16 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
 from flyte_nb.errors import FlyteNbError
-from flyte_nb.runs.actions import Action
-from flyte_nb.runs.run import Contents
+from flyte_nb.runs.run import Action, ActionTree
 from flyte_nb.work.threads import concurrently
 
 
-def match(a: Contents, b: Contents) -> dict[Action, Action]:
+def match(a: ActionTree, b: ActionTree) -> dict[Action, Action]:
     """By name. A Flyte 2 name hashes the inputs, so those that are left go by task and order."""
     pairs = {action: b.by_name[name] for name, action in a.by_name.items() if name in b.by_name}
-    if a.has_hashed_names and b.has_hashed_names:
-        _match_siblings(a.actions, b.actions, pairs)
+    if a.record.has_hashed_names and b.record.has_hashed_names:
+        _match_siblings(a.tops, b.tops, pairs)
         for action in a.by_name.values():  # each comes before its children
             if action in pairs:
                 _match_siblings(action.children, pairs[action].children, pairs)

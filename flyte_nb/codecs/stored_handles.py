@@ -9,6 +9,7 @@ from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.columns import select_columns
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.storage import resolver, uris
+from flyte_nb.tree.data_folders import is_in_a_saved_run
 from flyte_nb.tree.references import Reference
 from flyte_nb.wire import hints, pb
 
@@ -28,7 +29,7 @@ def blob_handle(
             "metadata": {k: v for k, v in (metadata or {}).items() if k != hints.KEY},
         }
     )
-    if options.current().copies_local_files:
+    if options.current().copies_local_files or is_in_a_saved_run(uri):
         handle._work_on_copy()
     return handle
 

@@ -91,6 +91,8 @@ class File(Blob):
 
     @contextmanager
     def _writing(self, mode: str) -> Iterator[IO[bytes]]:
+        if self._source and uris.is_local(self._source):  # it works on a copy, which now differs
+            self.path, self._source = os.fspath(self), None
         uri = resolver.destination(self if self._downloader else self.uri)
         old = resolver.whereabouts(uri) if "a" in mode else uri
         had_data = ("w" not in mode or self.hash) and store.exists(old)

@@ -35,7 +35,7 @@ class LiteralExplorer(QueryWidget):
         self._listings: dict[str, Listing] = {}
         with listed_once(self._listings):
             source = open_source(thing, _expression)
-            session = Session(source.root, None if fetch else access.named_by_user, source.origin)
+            session = Session(source.root, None if fetch else source.policy, source.origin)
             session.queries_unasked = fetch
             opening = session.answer({"op": "open"})
         self._session: Session | None = session

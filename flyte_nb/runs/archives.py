@@ -1,17 +1,21 @@
 """Runs as zip files. One that a stranger made is unpacked only within bounds."""
 
 import contextlib
+import dataclasses
 import os
 import shutil
 import sys
 import threading
+import time
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import IO
 
 from flyte_nb.errors import FlyteNbError, UnreadableDataError
+from flyte_nb.runs.records import RunRecord, RunSource
 from flyte_nb.storage import store, transfer, uris
+from flyte_nb.storage.access import Reach
 from flyte_nb.storage.backends import reaching
 from flyte_nb.work.progress import progress
 
@@ -23,6 +27,19 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 _unpacked: dict[store.Entry, str] = {}
 _lock = threading.Lock()
+
+
+@dataclasses.dataclass
+class ZippedRun:
+    """The run in a zip's unpacked `folder`, which reaches nothing outside that."""
+
+    inner: RunSource
+    folder: str
+    location: str
+
+    def read(self) -> RunRecord:
+        reach = Reach().including([self.folder])
+        return dataclasses.replace(self.inner.read(), reach=reach, location=self.location)
 
 
 def is_zip(uri: str) -> bool:
@@ -63,11 +80,22 @@ def pack(folder: str, destination: str) -> None:
                 break
 
 
+@contextlib.contextmanager
+def opened(uri: str) -> Iterator[zipfile.ZipFile]:
+    with store.open_read(uri) as stream:
+        try:
+            archive = zipfile.ZipFile(stream)
+        except (*_DAMAGE, OSError):
+            shown = uris.redacted(uri)
+            raise UnreadableDataError(f"{shown} is not a zip file, or is cut short") from None
+        yield archive
+
+
 def has_any(uri: str, endings: list[str]) -> bool:
     """Whether a member's path ends in one of these."""
     wanted = tuple(f"/{ending}" for ending in endings)
-    with store.open_read(uri) as stream, contextlib.suppress(OSError, *_DAMAGE):
-        names = zipfile.ZipFile(stream).namelist()
+    with contextlib.suppress(UnreadableDataError), opened(uri) as archive:
+        names = archive.namelist()
         return any(f"/{name}".replace("\\", "/").endswith(wanted) for name in names)
     return False
 
@@ -105,6 +133,11 @@ def _extract(stream: IO[bytes], folder: str, limit: int, shown: str) -> None:
     except (*_DAMAGE, OSError):
         raise UnreadableDataError(f"{shown} is not a zip file, or is cut short") from None
     members = [m for m in archive.infolist() if not m.filename.startswith("__MACOSX/")]
+    # zipfile bounds what it inflates at once, but not what it gets from bzip2 or LZMA.
+    if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
+        raise UnreadableDataError(
+            f"{shown} is not compressed in the usual way; unzip it and open the folder"
+        )
     size = sum(member.file_size for member in members)  # zipfile reads no more than is declared
     if size > limit or len(members) > _MEMBERS:
         raise UnreadableDataError(
@@ -140,5 +173,7 @@ def _extract_file(
             while chunk := source.read(_CHUNK_BYTES):
                 copy.write(chunk)
                 advance(len(chunk))
+        written = time.mktime((*member.date_time, 0, 0, -1))  # which tells the order of actions
+        os.utime(target, (written, written))
     except _DAMAGE as error:
         raise UnreadableDataError(f"cannot unpack {member.filename!r}: {error}") from None

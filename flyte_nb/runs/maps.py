@@ -1,102 +1,109 @@
 """The elements of a Flyte 1 map, which have no inputs of their own: each gets a slice."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from flyte_nb.errors import FlyteNbError, UnreadableDataError
-from flyte_nb.runs.literals import Literals
-from flyte_nb.runs.parts import Reader
+from flyte_nb.literals.literals import Literals
+from flyte_nb.runs.records import Incomplete, Lazy, value_of
 from flyte_nb.tree.contents import fetch_offloaded
 from flyte_nb.wire.documents import Document
 from flyte_nb.wire.pb import Literal
 
-# Flyte's own limit is 5,000. A stray folder with a huge number for a name must not fill memory.
-MOST_ELEMENTS = 200_000
-
-
-class ElementInputs(Literals):
-    """`unsliced` has the lists that were sliced, but may have been bound with ``partial``."""
-
-    def __init__(
-        self, document: Document, unsliced: dict[str, Literal], bound: Collection[str] | None
-    ) -> None:
-        super().__init__(document)
-        self.unsliced = unsliced
-        self.bound = bound
-
-    def doubt(self) -> str | None:
-        if not self.unsliced:
-            return None
-        return (
-            f"Each of {', '.join(self.unsliced)} is shown as one member of its list. The source "
-            "does not say whether one was bound with partial, and so passed whole; call tells by "
-            "the function's signature."
-        )
-
 
 class MapInputs:
-    """A map's inputs, of whose elements `seen` are known to exist.
+    """A map's inputs, of whose elements `begun` are known to exist.
 
-    `bound` names the inputs that each element gets whole, if the source says so.
+    `bound` names the inputs that each element gets whole, if the source says so. Otherwise any
+    list with at least `begun` members may be mapped over, or of just that many if `is_complete`.
     """
 
     def __init__(
-        self, read: Reader[Literals] | None, seen: int, bound: Collection[str] | None = None
+        self,
+        inputs: Lazy[Literals] | None,
+        begun: int,
+        bound: Collection[str] | None = None,
+        *,
+        is_complete: bool = False,
     ) -> None:
-        self._read = read
-        self._seen = seen
-        self._bound = bound
+        self.bound, self.is_complete = bound, is_complete
+        self._inputs, self._begun = inputs, begun
+        self._lists = Lazy(self._possibly_mapped)
 
-    def size(self) -> int:
-        """How many elements there are at least. Those that never began leave no files."""
+    def size(self) -> int | None:
+        """How many elements there are at least; None if the inputs do not say."""
         try:
-            lengths = [len(whole.collection.literals) for whole in self._mapped.values()]
+            return min(map(_length, (self._lists.get() or {}).values()), default=None)
         except FlyteNbError:
-            return self._seen
-        return min(*lengths, MOST_ELEMENTS) if lengths else self._seen
-
-    def reader(self, index: int) -> Reader[Literals] | None:
-        return self._read and functools.partial(self._element, index)
-
-    def _element(self, index: int) -> Literals | None:
-        if (inputs := self._inputs) is None:
             return None
-        mapped = self._mapped
-        sliced = {name: whole.collection.literals[index] for name, whole in mapped.items()}
-        document = Document.of((name, sliced.get(name, inputs[name])) for name in inputs)
-        is_certain = self._bound is not None or len(mapped) < 2
-        return ElementInputs(document, {} if is_certain else mapped, self._bound)
 
-    @functools.cached_property
-    def _inputs(self) -> Literals | None:
-        return self._read() if self._read else None
+    def element(self, index: int) -> Lazy[Literals] | None:
+        return self._inputs and Lazy(functools.partial(self._slice, index))
 
-    @functools.cached_property
-    def _mapped(self) -> dict[str, Literal]:
-        """The lists that may be mapped over: those of the map's length, as far as it is known."""
+    def _slice(self, index: int) -> Literals | Incomplete[Literals] | None:
+        if (inputs := value_of(self._inputs)) is None:
+            return Incomplete(None, "Its map's inputs are not known.")
+        return ElementInputs(inputs, self._lists.get() or {}, index, self)
+
+    def _possibly_mapped(self) -> dict[str, Literal]:
         free = {
             name: fetch_offloaded(literal)
-            for name, literal in (self._inputs or {}).items()
-            if name not in (self._bound or ())
+            for name, literal in (value_of(self._inputs) or {}).items()
+            if name not in (self.bound or ())
         }
-        lengths = {
-            n: len(v.collection.literals) for n, v in free.items() if v.HasField("collection")
-        }
-        exact = [name for name, length in lengths.items() if length == self._seen]
-        longer = [name for name, length in lengths.items() if length > self._seen]
-        if lengths and not (exact or longer):
-            raise UnreadableDataError(f"no list in the map's inputs has {self._seen:,} members")
-        return {name: free[name] for name in exact or longer}
+        lists = {name: each for name, each in free.items() if each.HasField("collection")}
+        fitting = {name: each for name, each in lists.items() if _length(each) >= self._begun}
+        if lists and not fitting:
+            raise UnreadableDataError(f"no list in the map's inputs has {self._begun:,} members")
+        exact = {name: each for name, each in fitting.items() if _length(each) == self._begun}
+        return exact if self.is_complete and exact else fitting
 
 
-def element_outputs(read: Reader[Literals], index: int) -> Literals | None:
+class ElementInputs(Literals):
+    """Shares the map's Literals, which thousands of elements must not each copy."""
+
+    def __init__(
+        self, whole: Literals, lists: Mapping[str, Literal], index: int, of_map: MapInputs
+    ) -> None:
+        super().__init__(whole._document)
+        shortest = min(map(_length, lists.values()), default=0)
+        members = {name: each.collection.literals[index] for name, each in lists.items()}
+        self.of_map = of_map
+        self.sliced = [name for name, each in lists.items() if _length(each) == shortest]
+        self._literals |= {name: members[name] for name in self.sliced}
+        is_certain = of_map.bound is not None or len(lists) < 2
+        others = {name: lists[name] if name in self.sliced else members[name] for name in lists}
+        self._others = {} if is_certain else others
+
+    @property
+    def _document(self) -> Document:
+        return Document.of(self.items())
+
+    def _other_reading(self, name: str) -> Literal | None:
+        return self._others.get(name)
+
+    def doubt(self) -> str | None:
+        if not self._others:
+            return None
+        return (
+            f"The source does not say which of {', '.join(self._others)} were mapped over, and "
+            f"which were bound with partial. Here {', '.join(self.sliced)} is taken as mapped; "
+            "call tells by the function's signature."
+        )
+
+
+def _length(collection: Literal) -> int:
+    return len(collection.collection.literals)
+
+
+def element_outputs(collected: Lazy[Literals], index: int) -> Literals | None:
     """An element's share of a finished map's outputs."""
-    if (outputs := read()) is None:
+    if (outputs := collected.get()) is None:
         return None
     members = {}
     for name, literal in outputs.items():
-        collected = fetch_offloaded(literal).collection.literals
-        if index >= len(collected):
+        items = fetch_offloaded(literal).collection.literals
+        if index >= len(items):
             raise UnreadableDataError(f"the map's output {name} has no member {index}")
-        members[name] = collected[index]
+        members[name] = items[index]
     return Literals(Document.of(members.items()))

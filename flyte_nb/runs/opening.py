@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from flyte_nb.errors import InvalidArgumentError, MissingDataError, entry_point
+from flyte_nb.errors import FlyteNbError, InvalidArgumentError, MissingDataError, entry_point
+from flyte_nb.literals.loading import name_location
 from flyte_nb.runs import archives
-from flyte_nb.runs.loading import name_location
 from flyte_nb.runs.run import Run
-from flyte_nb.runs.searching import LAYOUTS, layout_of, only_run
-from flyte_nb.runs.sources import clients, saved
+from flyte_nb.runs.sources import clients
+from flyte_nb.runs.sources.flyte2_bucket import Flyte2Bucket
+from flyte_nb.runs.sources.saved import INDEX
+from flyte_nb.runs.sources.searching import LAYOUTS, layout_of, only_run
 from flyte_nb.storage import store, uris
 
 
@@ -20,37 +22,56 @@ def open_run(source: Any, *, remote: Any = None) -> Run:
             either SDK's run or execution object; or, with `remote`, a run's name, ``flyte://`` URI
             or console URL.
         remote: A flytekit ``FlyteRemote``, or the ``flyte`` module once it is initialised.
+
+    Example:
+        >>> run = fnb.open_run("s3://bucket/metadata/propeller/fish-dev-a7x9")  # doctest: +SKIP
+        >>> run = fnb.open_run("a7x9", remote=flyte)  # doctest: +SKIP
     """
     if isinstance(source, Run):
         return source
     if remote is not None or clients.is_for_a_client(source):
-        contents = clients.read(source, remote)
-        return Run(lambda: contents)
+        return Run(clients.source_of(source, remote))
     return open_location(name_location(source))
 
 
 def open_location(uri: str) -> Run:
     uri = uri.rstrip("/") or uri
     if archive := archives.zip_around(uri):
-        return _open_inside(archive, uri)
-    if store.info(uri).is_dir:
-        return open_folder(uri, uri)
-    if uris.name_of(uri) == saved.SIGN:
+        return open_unpacked(archives.unpack(archive), archive, uri.removeprefix(archive))
+    try:
+        entry = store.info(uri)
+    except MissingDataError as absence:
+        return _one_task(uri, absence)
+    if entry.is_dir:
+        return Run(only_run(uri, uris.redacted(uri)))
+    if uris.name_of(uri) == INDEX:
         return open_location(uris.parent_of(uri))
     if not archives.is_zip(uri):
         raise InvalidArgumentError(
             f"{uris.redacted(uri)} is a file, and a run is a folder or a .zip; "
             "load opens a single literal file"
         )
-    return open_folder(archives.unpack(uri), uri)
+    return open_unpacked(archives.unpack(uri), uri)
 
 
-def _open_inside(archive: str, uri: str) -> Run:
-    inner = uri.removeprefix(archive)
-    folder = archives.unpack(archive) + inner
-    if ".." in inner.split("/") or not (store.exists(folder) and store.info(folder).is_dir):
-        raise MissingDataError(f"{uris.redacted(archive)} has no folder {inner[1:]}")
-    return open_folder(folder, uri)
+def open_unpacked(folder: str, archive: str, inner: str = "") -> Run:
+    """The run in a zip that was unpacked to `folder`; `inner` is the path to it in there."""
+    place, named = folder + inner, archive + inner
+    absence = MissingDataError(f"{uris.redacted(archive)} has no folder {inner[1:]}")
+    if ".." in inner.split("/"):
+        raise absence
+    if not store.exists(place):
+        return _one_task(place, absence, (folder, named))
+    return Run(archives.ZippedRun(only_run(place, uris.redacted(named)), folder, named))
+
+
+def _one_task(base: str, absence: MissingDataError, zipped: tuple[str, str] | None = None) -> Run:
+    """A Flyte 2 run of one task has no folder of its own, only results under a shard."""
+    source = Flyte2Bucket(base)
+    try:
+        return Run(archives.ZippedRun(source, *zipped) if zipped else source)
+    except FlyteNbError:
+        raise absence from None
 
 
 def recognise(entry: store.Entry) -> Run | None:
@@ -60,10 +81,3 @@ def recognise(entry: store.Entry) -> Run | None:
         return open_location(uri) if layout_of(uri) else None
     is_run = archives.is_zip(uri) and archives.has_any(uri, [kind.SIGN for kind in LAYOUTS])
     return open_location(uri) if is_run else None
-
-
-def open_folder(folder: str, named: str) -> Run:
-    """`named` is what the user calls the folder: itself, or the zip that it came from."""
-    found = only_run(folder, uris.redacted(named))
-    contents = found.layout.read(found.folder)
-    return Run(lambda: contents, found.folder if folder == named else named)

@@ -5,12 +5,15 @@ import os
 import shutil
 import threading
 import weakref
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cachetools
 from tornado.web import HTTPError
 
-from flyte_nb.runs import archives, loading, opening
+from flyte_nb.literals import loading
+from flyte_nb.runs import archives, opening
+from flyte_nb.runs.run import Run
 from flyte_nb.storage import access, store, transfer, uris
 from flyte_nb.view import sources
 from flyte_nb.view.queries import Session
@@ -63,7 +66,7 @@ class Sessions:
         if not entry.is_dir and archives.is_zip(entry.uri):
             return self._read_zip(entry)
         if entry.is_dir:
-            return _run_session(entry.uri, entry.uri, self._policy)
+            return _run_session(lambda: opening.open_location(entry.uri), self._policy)
         with access.restricted_to(self._policy):
             literals = loading.read_file(entry, self._bounds.file_bytes, called=entry.name)
         source = sources.literal_file(literals, entry.uri)
@@ -75,10 +78,10 @@ class Sessions:
         policy = dataclasses.replace(self._policy, folders=[*self._policy.folders, folder])
         weakref.finalize(policy, shutil.rmtree, uris.parent_of(folder), ignore_errors=True)
         archives.unpack_into(folder, entry, self._bounds.unzipped_bytes)
-        return _run_session(folder, entry.uri, policy)
+        return _run_session(lambda: opening.open_unpacked(folder, entry.uri), policy)
 
 
-def _run_session(folder: str, named: str, policy: access.Allowlist) -> Session:
+def _run_session(open_run: Callable[[], Run], policy: access.Allowlist) -> Session:
     with access.restricted_to(policy):
-        source = sources.whole_run(opening.open_folder(folder, named))
+        source = sources.whole_run(open_run())
     return Session(source.root, policy, source.origin)

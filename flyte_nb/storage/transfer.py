@@ -1,8 +1,10 @@
 """Copying files and trees between any two locations, in bounded memory."""
 
 import atexit
+import contextlib
 import functools
 import os
+import shutil
 from collections.abc import Iterator
 
 from flyte_nb.errors import InvalidArgumentError, StorageError, UnreadableDataError
@@ -90,6 +92,12 @@ def _copy(entry: Entry, destination: str) -> None:
             advance(len(chunk))
 
 
+def files_at(uri: str) -> list[Entry]:
+    """A file, or all the files of a folder."""
+    entry = store.info(uri)
+    return store.list_tree(uri) if entry.is_dir else [entry]
+
+
 def whole_tree(uri: str) -> list[Entry]:
     """The files of a tree, unless its writer never finished."""
     return [entry for entry in whole_leaves(uri) if not entry.is_dir]
@@ -112,7 +120,7 @@ def unfinished(uri: str) -> UnreadableDataError:
 def copy_tree(source: str, destination: str, skip: str | None = None) -> None:
     """Copy a folder's files into another. What is under `skip` stays behind."""
     leaves = [e for e in whole_leaves(source) if not (skip and uris.is_under(e.uri, skip))]
-    targets = {entry: _inside(destination, entry.name) for entry in leaves}
+    targets = {entry: inside(destination, entry.name) for entry in leaves}
     files = [entry for entry in leaves if not entry.is_dir]
     if not files and not uris.is_local(destination):
         raise InvalidArgumentError(f"{source} is empty, and an object store has no empty folders")
@@ -150,7 +158,7 @@ def strays(source: str, destination: str) -> list[str]:
     return [name for name in present if name not in replaced and name != UNFINISHED]
 
 
-def _inside(folder: str, name: str) -> str:
+def inside(folder: str, name: str) -> str:
     """Object keys are free text, so one may try to climb out of the destination."""
     target = uris.join(folder, name)
     escapes = ".." in name.split("/")
@@ -163,3 +171,12 @@ def _inside(folder: str, name: str) -> str:
 
 def copy_any(source: str, destination: str) -> None:
     (copy_tree if store.info(source).is_dir else copy_file)(source, destination)
+
+
+def remove_tree(uri: str) -> None:
+    """As much of it as can be removed."""
+    if uris.is_local(uri):
+        shutil.rmtree(uri, ignore_errors=True)
+        return
+    with contextlib.suppress(StorageError):
+        concurrently(store.remove, [entry.uri for entry in store.list_tree(uri)])

@@ -10,8 +10,7 @@ from typing import Any
 from flyte_nb import limits
 from flyte_nb.analysis.diff_report import Diff
 from flyte_nb.errors import FlyteNbError
-from flyte_nb.runs.actions import PARTS, Action
-from flyte_nb.runs.run import Run
+from flyte_nb.runs.run import Action, Run
 from flyte_nb.storage import uris
 from flyte_nb.tree.contents import Failure, Fields, Items, open_node
 from flyte_nb.tree.references import Reference
@@ -21,14 +20,14 @@ Json = dict[str, Any]
 
 
 def run(whole: Run) -> Json:
-    causes = whole._contents.causes
+    causes = whole._tree.causes
     return {
         "name": whole.name,
         "status": whole.status,
         "cause": action_in_full(causes[0]) if causes else None,
         "failed": [action.name for action in whole.failed],
         "actions": list(map(_action, whole.values())),
-        "notes": whole._contents.notes,
+        "notes": [*whole._tree.root.notes, *whole._tree.record.notes],
     }
 
 
@@ -36,7 +35,9 @@ def _action(action: Action) -> Json:
     return {
         "name": action.name,
         "task": action.task,
+        "kind": action.kind,
         "status": action.status,
+        "reused": action.reused,
         "attempts": len(action.attempts),
         "parent": action.parent.name if action.parent else None,
         "started": _scalar(action.started),
@@ -47,7 +48,7 @@ def _action(action: Action) -> Json:
 
 def action_in_full(action: Action) -> Json:
     """What cannot be read is null, and the notes say why."""
-    parts: Json = dict.fromkeys(PARTS)
+    parts: Json = dict.fromkeys(("inputs", "outputs", "error", "report"))
     for name in parts:
         with contextlib.suppress(FlyteNbError):
             if (part := getattr(action, name)) is None or name == "report":

@@ -26,10 +26,10 @@ def show(options: argparse.Namespace) -> Answer:
     thing: Any = opened(options.source, options.remote)
     if options.action:
         thing = opening.open_run(thing)[options.action]
-    root = sources.open_source(thing).root
+    root = (source := sources.open_source(thing)).root
 
     def looking(describe: Callable[[], Any]) -> Any:
-        with access.restricted_to(None if options.fetch else access.named_by_user):
+        with access.restricted_to(None if options.fetch else source.policy):
             return describe()
 
     def data() -> Any:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from flyte_nb.errors import InvalidArgumentError, MissingDataError
-from flyte_nb.runs import archives, loading, opening
+from flyte_nb.literals import loading
+from flyte_nb.runs import archives, opening
 from flyte_nb.runs.run import Run
 from flyte_nb.runs.sources import clients
 from flyte_nb.runs.sources.control_plane import asking
@@ -29,6 +30,8 @@ def opened(source: str, sdk: str | None) -> Run | Path | str:
     if uris.is_warehouse(uri):
         return uri
     if archives.zip_around(uri):
+        return opening.open_location(uri)
+    if not store.exists(uri):  # a Flyte 2 run of one task has no folder
         return opening.open_location(uri)
     if (run := opening.recognise(entry := store.info(uri))) is not None:
         return run

@@ -13,8 +13,10 @@ from pathlib import PurePosixPath
 from flyte_nb.errors import FlyteNbError, StorageError
 from flyte_nb.storage import store, uris
 from flyte_nb.tree.references import Reference
-from flyte_nb.tree.relocation import relocate
+from flyte_nb.tree.relocation import references_in, relocate
 from flyte_nb.wire.pb import Literal
+
+RUN_DATA = "run_data"  # the data folder of a saved run
 
 _MARK = re.compile(rb"_data[/\\][0-9a-f]{32}")
 _IN_DATA_FOLDER = re.compile(r"/([^/]+_data)/([0-9a-f]{32})(?=/|$)")
@@ -24,10 +26,25 @@ def data_folder_for(file: str) -> str:
     return uris.join(uris.parent_of(file), f"{PurePosixPath(uris.name_of(file)).stem}_data")
 
 
+def is_in_a_saved_run(uri: str) -> bool:
+    return any(found[1] == RUN_DATA for found in _IN_DATA_FOLDER.finditer(uri))
+
+
 def home_of(uri: str) -> str | None:
     """For something in a data folder, the folder that holds that and its literal file."""
     found = list(_IN_DATA_FOLDER.finditer(uri))
     return uri[: found[-1].start()] if found else None
+
+
+def data_folders_of(literals: Iterable[Literal]) -> set[str]:
+    """The local data folders that these Literals refer to. No stranger can guess their names."""
+    found = set()
+    for literal in literals:
+        if _MARK.search(literal.SerializeToString()):
+            with contextlib.suppress(FlyteNbError):  # damage is told to whoever reads that place
+                found |= {reference.uri for reference, _ in references_in(literal)}
+    places = (uris.real(uri) for uri in found if uris.is_local(uri) and "\0" not in uri)
+    return {place[: match.end()] for place in places if (match := _IN_DATA_FOLDER.search(place))}
 
 
 def prefer_data_in(folder: str, literals: Iterable[Literal]) -> None:

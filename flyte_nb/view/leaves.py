@@ -1,8 +1,8 @@
 """Plain values and errors."""
 
-import re
 from typing import Any
 
+from flyte_nb import tracebacks
 from flyte_nb.tree.contents import Failure
 from flyte_nb.view.model import Detail, Node
 from flyte_nb.view.viewable import Viewable, add_note
@@ -10,7 +10,6 @@ from flyte_nb.view.wording import clipped, value_text
 
 TEXT_CHARACTERS = 32 * 1024
 _TRACEBACK_CHARACTERS = 8000
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class Scalar(Viewable):
@@ -38,11 +37,10 @@ class FailureView(Viewable):
 
     def describe(self, node: Node) -> None:
         failure = self._failure
-        text = without_colours(failure.message).strip("\n")
-        lines = [line.strip() for line in text.splitlines() if line.strip()]
-        said = lines[lines.index("Message:") + 1 :] if "Message:" in lines else lines[-1:]
+        text = tracebacks.without_colours(failure.message).strip("\n")
         node["kind"], node["type"] = "error", clipped(failure.code, 100) or "error"
-        node["preview"] = clipped(said[0] if said else "").removeprefix(f"{failure.code}: ")
+        said = tracebacks.headline(failure.code, failure.message)
+        node["preview"] = clipped(said).removeprefix(f"{failure.code}: ")
         node["facts"] = [(label, clipped(fact)) for label, fact in failure.details if fact]
         if (excess := len(text) - _TRACEBACK_CHARACTERS) > 0:  # the end says the most
             add_note(node, f"The first {excess:,} characters are left out.")
@@ -50,7 +48,3 @@ class FailureView(Viewable):
 
     def searchable(self) -> str:
         return f"{self._failure.code} {self._failure.message}"
-
-
-def without_colours(text: str) -> str:
-    return _TERMINAL_CODES.sub("", text)

@@ -5,22 +5,25 @@ from collections.abc import Iterable
 from typing import Any
 
 from flyte_nb.paths import Step, Steps
-from flyte_nb.runs.actions import Action
-from flyte_nb.runs.run import Contents, Run
+from flyte_nb.runs.run import Action, ActionTree, Run
 from flyte_nb.view import run_lines
-from flyte_nb.view.action_parts import PartView, RunPart, show_briefly, show_error
-from flyte_nb.view.actions import ActionView, Parent, show_status, view_of_line
+from flyte_nb.view.action_parts import PartView, RunPart, show_briefly, show_context, show_error
+from flyte_nb.view.actions import ActionView, Parent, show_status, show_times, view_of_line
 from flyte_nb.view.model import Node
-from flyte_nb.view.run_lines import Line
 from flyte_nb.view.snippets import Origin
-from flyte_nb.view.viewable import Lazily, Members, Viewable, add_fact, add_note
+from flyte_nb.view.viewable import Lazily, Members, Viewable, add_fact, add_note, noting_failure
 from flyte_nb.view.wording import clipped, counted
 
 _NAMED = 5
+_OTHER_FAILURES = {
+    "succeeded": "failed, but tolerated",
+    "failed": "failed, but did not end the run",
+    "unfinished": "failed so far",
+}
 
 
 def view_of(thing: Run | Action) -> RunPart:
-    return _RunView(thing) if isinstance(thing, Run) else ActionView(thing._run, thing, "")
+    return _RunView(thing) if isinstance(thing, Run) else ActionView(thing, "")
 
 
 def origin(root: RunPart, code: str | None, steps: Steps) -> Origin:
@@ -29,7 +32,7 @@ def origin(root: RunPart, code: str | None, steps: Steps) -> Origin:
     while depth < len(steps) and not isinstance(part, PartView):
         depth, part = depth + 1, part.member(steps[depth])
     is_in_literals = part.noun in ("inputs", "outputs")
-    return Origin(code and code + part.code, steps[depth:] * is_in_literals, part.noun)
+    return Origin(code and code + part.code, steps[depth:] if is_in_literals else (), part.noun)
 
 
 class _RunView(Parent):
@@ -37,18 +40,17 @@ class _RunView(Parent):
 
     def __init__(self, run: Run) -> None:
         self._whole_run = run
-        self._contents: Contents = run._contents
-        super().__init__(self._contents)
+        self._tree: ActionTree = run._tree
 
     @functools.cached_property
-    def _lines(self) -> dict[str, Line]:
-        return run_lines.lines_of(self._contents.actions)
+    def _lines(self) -> dict[str, Action]:
+        return run_lines.lines_of(self._tree.tops)
 
     @functools.cached_property
     def _culprit(self) -> Action | None:
         """The cause or, failing that, the first action that did not finish."""
-        run = self._contents
-        if run.causes or run.whole.status == "succeeded":
+        run = self._tree
+        if run.causes or run.root.status != "unfinished":
             return next(iter(run.causes), None)
         stuck = (
             action
@@ -58,43 +60,55 @@ class _RunView(Parent):
             and not any(child.status == "unfinished" for child in action.children)
             and not (action.parent and action.parent.status == "succeeded")
         )
-        return min(stuck, key=lambda action: action is run.whole, default=None)
+        return min(stuck, key=lambda action: action is run.root, default=None)
 
     def describe(self, node: Node) -> None:
-        run = self._contents
-        show_status(node, run.whole)
+        run = self._tree
+        show_status(node, run.root)
         actions = list(run.by_name.values())
-        node["name"] = clipped(run.name, 100)
+        node["name"] = clipped(run.record.name, 100)
         node["preview"] = ": ".join(
             filter(None, [counted(len(actions), "action"), run_lines.tally(actions)])
         )
 
     def look(self, node: Node, closely: bool) -> None:
-        run, culprit = self._contents, self._culprit
+        run, culprit = self._tree, self._culprit
         if culprit is not None:
             task = f" ({culprit.task})" if culprit.task else ""
             add_fact(node, "cause" if run.causes else "unfinished", clipped(culprit.name + task))
-        show_error(node, culprit if culprit and run.causes else run.whole)
+        show_error(node, culprit if culprit and "error" in culprit._known_parts() else run.root)
         if culprit is not None:
-            show_briefly(node, run, culprit, "inputs")
+            show_briefly(node, culprit, "inputs", origins=True)
+        elif run.record.has_hashed_names:
+            with noting_failure(node):
+                show_context(node, run.root.inputs)
         self._name_others(node, "also failed", run.causes[1:])
-        if run.whole.status == "succeeded":
-            self._name_others(node, "failed, but tolerated", run.failed)
-        for note in (*self._remarks(), *(culprit.notes if culprit else ()), *run.notes):
+        self._name_others(node, _OTHER_FAILURES[run.root.status], run.tolerated)
+        if closely:
+            show_times(node, run.root)
+            if versions := run.record.versions:
+                add_fact(node, "ran with", ", ".join(map(" ".join, versions.items()))[:2000])
+        own = culprit.notes if culprit else []
+        for note in (*self._remarks(), *run.root.notes, *own, *run.record.notes):
             add_note(node, clipped(note, 600))
         self._show_table(node, closely)
 
     def _name_others(self, node: Node, label: str, actions: list[Action]) -> None:
         if actions:
-            more = f" and {len(actions) - _NAMED:,} more" * (len(actions) > _NAMED)
+            more = f" and {len(actions) - _NAMED:,} more" if actions[_NAMED:] else ""
             add_fact(node, label, clipped(", ".join(a.name for a in actions[:_NAMED]) + more, 400))
 
     def _remarks(self) -> list[str]:
         culprit = self._culprit
-        if culprit and culprit.status == "unfinished" and culprit.phase is None:
+        if (
+            culprit
+            and culprit.status == "unfinished"
+            and culprit.phase is None
+            and not culprit.notes
+        ):
             return [f"{culprit.name} has no result: it is still running, or it was killed."]
-        if culprit and culprit.status == "failed" and not culprit._error.may_exist:
-            return [f"{culprit.name} left no error."]
+        if culprit and culprit.status == "failed" and "error" not in culprit._known_parts():
+            return [f"{culprit.name} left no error of its own."]
         return []
 
     def members(self) -> Members:
@@ -102,16 +116,16 @@ class _RunView(Parent):
         return Lazily(dict.fromkeys([*first, *self._own_steps(), *self._lines]), self.member)
 
     def _own_steps(self) -> list[str]:
-        whole = self._contents.whole
-        is_apart = self._contents.by_name.get(whole.name) is not whole
+        whole = self._tree.root
+        is_apart = self._tree.by_name.get(whole.name) is not whole
         return [part for part in whole._known_parts() if is_apart and part != "report"]
 
     def member(self, step: Step) -> Viewable:
         """Any action, however deep it lies."""
-        run = self._contents
+        run = self._tree
         if step in self._own_steps() and step not in run.by_name:
-            return PartView(None, run.whole, str(step), "")
-        return view_of_line(run, self._lines.get(str(step)) or self._whole_run[str(step)])
+            return PartView(run.root, str(step), "", origins=False)
+        return view_of_line(self._whole_run[str(step)])
 
     def searched(self) -> Members:
         return Lazily([*self._own_steps(), *self._lines], self.member)

@@ -1,6 +1,8 @@
 """What the explorer opens: runs, Literals, files, tasks' folders, datasets, or any value."""
 
+import functools
 import importlib
+import operator
 import os
 from collections.abc import Callable
 from types import ModuleType
@@ -12,17 +14,17 @@ from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
+from flyte_nb.literals import loading
+from flyte_nb.literals.literals import Literals
 from flyte_nb.paths import Steps
-from flyte_nb.runs import loading, opening
-from flyte_nb.runs.actions import Action
-from flyte_nb.runs.literals import Literals
-from flyte_nb.runs.run import Run
-from flyte_nb.storage import store, uris
+from flyte_nb.runs import opening
+from flyte_nb.runs.run import Action, Run
+from flyte_nb.storage import access, store, uris
 from flyte_nb.tree import contents
 from flyte_nb.tree.contents import Fields
 from flyte_nb.view import runs
 from flyte_nb.view.snippets import Origin
-from flyte_nb.view.subjects import root_of
+from flyte_nb.view.subjects import reach_of, root_of
 from flyte_nb.view.viewable import Viewable
 from flyte_nb.wire.documents import BARE_NAME
 from flyte_nb.wire.files import LITERAL_SUFFIXES
@@ -34,6 +36,11 @@ _OF_ANY_DOCUMENT = {".json", ".yaml", ".yml", ".txt"}
 class Source(NamedTuple):
     root: contents.Subtree | Viewable
     origin: Callable[[Steps], Origin]
+    reach: access.Reach | None = None  # None for what is the user's own
+
+    @property
+    def policy(self) -> access.Policy:
+        return self.reach or access.named_by_user
 
 
 def open_source(thing: Any, expression: str | None = None) -> Source:
@@ -48,9 +55,11 @@ def open_source(thing: Any, expression: str | None = None) -> Source:
     if isinstance(thing, Literals) and thing._source:
         return literal_file(thing, thing._source)
     if expression is None or loading.as_literals(thing) is None:
-        return _anonymous(root)
+        return _anonymous(root)._replace(reach=reach_of(thing))
     first = (BARE_NAME,) if isinstance(root, Literal) else ()
-    return Source(root, lambda steps: Origin(f"fnb.load({expression})", (*first, *steps)))
+    return Source(
+        root, lambda steps: Origin(f"fnb.load({expression})", (*first, *steps)), reach_of(thing)
+    )
 
 
 def run_in(thing: Any) -> Run | None:
@@ -63,10 +72,10 @@ def run_in(thing: Any) -> Run | None:
 
 
 def whole_run(run: Run | Action, expression: str | None = None) -> Source:
-    location = run._location if isinstance(run, Run) else None
+    location = run._tree.record.location if isinstance(run, Run) else None
     code = f"fnb.open_run({location!r})" if location else expression
     root = runs.view_of(run)
-    return Source(root, lambda steps: runs.origin(root, code, steps))
+    return Source(root, lambda steps: runs.origin(root, code, steps), run._reach)
 
 
 def is_location(thing: object) -> bool:
@@ -81,7 +90,9 @@ def is_location(thing: object) -> bool:
 
 
 def literal_file(literals: Literals, uri: str) -> Source:
-    return Source(literals._root, lambda steps: Origin(f"fnb.load({uri!r})", steps))
+    return Source(
+        literals._root, lambda steps: Origin(f"fnb.load({uri!r})", steps), literals._reach
+    )
 
 
 def _anonymous(root: contents.Subtree) -> Source:
@@ -101,7 +112,7 @@ def _at_location(uri: str) -> Source:
     if is_dir:
         return _anonymous(root_of(Dir(uri)))
     try:
-        return literal_file(loading.read_file(uri), uri)
+        return literal_file(loading.open_file(uri), uri)
     except UnreadableDataError:
         if suffix in LITERAL_SUFFIXES - _OF_ANY_DOCUMENT:
             raise
@@ -117,11 +128,13 @@ def _task_folder(folder: str) -> Source:
     files = {
         name.removesuffix(".pb"): uris.join(folder, name) for name in loading.run_files(folder)
     }
-    root = Fields({name: loading.read_file(uri)._root for name, uri in files.items()}, "run")
+    loaded = {name: loading.open_file(uri) for name, uri in files.items()}
+    root = Fields({name: literals._root for name, literals in loaded.items()}, "run")
+    reaches = (literals._reach for literals in loaded.values() if literals._reach)
 
     def origin(steps: Steps) -> Origin:
         if not steps:
             return Origin(f"{{name: fnb.load(uri) for name, uri in {files!r}.items()}}", ())
         return Origin(f"fnb.load({files[str(steps[0])]!r})", steps[1:])
 
-    return Source(root, origin)
+    return Source(root, origin, functools.reduce(operator.or_, reaches).including([folder]))

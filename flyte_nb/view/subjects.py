@@ -6,12 +6,13 @@ from flyte_nb.errors import mismatch
 from flyte_nb.handles import sdk_handles
 from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.dataframe import DataFrame
-from flyte_nb.runs.actions import Action
-from flyte_nb.runs.loading import as_literals
-from flyte_nb.runs.run import Run
+from flyte_nb.literals.literals import Literals
+from flyte_nb.literals.loading import as_literals
+from flyte_nb.runs.run import Action, Run
 from flyte_nb.storage import access
 from flyte_nb.tree import contents
 from flyte_nb.view import outline, runs
+from flyte_nb.view.action_parts import show_context
 from flyte_nb.view.model import Node
 from flyte_nb.view.types import describe_type
 from flyte_nb.view.viewable import noting_failure
@@ -36,8 +37,16 @@ def view_of(thing: Any) -> Node:
     root = runs.view_of(thing) if isinstance(thing, Run | Action) else root_of(thing)
     if root is None:
         raise mismatch("something that holds Literals", thing)
-    with access.restricted_to(access.named_by_user):
-        return outline.static_view(root)
+    with access.restricted_to(reach_of(thing) or access.named_by_user):
+        node = outline.static_view(root)
+    if isinstance(thing, Literals):
+        show_context(node, thing)
+    return node
+
+
+def reach_of(thing: object) -> access.Reach | None:
+    """None for what is the user's own."""
+    return thing._reach if isinstance(thing, Run | Action | Literals) else None
 
 
 def root_of(thing: Any) -> contents.Subtree | None:

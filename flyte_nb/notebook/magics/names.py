@@ -6,17 +6,16 @@ from typing import Any
 
 from flyte_nb.handles import frame_handlers
 from flyte_nb.handles.dataframe import DataFrame
+from flyte_nb.literals import loading
+from flyte_nb.literals.literals import Literals
 from flyte_nb.notebook.magics.lines import unquoted
 from flyte_nb.notebook.magics.scope import Scope
 from flyte_nb.paths import format_path, parse_path
-from flyte_nb.runs import loading
-from flyte_nb.runs.actions import Action
-from flyte_nb.runs.literals import Literals
-from flyte_nb.runs.run import Run
+from flyte_nb.runs.run import Action, Run
 from flyte_nb.storage import access, resolver, uris
 from flyte_nb.tree.contents import Fields, descend, open_node, walk
 from flyte_nb.tree.references import Reference
-from flyte_nb.view.subjects import root_of
+from flyte_nb.view.subjects import reach_of, root_of
 from flyte_nb.wire.files import LITERAL_SUFFIXES
 
 _LOADED = re.compile(r"(?:\w+\.)?load\((.*)\)")
@@ -46,7 +45,7 @@ def paths_in(subject: Any, typed: str, quote: str) -> list[str]:
     if not isinstance(literals, Literals):
         return []
     steps = parse_path(typed.rpartition(".")[0])
-    with access.restricted_to(access.named_by_user):
+    with access.restricted_to(literals._reach or access.named_by_user):
         content = open_node(descend(literals._root, steps)) if steps else literals._root
     keys = content.keys()[:_NAMES_TO_OFFER] if isinstance(content, Fields) else []
     paths = (format_path([*steps, key]) if steps else key for key in keys)
@@ -61,7 +60,7 @@ def columns_of(subject: Any) -> list[str]:
         return list(map(str, getattr(subject, attribute, ())))
     if (root := root_of(subject)) is None:
         return []
-    with access.restricted_to(access.named_by_user):
+    with access.restricted_to(reach_of(subject) or access.named_by_user):
         contents = (content for *_, content in itertools.islice(walk(root), _NODES_TO_SEARCH))
         datasets = (c for c in contents if isinstance(c, Reference) and c.kind == "dataset")
         return [name for dataset in itertools.islice(datasets, 8) for name in _columns(dataset)]

@@ -11,12 +11,14 @@ from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
 from IPython.display import display
 
 from flyte_nb.analysis import calls, diffs
+from flyte_nb.literals import loading, saving
+from flyte_nb.literals.literals import Literals
+from flyte_nb.literals.loading import check_reach
 from flyte_nb.notebook import recorded_cells
 from flyte_nb.notebook.magics.base import magic
 from flyte_nb.notebook.magics.lines import Line, Misread, parse_line, split_names
 from flyte_nb.notebook.magics.scope import Scope
-from flyte_nb.runs import loading, opening, saving
-from flyte_nb.runs.literals import Literals
+from flyte_nb.runs import opening
 
 _ASSIGNED_MAGIC = re.compile(r"[^(%]*=\s*(get_ipython\(\)|%)")
 _OVERRIDE = re.compile(r"(\w[^=\s]*)=(?!=)(.+)", re.DOTALL)
@@ -109,6 +111,8 @@ class RunMagics(Magics):
                 raise Misread(f"{item} has no name, as in name={item}")
             value = scope.evaluate(code or name)
             if isinstance(value, Literals) and not code:
+                if "copy-data" in line.options and items[1:]:
+                    check_reach(value)  # among other values, they would count as the user's own
                 values = value if len(items) == 1 else {**values, **value}
             else:
                 values[name] = value

@@ -11,9 +11,9 @@ from typing import Any
 from IPython.core.error import UsageError
 
 from flyte_nb.errors import UnreadableDataError, mismatch
+from flyte_nb.literals.loading import name_destination, read_file
 from flyte_nb.notebook.magics.lines import Misread, unquoted
 from flyte_nb.paths import Expression
-from flyte_nb.runs.loading import name_destination, read_file
 from flyte_nb.storage import store, uris
 from flyte_nb.view.sources import is_location
 

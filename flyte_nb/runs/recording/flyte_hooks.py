@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from flyte_nb.runs.recording.patches import Hooks
-from flyte_nb.runs.recording.spans import FROM_CACHE, Span
+from flyte_nb.runs.recording.spans import Span, running, source_digest
 from flyte_nb.wire.documents import Document
 from flyte_nb.wire.pb import Inputs
 from flyte_nb.work.threads import bound
@@ -44,14 +44,22 @@ def _start(original: Original, recorder: Any, **facts: Any) -> Any:
 
         def begin(retried: Span | None) -> Span:
             label = facts["action_id"] if parent else "a{}"
-            task, group = facts["task_name"], facts.get("group")
-            span = Span(label, parent, retried, task=task, group=group, hashed=True)
+            span = Span(
+                label,
+                parent,
+                retried,
+                task=facts["task_name"],
+                kind="trace" if call.is_trace else "task",
+                group=facts.get("group"),
+                source=source_digest(getattr(facts.get("task"), "func", None)),
+                hashed=True,
+            )
             span.keep("inputs", lambda: Document(facts["proto_inputs"]))
             return span
 
         call.begin, call.span = begin, begin(None)
         if facts.get("cache_hit"):
-            call.span.note(FROM_CACHE)
+            call.span.mark_cached()
     return original(recorder, **facts)
 
 
@@ -84,7 +92,8 @@ async def _attempt(original: Original, *args: Any, **kwargs: Any) -> Any:
         call.span, call.exception = call.begin(call.span), None
     _running[key := _key(kwargs["action"])] = call
     try:
-        outputs, failure = await original(*args, **kwargs)
+        with bound(running, call.span):
+            outputs, failure = await original(*args, **kwargs)
     finally:
         _running.pop(key, None)
     report = os.path.join(kwargs["output_path"], "report.html")

@@ -1,62 +1,159 @@
 """Where flytekit's local runs pass their Literals. Nodes are named as a cluster would."""
 
+import contextlib
 import contextvars
 import functools
+import itertools
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
-from flyte_nb.runs.recording.flytekit_plans import Plan
 from flyte_nb.runs.recording.patches import Hooks
-from flyte_nb.runs.recording.spans import FROM_CACHE, Span
+from flyte_nb.runs.recording.spans import Span, running, source_digest
+from flyte_nb.runs.records import Bindings
+from flyte_nb.runs.sources.flyte1_workflows import bindings_of
 from flyte_nb.runs.sources.saved import Facts
+from flyte_nb.storage import uris
+from flyte_nb.tree.nesting import nested_literals
 from flyte_nb.wire.documents import Document
 from flyte_nb.wire.pb import Literal
+from flyte_nb.wire.records import is_record, read_body, rewrite_body
 from flyte_nb.wire.sdk_objects import as_literal
 from flyte_nb.work.threads import bound
 
 Original = Callable[..., Any]
 
 
+class _Place(NamedTuple):
+    """Where a call stands on a cluster."""
+
+    label: str
+    parent: "_Node | None"
+    compiled: Any = None  # its node in the compiled workflow
+    is_untaken: bool = False
+
+
 class _Node(Span):
-    child_label = "n{}"
-    has_inputs = False
-    has_run = False
-    elements: "_Elements | None" = None
-    plan: Plan | None = None
+    def __init__(self, place: _Place, **facts: Unpack[Facts]) -> None:
+        if place.compiled is not None:
+            facts["input_bindings"] = _bindings(place.compiled.bindings)
+        if place.is_untaken:
+            facts["untaken"] = True
+        super().__init__(place.label, place.parent, **facts)
+        self.place = place
+        self.child_label, self._calls = "n{}", itertools.count()
+        self.has_inputs = self.has_run = False
+        self.elements: _Elements | None = None
+        # Of a workflow. A local run does not say which node a call is, but keeps their order.
+        self.nodes_ahead: list[Any] = []
+        self.open_branches: list[_Branch] = []
+        self.values: dict[str | None, Mapping[str, Literal]] = {}  # by node; None for its inputs
+
+    def next_label(self) -> str:
+        return self.child_label.format(next(self._calls))
+
+    def keep_outputs(self, result: Any) -> None:
+        def outputs() -> Document:
+            document = _outputs(result)
+            if self.place.parent:
+                self.place.parent.values[self.place.label] = document.literals
+            return document
+
+        self.keep("outputs", outputs)
 
 
-_current: contextvars.ContextVar[_Node | None] = contextvars.ContextVar("node", default=None)
+class _Branch(_Node):
+    case: Any = None  # the compiled node of the case that is being passed
+    case_number = 0
+    is_taken = False
+
+
+def _current() -> _Node | None:
+    span = running.get()
+    return span if isinstance(span, _Node) else None
+
+
 # flytekit calls a workflow's failure handler once the workflow is over.
-_due: contextvars.ContextVar[tuple[Any, _Node] | None] = contextvars.ContextVar("due", default=None)
-_HANDLER = "efn0"
+_failed: contextvars.ContextVar[tuple[Any, _Node] | None] = contextvars.ContextVar(
+    "failed", default=None
+)
+# In a record a file is only ``{"path": …}``, which a relative path cannot tell from plain text.
+_relative_paths: set[str] = set()
 
 
-def _place_of(entity: Any) -> tuple[str, _Node | None]:
-    """The label and the parent of a call."""
-    if (due := _due.get()) and due[0] is entity and sys.exception():
-        _due.set(None)
-        return _HANDLER, due[1]
-    parent = _current.get()
-    planned = parent.plan.name_of(entity) if parent and parent.plan else None
-    return planned or (parent or _Node).child_label, parent
+def _place_of(name: str | None) -> _Place:
+    """Of a call of the task or workflow of this name; of a conditional, for None."""
+    if (failed := _failed.get()) and failed[0].on_failure.name == name and sys.exception():
+        _failed.set(None)
+        return _Place(failed[0].failure_node.id, failed[1], failed[0].failure_node)
+    if (parent := _current()) is None:
+        return _Place("n{}", None)
+    if parent.open_branches:
+        branch = parent.open_branches[-1]
+        case = branch.case.id if branch.case else parent.child_label.format(branch.case_number)
+        label = f"{branch.place.label}-{case}"
+        return _Place(label, branch, branch.case, branch.place.is_untaken or not branch.is_taken)
+    for position, node in enumerate(parent.nodes_ahead):
+        if _name_called_by(node) == name:
+            del parent.nodes_ahead[: position + 1]
+            return _Place(node.id, parent, node)
+    return _Place(parent.next_label(), parent)
+
+
+def _name_called_by(node: Any) -> str | None:
+    """A launch plan runs its workflow."""
+    entity = node.flyte_entity
+    if hasattr(entity, "_ifelse_block"):
+        return None
+    return str(getattr(getattr(entity, "workflow", None) or entity, "name", ""))
+
+
+def _bindings(declared: Any) -> Bindings | None:
+    with contextlib.suppress(Exception):  # whatever befalls a recording, the run goes on
+        return bindings_of(binding.to_flyte_idl() for binding in declared or ())
+    return None
 
 
 @contextmanager
-def _running(label: str, parent: _Node | None, **facts: Unpack[Facts]) -> Iterator[_Node]:
-    node = _Node(label, parent, **facts)
+def _running(place: _Place, **facts: Unpack[Facts]) -> Iterator[_Node]:
+    node = _Node(place, **facts)
     try:
-        with bound(_current, node):
+        with bound(running, node):
             yield node
     except BaseException as error:
-        node.fail(error)
+        for span in (*reversed(node.open_branches), node):
+            span.fail(error)
+        node.open_branches.clear()
         raise
     node.succeed()
 
 
 def _document(literals: Mapping[str, Any]) -> Document:
-    return Document.of((name, as_literal(literal)) for name, literal in literals.items())
+    document = Document.of((name, as_literal(literal)) for name, literal in literals.items())
+    for literal in document.literals.values() if _relative_paths else ():
+        for _, part in nested_literals(literal):
+            if is_record(part) and _make_paths_absolute(body := read_body(part)):
+                rewrite_body(body, part)
+    return document
+
+
+def _make_paths_absolute(body: Any) -> bool:
+    if isinstance(body, dict) and body.keys() <= {"path", "metadata"}:
+        path = body.get("path")
+        if isinstance(path, str) and path in _relative_paths:
+            body["path"] = uris.absolute(path)
+            return True
+    members = body.values() if isinstance(body, dict) else body if isinstance(body, list) else ()
+    return any(list(map(_make_paths_absolute, members)))
+
+
+def _blob(original: Original, /, *args: Any, **kwargs: Any) -> Any:
+    literal = original(*args, **kwargs)
+    blob = literal.scalar and literal.scalar.blob
+    if blob and uris.is_relative(blob.uri):
+        _relative_paths.add(blob.uri)
+    return literal
 
 
 def _outputs(result: Any) -> Document:
@@ -69,60 +166,130 @@ def _outputs(result: Any) -> Document:
 def _task(original: Original, task: Any, ctx: Any, /, **inputs: Any) -> Any:
     __tracebackhide__ = True
     mapped = getattr(task, "_run_task", None)
-    with _running(*_place_of(task), task=(mapped or task).name) as node:
-        if getattr(getattr(task, "execution_mode", None), "name", "") == "DYNAMIC":
+    is_dynamic = getattr(getattr(task, "execution_mode", None), "name", "") == "DYNAMIC"
+    with _running(
+        _place_of(task.name),
+        task=(mapped or task).name,
+        kind="map" if mapped else "dynamic" if is_dynamic else "task",
+        source=_source_of(mapped or task),
+    ) as node:
+        if is_dynamic:
             node.child_label = "dn{}"
         result = original(task, ctx, **inputs)
-        node.keep("outputs", lambda: _outputs(result))
+        node.keep_outputs(result)
         if node.elements:
             node.elements.share_out(result)
         if not node.has_run:
-            node.note(FROM_CACHE)
+            node.mark_cached()
     return result
+
+
+def _source_of(task: Any) -> str | None:
+    return source_digest(getattr(task, "task_function", None))
 
 
 def _workflow(original: Original, workflow: Any, ctx: Any, /, **inputs: Any) -> Any:
     __tracebackhide__ = True
-    with _running(*_place_of(workflow), task=workflow.name, workflow=True) as node:
-        node.plan = Plan(workflow)
+    place = _place_of(workflow.name)
+    with _running(place, task=workflow.name, kind="workflow", workflow=True) as node:
+        node.nodes_ahead = list(workflow.nodes)
+        node.add(output_bindings=_bindings(workflow.output_bindings))
         try:
             result = original(workflow, ctx, **inputs)
         except Exception:
-            _due.set(workflow.on_failure and (workflow.on_failure, node))
+            _failed.set((workflow, node) if workflow.failure_node else None)
             raise
-        node.keep("outputs", lambda: _outputs(result))
+        node.keep_outputs(result)
     return result
 
 
 def _mapped_launch_plan(original: Original, array: Any, ctx: Any, /, **inputs: Any) -> Any:
     __tracebackhide__ = True
-    with _running(*_place_of(array), task=array.name) as node:
+    with _running(_place_of(array.name), task=array.name, kind="map") as node:
         node.child_label, node.has_inputs = "[{}]", True
         node.note("flytekit makes no Literals of its inputs; its elements have theirs.")
         result = original(array, ctx, **inputs)
-        node.keep("outputs", lambda: _outputs(result))
+        node.keep_outputs(result)
+    return result
+
+
+def _gate(original: Original, gate: Any, ctx: Any, /, **inputs: Any) -> Any:
+    __tracebackhide__ = True
+    with _running(_place_of(gate.name), task=gate.name, kind="gate") as node:
+        node.keep("inputs", lambda: _document({name: each.val for name, each in inputs.items()}))
+        result = original(gate, ctx, **inputs)
+        node.keep_outputs(result)
+    return result
+
+
+def _branch_begins(original: Original, section: Any, /, *args: Any, **kwargs: Any) -> None:
+    original(section, *args, **kwargs)
+    if (workflow := _current()) is None:
+        return
+    branch = _Branch(_place_of(None), task=section.name, kind="branch")
+    workflow.open_branches.append(branch)
+
+    def compared() -> Document:
+        """On a cluster, a branch's inputs are the values in its conditions."""
+        declared = _bindings(branch.place.compiled.bindings) or {}
+        promised = ((name, each) for name, bindings in declared.items() for each in bindings)
+        return Document.of(
+            (name, workflow.values[each.node][str(each.path[0])]) for name, each in promised
+        )
+
+    if branch.place.compiled:
+        branch.keep("inputs", compared)
+
+
+def _case_begins(original: Original, section: Any, /, *args: Any, **kwargs: Any) -> Any:
+    case = original(section, *args, **kwargs)
+    if (workflow := _current()) and workflow.open_branches:
+        branch = workflow.open_branches[-1]
+        branch.is_taken = section._selected_case is case
+        branch.case_number = len(section.cases) - 1
+        if block := getattr(
+            getattr(branch.place.compiled, "flyte_entity", None), "_ifelse_block", None
+        ):
+            nodes = [each.then_node for each in (block.case, *(block.other or ()))]
+            branch.case = [*nodes, block.else_node][min(branch.case_number, len(nodes))]
+    return case
+
+
+def _case_ends(original: Original, section: Any) -> Any:
+    __tracebackhide__ = True
+    result = original(section)
+    if section._last_case and (workflow := _current()) and workflow.open_branches:
+        branch = workflow.open_branches.pop()
+        branch.keep_outputs(result)
+        branch.succeed()
     return result
 
 
 def _inputs(original: Original, *args: Any, **kwargs: Any) -> Any:
     """The first values that a task or a workflow converts are its inputs."""
     literals = original(*args, **kwargs)
-    if (node := _current.get()) and not node.has_inputs:
+    if (node := _current()) and not node.has_inputs:
         node.has_inputs = True
-        node.keep("inputs", lambda: _document(literals))
+
+        def inputs() -> Document:
+            document = _document(literals)
+            node.values[None] = document.literals
+            return document
+
+        node.keep("inputs", inputs)
     return literals
 
 
 def _cache_miss(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     __tracebackhide__ = True
-    if node := _current.get():
+    if node := _current():
         node.has_run = True
     return original(*args, **kwargs)
 
 
 def _deck(original: Original, *args: Any, **kwargs: Any) -> Any:
     page = original(*args, **kwargs)
-    if (node := _current.get()) and isinstance(page, str):
+    if (node := _current()) and isinstance(page, str):
         node.keep("report", page.encode)
     return page
 
@@ -130,7 +297,7 @@ def _deck(original: Original, *args: Any, **kwargs: Any) -> Any:
 def _map(original: Original, task: Any, /, **inputs: Any) -> Any:
     """A local map calls its task's `execute` on plain values, so it gets a stand-in for it."""
     __tracebackhide__ = True
-    if (node := _current.get()) is None:
+    if (node := _current()) is None:
         return original(task, **inputs)
     elements = node.elements = _Elements(task)
     stand_in = _Altered(task, _run_task=_Altered(task._run_task, execute=elements.execute))
@@ -153,7 +320,13 @@ class _Altered:
 class _Elements:
     def __init__(self, map_task: Any) -> None:
         self._task = map_task._run_task
-        self._facts = Facts(task=self._task.name, sliced=True, bound=list(map_task.bound_inputs))
+        self._facts = Facts(
+            task=self._task.name,
+            kind="element",
+            source=_source_of(self._task),
+            sliced=True,
+            bound=list(map_task.bound_inputs),
+        )
         self._results: dict[int, tuple[_Node, Any]] = {}
         self._count = 0
 
@@ -161,7 +334,7 @@ class _Elements:
         __tracebackhide__ = True
         index, self._count = self._count, self._count + 1
         facts = self._facts | Facts(index=index)
-        with _running(f"[{index}]", _current.get(), **facts) as element:
+        with _running(_Place(f"[{index}]", _current()), **facts) as element:
             element.has_inputs = True
             result = self._task.execute(**inputs)
         self._results[index] = element, result
@@ -202,7 +375,7 @@ class _Elements:
         lists = (v for name, v in inputs.items() if isinstance(v, list) and name not in bound_names)
         for index in range(self._count, len(next(lists, ()))):
             facts = self._facts | Facts(index=index, started=None, phase="not started")
-            Span(f"[{index}]", _current.get(), **facts)
+            Span(f"[{index}]", _current(), **facts)
 
 
 def _narrowed(member: Literal) -> Literal:
@@ -219,5 +392,10 @@ HOOKS: Hooks = {
     "flytekit.core.array_node:ArrayNode.local_execute": _mapped_launch_plan,
     "flytekit.core.array_node_map_task:ArrayNodeMapTask._raw_execute": _map,
     "flytekit.core.legacy_map_task:MapPythonTask._raw_execute": _map,
+    "flytekit.core.gate:Gate.local_execute": _gate,
+    "flytekit.core.condition:LocalExecutedConditionalSection.__init__": _branch_begins,
+    "flytekit.core.condition:LocalExecutedConditionalSection.start_branch": _case_begins,
+    "flytekit.core.condition:LocalExecutedConditionalSection.end_branch": _case_ends,
+    "flytekit.core.type_engine:AsyncTypeTransformer.to_literal": _blob,
     "flytekit.deck.deck:_get_deck": _deck,
 }

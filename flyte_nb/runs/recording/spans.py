@@ -4,26 +4,36 @@ Nothing here raises: whatever befalls a recording, the run goes on as it would h
 """
 
 import ast
+import collections
+import contextlib
+import contextvars
+import functools
+import hashlib
+import inspect
 import itertools
 import re
+import sys
+import textwrap
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Unpack
 
 from flyte_nb.runs.recording.journal import Journal, now
+from flyte_nb.runs.sources.flyte2_failures import is_passed_on
 from flyte_nb.runs.sources.saved import Entry, Facts
 from flyte_nb.wire.documents import Document
 from flyte_nb.wire.pb import ErrorDocument
 
-FROM_CACHE = "Its outputs came from the local cache: it did not run, and nor did what it calls."
-
+_FROM_CACHE = "Its outputs came from the local cache: it did not run, and nor did what it calls."
 _MACHINERY = {"flyte", "flytekit", "asyncio", "concurrent", "threading", "contextlib"}
 # flytekit puts this before an exception's own text, once for each task that it passes through.
 _PREAMBLE = re.compile(r"Error encountered while executing '[^'\n]*':\n +")
 _QUOTED_PREAMBLE = re.compile(r"['\"]Error encountered while executing ")
 _USER = 1
+_LOG_CHARACTERS = 2**23
 
 journals: list[Journal] = []
+running: contextvars.ContextVar["Span | None"] = contextvars.ContextVar("span", default=None)
 _numbers = itertools.count()
 
 
@@ -40,6 +50,8 @@ class Span:
         self.is_over = False
         self._journals = list(journals)
         self._failures: dict[Span, str] = {}  # its failed children, and their messages
+        self._printed = collections.deque[str]()
+        self._printed_length = 0
         entry = Entry(parent=parent.number if parent else None, started=now())
         entry.update(facts)  # type: ignore[typeddict-item]
         earlier = retried.number if retried else None
@@ -51,35 +63,50 @@ class Span:
     def note(self, note: str) -> None:
         self._tell(lambda journal: journal.note(self.number, [note]))
 
+    def mark_cached(self) -> None:
+        self.add(reused=True)
+        self.note(_FROM_CACHE)
+
+    def print(self, text: str) -> None:
+        self._printed.append(text)
+        self._printed_length += len(text)
+        if self._printed_length > _LOG_CHARACTERS:
+            end = "".join(self._printed)[-_LOG_CHARACTERS // 2 :]
+            self._printed = collections.deque(["[The start of this log is left out.]\n", end])
+            self._printed_length = len(end)
+
     def keep(self, part: str, capture: Callable[[], Document | bytes | None]) -> None:
-        """Store its inputs, outputs, error or report, or else say why not."""
+        """Store its inputs, outputs, error, report or logs, or else say why not."""
         try:
-            if (value := capture()) is not None:
-                for journal in self._journals:
-                    journal.put(self.number, part, value)
+            value = capture()
         except Exception as error:
             self.note(f"Its {part} could not be recorded: {type(error).__name__}: {error}"[:500])
+            return
+        if value is not None:
+            self._tell(lambda journal: journal.put(self.number, part, value))
 
     def succeed(self) -> None:
-        self.is_over = True
-        self.add(status="succeeded", ended=now())
+        self._end(status="succeeded")
 
     def fail(self, error: BaseException, code: str | None = None) -> None:
+        if isinstance(error, Exception | SystemExit):
+            self.keep("error", lambda: self._account_for(error, code))
+            self._end(status="failed")
+        else:
+            self._end(phase="interrupted")
+
+    def _end(self, **facts: Unpack[Facts]) -> None:
         self.is_over = True
-        if not isinstance(error, Exception | SystemExit):
-            self.add(phase="interrupted", ended=now())
-            return
-        self.keep("error", lambda: self._account_for(error, code))
-        self.add(status="failed", ended=now())
+        self.keep("logs", lambda: "".join(self._printed).encode(errors="replace") or None)
+        self._printed.clear()
+        facts["ended"] = now()
+        self.add(**facts)
 
     def _account_for(self, error: BaseException, code: str | None) -> Document:
         """Also settles which of its children's failures this one comes from."""
-        chain = _chain(error)
-        said = " ".join(map(_text, chain))
-        if not isinstance(error, ExceptionGroup):
-            for child, message in list(self._failures.items()):
-                if message not in said:
-                    child.add(caught=True)
+        for child, message in list(self._failures.items()):
+            if not is_passed_on(message, _text(error)):
+                child.add(caught=True)
         if self.parent:
             self.parent._failures[self] = _text(error)
         document = ErrorDocument()
@@ -94,6 +121,35 @@ class Span:
                 write(journal)
             except Exception as error:
                 journal.first_failure = journal.first_failure or error
+
+
+@contextlib.contextmanager
+def capturing_output() -> Iterator[None]:
+    """What is printed also goes to the running span. Loggers hold the streams, so those stay."""
+
+    def tee(write: Callable[[str], int], text: str) -> int:
+        if (span := running.get()) and isinstance(text, str) and not span.is_over:
+            span.print(text)
+        return write(text)
+
+    with contextlib.ExitStack() as stack:
+        for stream in {sys.stdout, sys.stderr}:
+            with contextlib.suppress(AttributeError):  # then its output is not kept
+                write = stream.write
+                stream.write = functools.partial(tee, write)  # type: ignore[method-assign]
+                stack.callback(setattr, stream, "write", write)
+        yield
+
+
+@functools.lru_cache(256)
+def source_digest(function: Callable[..., Any] | None) -> str | None:
+    """Of its own code, whatever its decorators, comments and layout."""
+    try:
+        definition: Any = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]  # type: ignore[arg-type]
+    except (OSError, TypeError, SyntaxError, IndexError):
+        return None
+    definition.decorator_list = []
+    return hashlib.sha256(ast.unparse(definition).encode()).hexdigest()[:16]
 
 
 def _text(error: BaseException) -> str:

@@ -7,8 +7,9 @@ from urllib.parse import unquote
 
 from flyte_nb.errors import InvalidArgumentError, mismatch
 from flyte_nb.exact.values import packages_behind
-from flyte_nb.runs.run import Contents
+from flyte_nb.runs.records import RunSource
 from flyte_nb.runs.sources.control_plane import Address
+from flyte_nb.runs.sources.flyte1_client import Flyte1Client
 from flyte_nb.storage import resolver, uris
 
 _PART = r"(?P<{}>[^/?#]+)"
@@ -34,7 +35,7 @@ def is_for_a_client(source: object) -> bool:
     return _sdk_of(source) is not None and not hasattr(source, "__fspath__")
 
 
-def read(source: Any, remote: Any) -> Contents:
+def source_of(source: Any, remote: Any) -> RunSource:
     sdk = _sdk_of(source if remote is None else remote)
     if remote is not None and sdk is None:
         raise mismatch("a FlyteRemote or the flyte module as remote", remote)
@@ -43,12 +44,10 @@ def read(source: Any, remote: Any) -> Contents:
     elif _sdk_of(source) != sdk:
         raise mismatch(f"a name, a URL or a run of {sdk}, to go with this remote", source)
     if sdk == "flytekit":
-        from flyte_nb.runs.sources import flyte1_client
+        return Flyte1Client(source, remote)
+    from flyte_nb.runs.sources.flyte2_client import Flyte2Client  # which loads the services' IDL
 
-        return flyte1_client.read(source, remote)
-    from flyte_nb.runs.sources import flyte2_client
-
-    return flyte2_client.read(source, remote)
+    return Flyte2Client(source, remote)
 
 
 def _sdk_of(thing: object) -> str | None:

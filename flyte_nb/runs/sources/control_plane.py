@@ -1,19 +1,22 @@
 """What the readers of both SDKs' clients share."""
 
 import datetime as dt
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 from flyte_nb.errors import AccessDeniedError, FlyteNbError, MissingDataError, StorageError
-from flyte_nb.handles.file import File, HTMLPage
-from flyte_nb.runs.actions import Status
+from flyte_nb.handles.file import File
+from flyte_nb.runs.records import Status
 from flyte_nb.storage import access, store, transfer, uris
+from flyte_nb.storage.access import Reach
 from flyte_nb.storage.backends import read_with
 from flyte_nb.wire.pb import ErrorDocument
 
 T = TypeVar("T")
 
+_CACHE_HIT = 2
 _STATUSES: dict[str, Status] = {
     "succeeded": "succeeded",
     "recovered": "succeeded",
@@ -26,6 +29,22 @@ _ERRORS = {
     MissingDataError: ("NOT_FOUND", "FlyteEntityNotExist"),
     AccessDeniedError: ("PERMISSION_DENIED", "UNAUTHENTICATED", "FlyteAuthentication"),
 }
+
+
+class Downloads:
+    """Where a run's reports and logs are kept once fetched: a signed link expires, a pod goes."""
+
+    def __init__(self) -> None:
+        self._folder = transfer.scratch_path("downloads")
+
+    @property
+    def reach(self) -> Reach:
+        return Reach(has_buckets=True).including([self._folder])
+
+    def keep(self, name: str, data: bytes) -> File:
+        path = uris.join(self._folder, os.urandom(8).hex(), name)
+        store.write_bytes(path, data)
+        return File(path, format="html" if name.endswith(".html") else "")
 
 
 class Address(NamedTuple):
@@ -77,6 +96,10 @@ def status_of(message: Any) -> Status:
     return _STATUSES.get(phase_of(message) or "", "unfinished")
 
 
+def is_reused(message: Any, cache_status: int) -> bool:
+    return cache_status == _CACHE_HIT or phase_of(message) == "recovered"
+
+
 def time_of(message: Any, field: str) -> dt.datetime | None:
     stamp = getattr(message, field)
     return stamp.ToDatetime(dt.UTC) if stamp.seconds else None
@@ -96,13 +119,6 @@ def following(read: Callable[[str], T], uri: str) -> T:
         return read(uri)
 
 
-def downloaded_report(url: str) -> File:
-    """A signed link expires, so the page is fetched at once."""
-    path = transfer.scratch_path("report.html")
-    store.write_bytes(path, following(download, url))
-    return HTMLPage(path)
-
-
 def download(url: str) -> bytes:
     """In one GET: a link that is signed for it refuses a HEAD."""
-    return read_with(url, lambda fs, path: bytes(fs.cat_file(path)))
+    return following(lambda uri: read_with(uri, lambda fs, path: bytes(fs.cat_file(path))), url)

@@ -6,96 +6,141 @@
 """
 
 import contextlib
+import dataclasses
+import math
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from flyte_nb.errors import FlyteNbError, MissingDataError, NotFetchedError
-from flyte_nb.runs.actions import Action, last_of
-from flyte_nb.runs.parts import shared
-from flyte_nb.runs.run import Contents
-from flyte_nb.runs.sources.folders import INPUTS, OUTPUTS, Folder, faults, list_tree
+from flyte_nb.errors import FlyteNbError, MissingDataError, NotFetchedError, StorageError
+from flyte_nb.runs.records import ActionRecord, Lazy, RunRecord, value_of
+from flyte_nb.runs.sources.flyte2_failures import caught_by
+from flyte_nb.runs.sources.folders import (
+    ERROR,
+    INPUTS,
+    OUTPUTS,
+    Folder,
+    faults,
+    has_true_times,
+    list_tree,
+)
 from flyte_nb.storage import store, uris
+from flyte_nb.storage.access import Reach
 from flyte_nb.work.progress import progress
 from flyte_nb.work.threads import concurrently
 
 ROOT = "a0"
-SIGN = f"inputs/{INPUTS}"
 _SHARD = re.compile(r"[a-z0-9]{2}")
+_KILLED_POD = re.compile(r"-(\w+)-\d+\] terminated with exit code")  # <run>-<action>-<attempt>
 _BASE_LEVELS = 3  # project, domain and run
 _LISTINGS_AT_ONCE = 48
-_MOST_ATTEMPTS = 100
-_ERRORS_COMPARED = 32
+_NO_PARENTS = (
+    "The bucket does not say which action called which, so a failure listed as a cause may be one "
+    "that another brought down."
+)
 
 
-def read(uri: str) -> Contents:
-    base, notes = list_tree(uri), list[str]()
-    results: dict[str, dict[int, Folder]] = defaultdict(dict)
-    for tree in (base, *_sharded_trees(uri.rstrip("/"), notes)):
+class Flyte2Bucket:
+    SIGN = f"inputs/{INPUTS}"
+
+    def __init__(self, uri: str) -> None:
+        self.uri = uri.rstrip("/")
+
+    def read(self) -> RunRecord:
+        notes: list[str] = []
+        base, shards = _tree_if_there(self.uri), _sharded_trees(self.uri, notes)
+        if not (base.folders or shards):
+            raise MissingDataError(f"cannot read {uris.redacted(self.uri)}: it does not exist")
+        is_partial, actions = bool(notes), _actions(base, shards)
+        failures = _settle_failures(actions)
+        if len(failures) > 1:
+            notes.append(_NO_PARENTS)
+        reach = Reach.around(self.uri).including([self.uri])
+        if (results := [shard.uri for shard in shards]) and uris.is_local(self.uri):
+            reach = reach.including_beneath(os.path.commonpath([self.uri, *results]), results)
+        return RunRecord(
+            name=uris.name_of(self.uri),
+            root=actions[ROOT],
+            actions=list(actions.values()),
+            reach=reach,
+            location=self.uri,
+            has_hashed_names=True,
+            likely_causes=failures,
+            is_partial=is_partial,
+            notes=notes,
+        )
+
+
+def _actions(base: Folder, shards: list[Folder]) -> dict[str, ActionRecord]:
+    """The root, and then the others as they began."""
+    attempts: dict[str, Folder] = defaultdict(lambda: Folder(base.uri))
+    for tree in (base, *shards):
         for name, folder in tree.folders.items():
-            results[name] |= folder.numbered()
-    folders = {name: base.at(name) for name in (ROOT, *results)}
-    names = sorted(
-        (
-            name
-            for name, folder in folders.items()
-            if name not in (ROOT, "inputs") and (results[name] or not folder.is_bare())
-        ),
-        key=lambda name: (folders[name].written(INPUTS), name),
-    )
-    root_inputs = base.at("inputs") if INPUTS in base.at("inputs").files else folders[ROOT]
-    root = _action(ROOT, root_inputs, results[ROOT] or {1: folders[ROOT]})
-    others = [_action(name, folders[name], results[name] or {1: folders[name]}) for name in names]
-    failed = {
-        action: (results[action.name].get(len(action.attempts)) or folders[action.name]).written(
-            "error.pb"
-        )
-        for action in others
-        if action.status == "failed"
-    }
-    if len(failed) > 1:
-        notes.append(
-            "The bucket does not say which action called which, so a failure listed as a cause "
-            "may be one that another brought down."
-        )
-    suspects = _suspects(root, sorted(failed, key=failed.__getitem__))
-    return Contents(root, [root, *others], uris.name_of(uri), True, notes, suspects)
+            attempts[name].folders |= {str(n): each for n, each in folder.numbered().items()}
+    found = [
+        _action(name, base.at(name), base.at(name), attempts[name])
+        for name in sorted(attempts.keys() - {ROOT, "inputs"})
+        if attempts[name].folders or not base.at(name).is_bare()
+    ]
+    found.sort(key=lambda action: [math.inf if t is None else t for t in action.stored])
+    if not has_true_times(action.stored for action in found):
+        found = [dataclasses.replace(action, stored=(None, None)) for action in found]
+    given = base.at("inputs" if INPUTS in base.at("inputs").files else ROOT)
+    root = _action(ROOT, given, base.at(ROOT), attempts[ROOT])
+    return {action.name: action for action in (root, *found)}
 
 
-def _action(name: str, own: Folder, attempts: dict[int, Folder]) -> Action:
-    inputs, last = shared(own.literals(INPUTS)), max(attempts)
+def _action(name: str, given: Folder, own: Folder, attempts: Folder) -> ActionRecord:
+    inputs = given.literals(INPUTS)
+    *earlier, last = attempts.attempts(1) if attempts.folders else [own]
 
-    def attempt(folder: Folder) -> Action:
+    def attempt(folder: Folder, count: int = 1) -> ActionRecord:
         status = folder.status()
-        return Action(
-            name,
-            status,
+        is_trace = folder is own and status != "unfinished" and name != ROOT
+        return ActionRecord(
+            name=name,
+            status=status,
+            kind="trace" if is_trace else "task" if attempts.folders else None,
+            stored=(given.written(INPUTS), folder.written(OUTPUTS, ERROR)),
+            notes=faults(own, folder),
             inputs=inputs,
             outputs=folder.literals(OUTPUTS) if status == "succeeded" else None,
             error=folder.error(),
             report=folder.report(),
-            notes=list(dict.fromkeys(faults(own, folder))),
+            attempt_count=count,
+            earlier_attempts=Lazy(lambda: list(map(attempt, earlier))) if count > 1 else None,
         )
 
-    # An attempt that was killed has no folder.
-    numbers = range(max(min(1, *attempts), last - _MOST_ATTEMPTS), last + 1)
-    return last_of([attempt(attempts.get(number) or Folder("")) for number in numbers])
+    return attempt(last, len(earlier) + 1)
 
 
-def _suspects(root: Action, failed: list[Action]) -> dict[str, int]:
-    """A child fails before its parent, and a failure that nobody caught is the root's too."""
+def _settle_failures(actions: dict[str, ActionRecord]) -> list[str]:
+    """Marks those that were killed or caught. Returns the others, the likeliest cause first."""
 
-    def message(action: Action) -> str:
-        with contextlib.suppress(FlyteNbError):
-            return action.error.error.message if action.error else ""
-        return ""
+    def message_of(name: str) -> str | None:
+        error = value_of(actions[name].error)
+        return error.error.message if error else None
 
-    if root.status == "failed" and len(failed) > 1:
-        compared = failed[:_ERRORS_COMPARED]
-        last_word, *words = concurrently(message, [root, *compared])
-        echoed = [a for a, word in zip(compared, words, strict=True) if word and word in last_word]
-        failed = list(dict.fromkeys([*echoed, *failed]))
-    return {action.name: place for place, action in enumerate(failed)}
+    root = actions[ROOT]
+    if root.status != "failed":
+        return []
+    # A child fails before its parent does.
+    failed = sorted(
+        (name for name, action in actions.items() if action.status == "failed" and name != ROOT),
+        key=lambda name: actions[name].stored[1] or math.inf,
+    )
+    for name in caught_by(ROOT, failed, message_of):
+        actions[name] = dataclasses.replace(actions[name], caught=True)
+    with contextlib.suppress(FlyteNbError):
+        for name in _KILLED_POD.findall(message_of(ROOT) or "")[:1]:
+            if name in actions and actions[name].status == "unfinished":
+                note = "It left no result. This is its parent's error, which names its pod."
+                actions[name] = dataclasses.replace(
+                    actions[name], status="failed", error=root.error, notes=[note]
+                )
+                failed.insert(0, name)
+    return [name for name in failed if not actions[name].caught]
 
 
 def _sharded_trees(base: str, notes: list[str]) -> list[Folder]:
@@ -105,7 +150,8 @@ def _sharded_trees(base: str, notes: list[str]) -> list[Folder]:
         try:
             shards = [e.uri for e in store.list_folder(bucket) if _is_shard(e, base)]
         except FlyteNbError as error:
-            refusals += [error] * (not uris.is_local(base) or isinstance(error, NotFetchedError))
+            if not uris.is_local(base) or isinstance(error, NotFetchedError):
+                refusals.append(error)
             continue
         rest = base.removeprefix(bucket).strip("/")
         trees = _list_all([uris.join(shard, rest) for shard in shards])
@@ -149,16 +195,20 @@ def _ancestors(uri: str) -> Iterator[str]:
         yield (uri := parent)
 
 
+def _tree_if_there(uri: str) -> Folder:
+    with contextlib.suppress(MissingDataError):
+        if not uris.is_local(uri) or store.exists(uri):
+            return list_tree(uri)
+    return Folder(uri)
+
+
 def _list_all(locations: list[str]) -> list[Folder]:
     with progress("Listing shards", len(locations), "shard") as advance:
 
         def listed(uri: str) -> Folder:
             try:
-                is_absent = uris.is_local(uri) and not store.exists(uri)
-                return Folder(uri) if is_absent else list_tree(uri)
-            except MissingDataError:
-                return Folder(uri)
-            except FlyteNbError as error:
+                return _tree_if_there(uri)
+            except StorageError as error:
                 return Folder(uri, fault=str(error))
             finally:
                 advance(1)
@@ -167,12 +217,15 @@ def _list_all(locations: list[str]) -> list[Folder]:
 
 
 def base_of_results(uri: str) -> str | None:
-    """The run's own folder, if `uri` is where one shard keeps results of it."""
+    """The run's own folder, if `uri` is where one shard keeps results of it.
+
+    A run of one task has nothing there, so that folder need not exist.
+    """
     for shard in _ancestors(uri := uri.rstrip("/")):
         if may_be_shard(shard) and shard != uris.host_of(uri):
             base = uris.parent_of(shard) + uri.removeprefix(shard)
             with contextlib.suppress(FlyteNbError):
-                if store.exists(base):
+                if store.exists(uris.join(uri, ROOT)) or store.exists(base):
                     return base
     return None
 

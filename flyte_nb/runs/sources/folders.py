@@ -1,28 +1,26 @@
 """A run's files as a tree, from one listing, and readers for those that Flyte names."""
 
 import dataclasses
-import functools
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from google.protobuf.timestamp_pb2 import Timestamp
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from flyte_nb.errors import FlyteNbError, StorageError, UnreadableDataError
 from flyte_nb.handles.file import File, HTMLPage
-from flyte_nb.runs import loading
-from flyte_nb.runs.actions import Status
-from flyte_nb.runs.literals import Literals
-from flyte_nb.runs.parts import Reader
+from flyte_nb.literals import loading
+from flyte_nb.literals.literals import Literals
+from flyte_nb.runs.records import Lazy, Status
 from flyte_nb.runs.sources.listings import Stamp, list_files
 from flyte_nb.storage import access, store, uris
 from flyte_nb.storage.backends import reaching
 from flyte_nb.wire.pb import ErrorDocument
 from flyte_nb.work.threads import checkpoint, concurrently
 
-INPUTS, OUTPUTS = "inputs.pb", "outputs.pb"
+INPUTS, OUTPUTS, ERROR = "inputs.pb", "outputs.pb", "error.pb"
 _REPORTS = ("deck.html", "report.html")
 _ERROR = re.compile(r"error(-[\w-]+)?\.pb")
 _FLYTES_OWN = re.compile(rf"(inputs|outputs|futures)\.pb|{_ERROR.pattern}|(deck|report)\.html")
@@ -30,6 +28,7 @@ _NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
 _NUMBERED_NODE = re.compile(r"d?n[0-9]")
 _TIMESTAMP_FIELD = 5  # of Flyte 1's ContainerError; Flyte 2's has none
 _DEPTH = 100
+_MOST_ATTEMPTS = 100
 
 
 @dataclasses.dataclass(slots=True)
@@ -55,16 +54,22 @@ class Folder:
         has_own = self.fault or any(map(_FLYTES_OWN.fullmatch, self.files))
         return not has_own and all(folder.is_bare() for folder in self.folders.values())
 
-    def literals(self, name: str) -> Reader[Literals] | None:
-        return functools.partial(read_literals, self._file(name)) if name in self.files else None
+    def attempts(self, first: int) -> list["Folder"]:
+        """Oldest first. An attempt that was killed has no folder, and gets an empty one."""
+        numbers = self.numbered().keys() or [first]
+        start = max(min(first, *numbers), max(numbers) - _MOST_ATTEMPTS)
+        return [self.at(str(number)) for number in range(start, max(numbers) + 1)]
 
-    def error(self) -> Reader[ErrorDocument] | None:
+    def literals(self, name: str) -> Lazy[Literals] | None:
+        return Lazy(lambda: read_literals(self._file(name))) if name in self.files else None
+
+    def error(self) -> Lazy[ErrorDocument] | None:
         found = [self._uri_of(name) for name in sorted(self.files) if _ERROR.fullmatch(name)]
-        return functools.partial(_earliest_error, found) if found else None
+        return Lazy(lambda: _earliest_error(found)) if found else None
 
-    def report(self) -> Reader[File] | None:
+    def report(self) -> Lazy[File] | None:
         name = next((name for name in _REPORTS if name in self.files), None)
-        return functools.partial(HTMLPage, self._uri_of(name)) if name else None
+        return Lazy(lambda: HTMLPage(self._uri_of(name))) if name else None
 
     def status(self) -> Status:
         """Flyte looks for an error first, too."""
@@ -72,9 +77,9 @@ class Folder:
             return "failed"
         return "succeeded" if OUTPUTS in self.files else "unfinished"
 
-    def written(self, name: str) -> float:
-        """When a file was; one that is missing comes after all others."""
-        return self.files[name].written if name in self.files else math.inf
+    def written(self, *names: str) -> float | None:
+        """When the first of these files that exists was."""
+        return next((float(self.files[name].written) for name in names if name in self.files), None)
 
     def _file(self, name: str) -> str | store.Entry:
         """What the listing knows saves a request."""
@@ -100,7 +105,9 @@ def _remote_tree(uri: str) -> Folder:
     for path, stamp in list_files(uri).items():
         *names, name = path.split("/")
         folder = root
-        for step in names[:_DEPTH]:
+        if len(names) > _DEPTH:
+            raise _too_deep(uri)
+        for step in names:
             if step not in folder.folders:
                 folder.folders[step] = Folder(uris.join(folder.uri, step))
             folder = folder.folders[step]
@@ -120,7 +127,9 @@ def _local_tree(path: str, ancestors: tuple[str, ...]) -> Folder:
                     folder.files[item.name] = Stamp(status.st_size, status.st_mtime)
                 elif len(ancestors) < _DEPTH:
                     folder.folders[item.name] = _local_branch(item, (*ancestors, path))
-    except FlyteNbError as error:
+                else:
+                    raise _too_deep(ancestors[0])
+    except StorageError as error:
         folder.fault = str(error)
     return folder
 
@@ -134,6 +143,15 @@ def _local_branch(item: os.DirEntry[str], ancestors: tuple[str, ...]) -> Folder:
         except FlyteNbError as error:
             return Folder(item.path, fault=str(error))
     return _local_tree(item.path, ancestors)
+
+
+def _too_deep(uri: str) -> UnreadableDataError:
+    return UnreadableDataError(f"{uris.redacted(uri)} has folders more than {_DEPTH} levels deep")
+
+
+def has_true_times(stored: Iterable[tuple[float | None, float | None]]) -> bool:
+    """In a copy that did not keep the files' times, some result is older than its inputs."""
+    return all(start <= end for start, end in stored if start is not None and end is not None)
 
 
 def faults(*folders: Folder) -> list[str]:
@@ -170,12 +188,12 @@ def _time_of(document: ErrorDocument) -> float:
     return math.inf
 
 
-def running_order(started: Mapping[str, float]) -> list[str]:
+def running_order(started: Mapping[str, float | None]) -> list[str]:
     """flytekit numbers nodes in the order of the workflow's code. Named ones go by their times."""
     names = sorted(started, key=natural_order)
-    return (
-        names if all(map(_NUMBERED_NODE.match, names)) else sorted(names, key=started.__getitem__)
-    )
+    if all(map(_NUMBERED_NODE.match, names)):
+        return names
+    return sorted(names, key=lambda name: (started[name] is None, started[name]))
 
 
 def natural_order(name: str) -> list[str | int]:

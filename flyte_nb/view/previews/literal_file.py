@@ -1,8 +1,8 @@
 """A literal file that is met as a file, such as an ``outputs.pb`` in a folder."""
 
+from flyte_nb.literals import loading
+from flyte_nb.literals.literals import Literals
 from flyte_nb.paths import Step, format_path
-from flyte_nb.runs import loading
-from flyte_nb.runs.literals import Literals
 from flyte_nb.view.literals import LiteralView
 from flyte_nb.view.model import Node
 from flyte_nb.view.previews.base import Content, Preview

@@ -5,7 +5,7 @@ import functools
 
 from flyte_nb.errors import UnreadableDataError
 from flyte_nb.inert.texts import encoding_of
-from flyte_nb.view.leaves import without_colours
+from flyte_nb.tracebacks import without_colours
 from flyte_nb.view.model import Detail, Node, Passage
 from flyte_nb.view.previews.base import Content, Preview
 from flyte_nb.view.viewable import add_note

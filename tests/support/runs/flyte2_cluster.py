@@ -1,15 +1,11 @@
 """Plays Flyte 2's executor: it chooses each file's place, and flyte's runtime writes it.
 
-    python -m support.runs.flyte2_cluster BUCKET
-
-What only the control plane would know goes into ``actions.json`` beside the bucket.
+python -m support.runs.flyte2_cluster BUCKET
 """
 
 import asyncio
 import hashlib
-import json
 import sys
-import time
 from pathlib import Path
 
 import flyte
@@ -25,11 +21,10 @@ from support.runs import flyte_tasks
 class Executor:
     def __init__(self, bucket):
         self.bucket = bucket
-        self.actions = []
 
     async def start(self, name, task, *args):
         action = ActionID(name="a0", run_name=name, project="fish", domain="dev", org="pond")
-        await self._run(action, task, await self._inputs(task, *args), "inputs", "", "")
+        await self._run(action, task, await self._inputs(task, *args), "inputs")
 
     async def submit(self, task, *args, **kwargs):
         context, inputs = (
@@ -38,8 +33,7 @@ class Executor:
         )
         digest = convert.generate_inputs_hash_from_proto(inputs.proto_inputs)
         action, _ = convert.generate_sub_action_id_and_output_path(context, task.name, digest, 1)
-        group = context.group_data.name if context.group_data else ""
-        results = await self._run(action, task, inputs, action.name, context.action.name, group)
+        results = await self._run(action, task, inputs, action.name)
         if (results / "error.pb").exists():
             raise convert.convert_error_to_native(await io.load_error(str(results / "error.pb")))
         outputs = await io.load_outputs(str(results / "outputs.pb"))
@@ -51,18 +45,13 @@ class Executor:
     async def _inputs(self, task, *args, **kwargs):
         return await convert.convert_from_native_to_inputs(task.native_interface, *args, **kwargs)
 
-    async def _run(self, action, task, inputs, home, parent, group):
+    async def _run(self, action, task, inputs, home):
         base = f"metadata/v2/fish/dev/{action.run_name}"
         shard = hashlib.sha256(action.name.encode()).hexdigest()[:2]
         (source := self.bucket / base / home / "inputs.pb").parent.mkdir(parents=True)
         await io.upload_inputs(inputs, str(source))
-        known = {"run": action.run_name, "name": action.name, "task": task.name, "parent": parent}
-        self.actions.append(
-            known := known | {"group": group, "inputs": str(source), "attempts": []}
-        )
         for attempt in range(1, getattr(task.retries, "count", task.retries) + 2):
             (results := self.bucket / shard / base / action.name / str(attempt)).mkdir(parents=True)
-            started = time.time()
             await contextual_run(
                 extract_download_run_upload,
                 task,
@@ -74,7 +63,6 @@ class Executor:
                 run_base_dir=str(self.bucket / base),
                 version="v1",
             )
-            known["attempts"].append({"at": str(results), "start": started, "end": time.time()})
             if not (results / "error.pb").exists():
                 break
         return results
@@ -87,7 +75,6 @@ async def main(bucket):
     for name, divisors in (("r1", [1, 2, 3]), ("r12", [1, 0, 3])):
         await executor.start(name, flyte_tasks.share, 3, divisors, str(marker))
         marker.unlink()
-    (bucket.parent / "actions.json").write_text(json.dumps(executor.actions))
 
 
 if __name__ == "__main__":

@@ -35,4 +35,8 @@ def names(actions):
 
 
 def by_task(run, task):
-    return [action for action in run.values() if action.task.rpartition(".")[2] == task]
+    return [action for action in run.values() if short(action) == task]
+
+
+def short(action):
+    return (action.task or "").rpartition(".")[2]

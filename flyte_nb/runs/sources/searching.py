@@ -1,18 +1,21 @@
 """Finding the run that a folder is or holds, or saying why there is not just one."""
 
 import contextlib
-from types import ModuleType
 from typing import NamedTuple
 
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, MissingDataError
-from flyte_nb.runs import archives
-from flyte_nb.runs.sources import flyte1_bucket, flyte2_bucket, saved
+from flyte_nb.runs.records import RunSource
+from flyte_nb.runs.sources import flyte2_bucket
+from flyte_nb.runs.sources.flyte1_bucket import Flyte1Bucket
+from flyte_nb.runs.sources.flyte2_bucket import Flyte2Bucket
 from flyte_nb.runs.sources.folders import INPUTS, natural_order
+from flyte_nb.runs.sources.saved import SavedRun
 from flyte_nb.storage import store, uris
 from flyte_nb.work.threads import concurrently
 
-# Each has `read(uri)`, and a `SIGN`: a file that only its kind of run has.
-LAYOUTS = (saved, flyte1_bucket, flyte2_bucket)
+# Each has a `SIGN`: a file that only its kind of run has.
+Layout = type[SavedRun | Flyte1Bucket | Flyte2Bucket]
+LAYOUTS: tuple[Layout, ...] = (SavedRun, Flyte1Bucket, Flyte2Bucket)
 _SAMPLED = 3
 _REMOTE_FOLDERS, _LOCAL_FOLDERS = 100, 2000
 _LEVELS = 8
@@ -21,13 +24,13 @@ _LISTED = 20
 
 class Found(NamedTuple):
     folder: str
-    layout: ModuleType
+    layout: Layout
 
 
-def layout_of(folder: str) -> ModuleType | None:
+def layout_of(folder: str) -> Layout | None:
     """By the signs alone. Nothing is listed, for the folder may hold a million runs."""
 
-    def has_sign(layout: ModuleType) -> bool:
+    def has_sign(layout: Layout) -> bool:
         with contextlib.suppress(FlyteNbError):
             return store.exists(uris.join(folder, layout.SIGN))
         return False
@@ -36,29 +39,30 @@ def layout_of(folder: str) -> ModuleType | None:
     return next((layout for layout, has in zip(LAYOUTS, signs, strict=True) if has), None)
 
 
-def only_run(folder: str, shown: str) -> Found:
+def only_run(folder: str, shown: str) -> RunSource:
     """`shown` is what errors call the folder."""
     if layout := layout_of(folder):
-        return Found(folder, layout)
+        return layout(folder)
     runs, is_complete = _search(folder)
     if len(runs) == 1 and is_complete:
-        return runs[0]
+        return runs[0].layout(runs[0].folder)
     if runs:
         raise _several([run.folder.removeprefix(f"{folder}/") for run in runs], is_complete, shown)
-    if (base := flyte2_bucket.base_of_results(folder)) and _look(base)[0] is flyte2_bucket:
-        return Found(base, flyte2_bucket)
+    base = flyte2_bucket.base_of_results(folder)
+    if base and (not store.exists(base) or _look(base)[0] is Flyte2Bucket):
+        return Flyte2Bucket(base)
     raise MissingDataError(
         f"{shown} holds no run. Looked{'' if is_complete else ', in its first folders,'} for a "
         f"Flyte 1 execution (<node>/data/{INPUTS}), a Flyte 2 run (<action>/{INPUTS}) and a saved "
-        f"or recorded one ({saved.SIGN}){_advice(folder, shown)}"
+        f"or recorded one ({SavedRun.SIGN}){_advice(folder, shown)}"
     )
 
 
 def _several(paths: list[str], is_complete: bool, shown: str) -> InvalidArgumentError:
     paths = sorted(paths, key=natural_order)
-    count = f"{'at least ' * (not is_complete)}{len(paths):,} run{'s' * (len(paths) > 1)}"
-    how = f", as in {uris.name_of(shown)}/{paths[0]}" if archives.is_zip(shown) else ""
-    listed = "".join(f"\n  {path}" for path in paths[:_LISTED]) + "\n  …" * (len(paths) > _LISTED)
+    count = f"{'' if is_complete else 'at least '}{len(paths):,} run{'s' if paths[1:] else ''}"
+    how = f", as in {uris.name_of(shown)}/{paths[0]}" if uris.suffix_of(shown) == ".zip" else ""
+    listed = "".join(f"\n  {path}" for path in paths[:_LISTED] + (["…"] if paths[_LISTED:] else []))
     return InvalidArgumentError(f"{shown} holds {count}; open one of them{how}:{listed}")
 
 
@@ -87,7 +91,7 @@ def _search(top: str) -> tuple[list[Found], bool]:
                 pending += beneath
             elif beneath:
                 is_too_deep = True
-        bases = [run.folder for run in runs if run.layout is flyte2_bucket]
+        bases = [run.folder for run in runs if run.layout is Flyte2Bucket]
         pending = flyte2_bucket.without_shards(pending, bases)
     return runs, not (pending or is_too_deep)
 
@@ -99,8 +103,8 @@ def _likeliest(folders: list[str]) -> list[str]:
     return others or [uri for uri in folders if uri.count("/") == deepest]
 
 
-def _look_at_all(folders: list[str]) -> list[tuple[ModuleType | None, list[str]]]:
-    def look_if_allowed(folder: str) -> tuple[ModuleType | None, list[str]]:
+def _look_at_all(folders: list[str]) -> list[tuple[Layout | None, list[str]]]:
+    def look_if_allowed(folder: str) -> tuple[Layout | None, list[str]]:
         try:
             layout = layout_of(folder)
             return (layout, []) if layout else _look(folder)
@@ -110,14 +114,14 @@ def _look_at_all(folders: list[str]) -> list[tuple[ModuleType | None, list[str]]
     return concurrently(look_if_allowed, folders, at_once=1 if uris.is_local(folders[0]) else 10)
 
 
-def _look(folder: str) -> tuple[ModuleType | None, list[str]]:
+def _look(folder: str) -> tuple[Layout | None, list[str]]:
     """The layout of a run that lacks its sign, as a partial copy may; or else the subfolders."""
     beneath = [e.uri for e in store.list_folder(folder) if e.is_dir and e.name[0] != "."]
     root_first = sorted(beneath, key=lambda uri: uris.name_of(uri) != flyte2_bucket.ROOT)
     for child in root_first[:_SAMPLED]:
         with contextlib.suppress(FlyteNbError):
             if store.exists(uris.join(child, "data", INPUTS)):
-                return flyte1_bucket, []
+                return Flyte1Bucket, []
             if flyte2_bucket.may_be_action(child):
-                return flyte2_bucket, []
+                return Flyte2Bucket, []
     return None, beneath

@@ -29,8 +29,8 @@ from flyte_nb.exact.values import record_fields
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
+from flyte_nb.literals.pairing import Pairs, doubt, pair_alike, pair_fields, pair_items
 from flyte_nb.paths import Step
-from flyte_nb.runs.pairing import Pairs, doubt, pair_alike, pair_fields, pair_items
 from flyte_nb.storage import settings
 from flyte_nb.tree.contents import Fields, Items, Subtree, open_node, open_record, settled, unwrap
 from flyte_nb.tree.editing import container_of, edited, slots_of, successor

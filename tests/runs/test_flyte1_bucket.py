@@ -159,3 +159,10 @@ def test_a_buckets_folder_markers_change_nothing(execution, bucket, s3):
         key = f"{beneath.relative_to(folder.parent)}/"
         s3.call_s3("put_object", Bucket=bucket.removeprefix("s3://"), Key=key)
     assert statuses(fnb.open_run(f"{bucket}/a7x9")) == statuses(fnb.open_run(folder))
+
+
+def test_the_signature_decides_when_a_map_stopped_at_a_bound_lists_length():
+    fnb.save("run/n0/data/inputs.pb", {"x": list(range(10, 20)), "factors": [1, 2]})
+    for index in range(2):
+        fnb.save(f"run/n0/data/0/{index}/0/outputs.pb", {"o0": 1})
+    assert fnb.call(tasks.scale, fnb.open_run("run")["n0[1]"]) == 33

@@ -17,22 +17,6 @@ from support.runs.staging import by_task, names, statuses, values
 import flyte_nb as fnb
 
 
-@pytest.fixture
-def run_locally(tmp_path, monkeypatch):
-    """flyte's global state is put back afterwards."""
-    from flyte import _initialize
-    from flyte._internal.controllers import _ControllerState, _local_controller
-    from flyte._persistence._db import LocalDB
-
-    monkeypatch.setattr(_initialize, "_init_config", None)
-    monkeypatch.setattr(_ControllerState, "controller", None)
-    monkeypatch.setattr(_local_controller, "_MIN_BACKOFF_ON_ERR_SEC", 0)
-    monkeypatch.setattr(LocalDB, "_get_db_path", staticmethod(lambda: str(tmp_path / "cache.db")))
-    flyte.init()
-    yield lambda task, *args: flyte.with_runcontext(mode="local").run(task, *args).outputs()
-    LocalDB.close_sync()
-
-
 def test_a_failing_flytekit_workflow_raises_as_it_would_have():
     with pytest.raises(ZeroDivisionError) as unrecorded:
         flytekit_tasks.share(rows=3, divisors=[1, 2, 0, 4])
@@ -71,7 +55,7 @@ def test_flytekits_children_are_named_as_on_a_cluster():
 def test_named_nodes_and_a_failure_handler_are_named_as_on_a_cluster():
     with pytest.raises(KeyError), fnb.record() as run:
         flytekit_tasks.guarded(x=2)
-    assert list(run) == ["first", "n1", "n2", "efn0"]
+    assert list(run) == ["first", "n1", "n1/n1-n0", "n2", "fn0"]
     assert (run.status, values(run.inputs), names(run.failed)) == ("failed", {"x": 2}, ["n2"])
     assert run["n2"].error.error.message.endswith("\nKeyError: 2\n")
 

@@ -1,14 +1,18 @@
 """Named Literals, as in an ``inputs.pb``."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 from flyte_nb.api import convert
 from flyte_nb.errors import InvalidArgumentError, UnknownNameError, entry_point, unknown_name
 from flyte_nb.handles.showing import Shown
+from flyte_nb.literals.arguments import arguments_of
+from flyte_nb.literals.replacing import replace_at
 from flyte_nb.paths import Step, parse_path
-from flyte_nb.runs.replacing import replace_at
+from flyte_nb.storage.access import Reach
 from flyte_nb.tree.contents import Failure, Fields, Subtree, descend
+from flyte_nb.tree.relocation import references_in
 from flyte_nb.tree.types import type_of
 from flyte_nb.wire import pb
 from flyte_nb.wire.documents import Document
@@ -17,43 +21,60 @@ from flyte_nb.wire.pb import Literal
 
 
 class Literals(Shown, Mapping[str, Literal]):
-    """An ordered, read-only mapping from names to Literals. `load` and `save` return one."""
+    """An ordered, read-only mapping from names to Literals. `load` and `save` return one.
 
-    def __init__(self, document: Document, source: str | None = None) -> None:
-        self._document = document
+    Example:
+        >>> inputs = fnb.save("inputs.pb", {"config": {"lr": 0.1}, "folds": [3, 5]})
+        >>> inputs.replace("folds[1]", 8).value("folds")
+        [3, 8]
+    """
+
+    def __init__(
+        self, document: Document, source: str | None = None, reach: Reach | None = None
+    ) -> None:
+        self._stored = document
         self._literals = document.literals
         self._source = source
+        self._reach = reach  # None if they are the user's own
+
+    @property
+    def _document(self) -> Document:
+        return self._stored
+
+    @property
+    def _context(self) -> dict[str, str]:
+        """Flyte 2's ``custom_context``, which travels with a task's inputs."""
+        return {pair.key: pair.value for pair in getattr(self._stored.message, "context", ())}
+
+    def _within(self, reach: Reach) -> Self:
+        twin = copy.copy(self)
+        twin._reach = reach
+        return twin
+
+    def _other_reading(self, name: str) -> Literal | None:
+        """What an input may be instead, if its source could not tell."""
+        return None
 
     @property
     def error(self) -> pb.ErrorDocument | None:
         """The task's error, if this came from an ``error.pb``."""
-        return self._document.error
+        return self._stored.error
 
     @entry_point
     def value(
         self,
-        path: str | None = None,
+        path: str,
         python_type: Any = None,
         columns: Sequence[str] | None = None,
         allow_pickle: bool = False,
-        *,
-        name: str | None = None,
     ) -> Any:
-        """Read one Literal, or a path into one such as ``config.lr``. See `from_literal`.
-
-        `name` is another word for `path`.
-        """
-        given = [text for text in (path, name) if text is not None]
-        if len(given) != 1:
-            raise InvalidArgumentError("value needs one path, such as 'config.lr'")
-        steps = self._steps(given[0])
+        """Read one Literal, or a path into one such as ``config.lr``. See `from_literal`."""
+        steps = self._steps(path)
         return convert.read(descend(self._root, steps), python_type, steps, columns, allow_pickle)
 
     @entry_point
     def arguments(self, function: Any, *, allow_pickle: bool = False) -> dict[str, Any]:
         """All inputs, decoded by a function's or a task's signature, with its defaults."""
-        from flyte_nb.runs.arguments import arguments_of
-
         return arguments_of(self, function, allow_pickle)
 
     @entry_point
@@ -64,7 +85,9 @@ class Literals(Shown, Mapping[str, Literal]):
         """
         name, *steps = self._steps(path)
         changed = replace_at(self[str(name)], steps, value, python_type, (name,))
-        return Literals(self._document.with_literals({str(name): changed}))
+        old, new = ({r.uri for r, _ in references_in(each)} for each in (self[str(name)], changed))
+        reach = self._reach and self._reach.including(filter(None, new - old))
+        return Literals(self._document.with_literals({str(name): changed}), reach=reach)
 
     @property
     def _root(self) -> Subtree:

@@ -248,10 +248,6 @@ def test_a_new_value_is_not_the_old_artifact():
     assert [part.artifact_id.version for part in (new, *new.collection.literals)] == ["", "", "v7"]
 
 
-def test_a_path_may_be_given_by_either_keyword():
-    assert holding([3]).value(path="x[0]") == holding([3]).value(name="x[0]") == 3
-
-
 def test_an_empty_list_in_a_union_still_has_its_type():
     old = holding(fnb.to_literal([], list[str] | int))
     assert old.replace("x", ["a"]).value("x", list[str] | int) == ["a"]

@@ -6,6 +6,7 @@ That command parses the file as YAML, and turns each entry into a command-line o
 import datetime as dt
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import yaml
@@ -32,10 +33,23 @@ _SUFFIXES = (".json", ".yaml", ".yml")
 _STRING_OR_BARE_EXPONENT = re.compile(r'("(?:[^"\\]|\\.)*")|(?<![\d.])(\d+)(?=e)')
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
+_written: set[int] = set()
+
 
 def check_name(name: str) -> None:
     if uris.suffix_of(name) not in _SUFFIXES:
         raise InvalidArgumentError(f"plain inputs are JSON or YAML; end {name} in .json or .yaml")
+
+
+def is_ours(data: bytes, names: Iterable[str]) -> bool:
+    """A plain file has no mark. It counts if this process wrote it, or if it has these inputs."""
+    if hash(data) in _written:
+        return True
+    try:
+        options = yaml.safe_load(data)
+    except (yaml.YAMLError, RecursionError, ValueError):
+        return False
+    return isinstance(options, dict) and not options.keys().isdisjoint(names)
 
 
 def dump(document: Document, name: str) -> bytes:
@@ -59,9 +73,10 @@ def dump(document: Document, name: str) -> bytes:
             "only as whole inputs or in a dataclass; launch with FlyteRemote.execute instead",
             LossyConversionWarning,
         )
-    if uris.suffix_of(name) == ".json":
-        return _json(options).encode()
-    return yaml.safe_dump(options, sort_keys=False).encode()
+    is_json = uris.suffix_of(name) == ".json"
+    data = (_json(options) if is_json else yaml.safe_dump(options, sort_keys=False)).encode()
+    _written.add(hash(data))
+    return data
 
 
 def _options(name: str, literal: Literal, doubtful: list[Steps]) -> dict[str, Any]:

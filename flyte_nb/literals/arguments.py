@@ -2,17 +2,18 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from flyte_nb.api import convert
 from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError, mismatch, unknown_name
-from flyte_nb.runs import signatures
-from flyte_nb.runs.literals import Literals
-from flyte_nb.runs.maps import ElementInputs
+from flyte_nb.literals import signatures
 from flyte_nb.wire.sdk_objects import as_literal
 
+if TYPE_CHECKING:
+    from flyte_nb.literals.literals import Literals
 
-def arguments_of(inputs: Literals, task: Any, allow_pickle: bool = False) -> dict[str, Any]:
+
+def arguments_of(inputs: "Literals", task: Any, allow_pickle: bool = False) -> dict[str, Any]:
     """By name, defaults included."""
     bound = bind(signatures.function_of(task), inputs, None, allow_pickle)
     named = {p.name: bound.arguments[p.name] for p in signatures.named_parameters(bound.signature)}
@@ -21,7 +22,7 @@ def arguments_of(inputs: Literals, task: Any, allow_pickle: bool = False) -> dic
 
 def bind(
     function: Callable[..., Any],
-    inputs: Literals,
+    inputs: "Literals",
     overrides: Mapping[str, Any] | None,
     allow_pickle: bool,
 ) -> inspect.BoundArguments:
@@ -37,11 +38,13 @@ def bind(
 
 
 class _Binding:
-    def __init__(self, signature: inspect.Signature, inputs: Literals, allow_pickle: bool) -> None:
+    def __init__(
+        self, signature: inspect.Signature, inputs: "Literals", allow_pickle: bool
+    ) -> None:
         self.problems: list[str] = []
         self._signature = signature
         self._inputs = inputs
-        self._unsliced = dict(inputs.unsliced) if isinstance(inputs, ElementInputs) else {}
+        self._other_reading = inputs._other_reading
         self._allow_pickle = allow_pickle
         self._parameters = {p.name: p for p in signatures.named_parameters(signature)}
         self._rest = next(
@@ -92,10 +95,10 @@ class _Binding:
         try:
             return self._read(name, self._inputs[name])
         except TypeTransformerFailedError as error:
-            if name not in self._unsliced:
+            if (other := self._other_reading(name)) is None:
                 raise
-            try:  # a list that was bound with partial, and happens to have the map's length
-                return self._read(name, self._unsliced[name])
+            try:
+                return self._read(name, other)
             except TypeTransformerFailedError:
                 raise error from None
 

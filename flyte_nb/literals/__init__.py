@@ -1,0 +1,1 @@
+"""Named Literals, as in an ``inputs.pb``: loading, editing and saving them."""
