@@ -1,6 +1,7 @@
 """Errors and warnings. An error gathers its path into the value on the way out."""
 
 import functools
+import re
 import reprlib
 import sys
 import warnings
@@ -13,6 +14,14 @@ from flyte_nb.paths import Step, format_path
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+# Control characters other than tab and line feed, and the marks that reorder text.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Spells out what a terminal would obey, since names come from anyone."""
+    return _CONTROL.sub(lambda control: ascii(control[0])[1:-1], text)
 
 
 class FlyteNbError(Exception):
@@ -28,7 +37,8 @@ class FlyteNbError(Exception):
         return self
 
     def __str__(self) -> str:
-        return f"{format_path(self.path)}: {self.message}" if self.path else self.message
+        place = f"{format_path(self.path)}: " if self.path else ""
+        return printable(place + self.message)
 
 
 class TypeTransformerFailedError(FlyteNbError, TypeError, ValueError, AssertionError):
@@ -154,4 +164,4 @@ def warn_caller(message: str, category: type[Warning]) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(ours):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(printable(message), category, stacklevel=level)

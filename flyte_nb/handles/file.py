@@ -30,6 +30,7 @@ class File(Blob):
             name: The file's name.
             alt: Another bucket to use with the same prefix, or a whole other prefix.
         """
+        uris.check_scheme(alt or "")
         folder = store.new_folder(alt if alt and not uris.is_relative(alt) else None)
         if alt and uris.is_relative(alt):
             scheme, _, rest = folder.partition("://")

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from flyte_nb.errors import (
 )
 from flyte_nb.storage import access, patience, uris
 from flyte_nb.storage.store_options import family_of, options_for, secrets
+from flyte_nb.work.threads import checkpoint
 
 T = TypeVar("T")
 FileSystem = Any
@@ -27,6 +28,7 @@ _STORES = {
 }
 # gcsfs would take `take#2` for a generation of `take`, but those have 16 digits.
 _NUMBERED_NAME = re.compile(r"#\d{1,15}$")
+_MOST_BYTES_SKIPPED = 64 * 2**20
 
 
 def filesystem(uri: str, **overrides: Any) -> tuple[FileSystem, str]:
@@ -94,6 +96,38 @@ def read_with(uri: str, action: Callable[[FileSystem, str], T]) -> T:
 def _perform(uri: str, action: Callable[[FileSystem, str], T], **overrides: Any) -> T:
     request = functools.partial(action, *filesystem(uri, **overrides))
     return request() if uris.is_local(uri) else patience.awaited(request)
+
+
+def run_request(fs: FileSystem, request: Coroutine[Any, Any, T]) -> T:
+    """Runs it on the filesystem's own loop."""
+    import asyncio
+    from concurrent.futures import wait
+
+    answer = asyncio.run_coroutine_threadsafe(request, fs.loop)
+    try:
+        while not wait([answer], 0.1).done:
+            checkpoint()
+        return answer.result()
+    finally:
+        answer.cancel()  # after an interrupt, the download would go on
+
+
+async def get_web_range(fs: FileSystem, url: str, start: int, end: int) -> bytes:
+    """A web server may answer with the whole file, which fsspec would take for the range."""
+    asked = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
+    options = {**fs.kwargs, "headers": {**fs.kwargs.get("headers", {}), **asked}}
+    session = await fs.set_session()
+    async with session.get(fs.encode_url(url), **options) as response:
+        if response.status == 416:
+            return b""
+        unwanted = 0 if response.status == 206 else start
+        if unwanted > _MOST_BYTES_SKIPPED:
+            raise OSError("its server sends only whole files; download it first")
+        data = bytearray()
+        while len(data) < end - start and (chunk := await response.content.readany()):
+            data += chunk[unwanted:]
+            unwanted = max(0, unwanted - len(chunk))
+        return bytes(data[: end - start])
 
 
 @contextmanager

@@ -26,8 +26,6 @@ def slip_in(source: str, target: str) -> Slip | None:
 
 
 def _malformed(text: str, *, is_target: bool) -> str | None:
-    import fsspec
-
     protocol = uris.protocol_of(text)
     if not text.strip():
         return "a URI or a path is needed"
@@ -37,7 +35,7 @@ def _malformed(text: str, *, is_target: bool) -> str | None:
         return f"write {broken[1]}://{broken[2]}"
     if is_target and text.endswith("://") and protocol != "memory":
         return f"a bucket or a name must follow {text}"
-    known = ["flyte", *uris.WAREHOUSES, *fsspec.available_protocols()]
+    known = uris.known_protocols()
     # Data is often mapped away from a store that cannot be read here.
     meant = difflib.get_close_matches(protocol, known if is_target else ["flyte"], n=1)
     if protocol not in known and (meant or is_target):

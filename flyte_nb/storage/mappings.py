@@ -37,9 +37,11 @@ def is_abstract(uri: str) -> bool:
     return uri.startswith(ABSTRACT)
 
 
-def check(source: object, target: object) -> None:
+def check(source: uris.Location, target: uris.Location) -> None:
     if not all(isinstance(side, str | os.PathLike) and side for side in (source, target)):
         raise InvalidArgumentError(f"a mapping needs a URI and a path, not {source!r}, {target!r}")
+    for side in (source, target):
+        uris.check_scheme(os.fspath(side))
 
 
 def add(source: uris.Location, target: uris.Location, *, is_prefix: bool) -> None:

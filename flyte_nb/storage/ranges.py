@@ -9,7 +9,6 @@ from typing import TypeVar
 from cachetools import LRUCache
 
 from flyte_nb.storage import access, store, uris
-from flyte_nb.storage.backends import FileSystem, read_with
 from flyte_nb.storage.seekable import SeekableReader
 from flyte_nb.storage.store import Entry
 from flyte_nb.work.threads import checkpoint, concurrently
@@ -36,7 +35,7 @@ _lock = threading.Lock()
 def read_range(entry: Entry, start: int, end: int) -> bytes:
     """Bytes of the version that `entry` describes, or `ChangedDataError` if that is gone."""
     if not _is_cacheable(entry):
-        return _request(entry, start, end)
+        return store.read_span(entry, start, end)
     wanted = _blocks_of(entry, start, end)
     found = _fetch(wanted)
     offset = start - wanted[0][1] * _BLOCK_BYTES if wanted else 0
@@ -114,49 +113,13 @@ def _runs(blocks: list[Block]) -> list[list[Block]]:
 def _request_run(run: list[Block]) -> dict[Block, bytes]:
     entry, start = run[0][0], run[0][1] * _BLOCK_BYTES
     end = min(start + len(run) * _BLOCK_BYTES, entry.size)
-    sent, data = time.monotonic(), _request(entry, start, end)
+    sent, data = time.monotonic(), store.read_span(entry, start, end)
     store.check_size(entry._replace(size=end), start + len(data))
     blocks = {b: data[i * _BLOCK_BYTES : (i + 1) * _BLOCK_BYTES] for i, b in enumerate(run)}
     with _lock:
         _cache.update(blocks)
         _confirmed[entry] = sent
     return blocks
-
-
-def _request(entry: Entry, start: int, end: int) -> bytes:
-    if start >= end:
-        return b""
-    checkpoint()
-    if entry.version and uris.protocol_of(entry.uri) in ("s3", "s3a"):
-        return read_with(entry.uri, lambda fs, path: _if_unchanged(fs, path, entry, start, end))
-    data: bytes = read_with(entry.uri, lambda fs, path: fs.cat_file(path, start=start, end=end))
-    store.check_unchanged(entry)
-    return data
-
-
-def _if_unchanged(fs: FileSystem, path: str, entry: Entry, start: int, end: int) -> bytes:
-    """S3 checks the version itself, which saves a second request."""
-    import asyncio
-    from concurrent.futures import wait
-
-    bucket, key, _ = fs.split_path(path)
-    request = {"Range": f"bytes={start}-{end - 1}", "IfMatch": f'"{entry.version}"', **fs.req_kw}
-
-    async def get() -> bytes:
-        response = await fs._call_s3("get_object", Bucket=bucket, Key=key, **request)
-        async with response["Body"] as body:
-            return bytes(await body.read())
-
-    answer = asyncio.run_coroutine_threadsafe(get(), fs.loop)
-    try:
-        while not wait([answer], _POLL_SECONDS).done:
-            checkpoint()
-        return answer.result()
-    except OSError:
-        store.check_unchanged(entry)
-        raise
-    finally:
-        answer.cancel()  # after an interrupt, the download would go on
 
 
 class RangeReader(SeekableReader):

@@ -9,14 +9,24 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from flyte_nb.errors import ChangedDataError, MissingDataError, StorageError, UnreadableDataError
-from flyte_nb.storage import access, mappings, misses, settings, uris
-from flyte_nb.storage.backends import FileSystem, filesystem, reaching, read_with
+from flyte_nb.storage import access, mappings, misses, s3, settings, uris
+from flyte_nb.storage.backends import (
+    FileSystem,
+    filesystem,
+    get_web_range,
+    reaching,
+    read_with,
+    run_request,
+)
+from flyte_nb.storage.store_options import family_of
 from flyte_nb.work.progress import progress
-from flyte_nb.work.threads import Stopped, stoppable
+from flyte_nb.work.threads import Stopped, checkpoint, concurrently, stoppable
 
 # s3fs would otherwise hold ten parts of 50 MB at once.
 _S3_UPLOAD = {"chunksize": 5 * 2**20, "max_concurrency": 4}
 _S3_MAX_PARTS = 9000
+_S3_REQUEST_BYTES = 16 * 2**20  # a larger object comes faster in several ranges at once
+_SMALL_BYTES = 2**20  # what no client would fetch in several requests
 DRAFT_SUFFIX = ".flyte_nb_draft"
 # What fsspec's filesystems call a file's version, the most telling first.
 _VERSION_KEYS = ("ETag", "generation", "etag", "Last-Modified", "mtime", "created")
@@ -152,7 +162,7 @@ def entries_of(uri: str, path: str, listing: Any) -> list[Entry]:
     for details in listing:
         name = details["name"].removeprefix(path.rstrip("/"))[1:]
         marked = {**details, "type": "directory"} if name.endswith("/") else details
-        if name := name.rstrip("/"):
+        if (name := name.rstrip("/")) and f"{DRAFT_SUFFIX}/" not in f"{name}/":
             entries.append(_entry(uris.join(uri, name), name, marked))
     return sorted(entries)
 
@@ -176,10 +186,46 @@ def read_bytes(file: str | Entry, limit: int | None = None) -> bytes:
         raise UnreadableDataError(
             f"{uris.redacted(entry.uri)} has {entry.size:,} bytes; the limit is {limit >> 20} MiB"
         )
-    data: bytes = read_with(entry.uri, lambda fs, path: fs.cat_file(path))
-    if uris.is_local(entry.uri) or len(data) != entry.size:  # one request gets one version
+    uri, size = entry.uri, entry.size
+    if not s3.serves(uri):
+        if size > _SMALL_BYTES and not entry.version:
+            entry = entry._replace(version=info(uri).version)
+        data: bytes = read_with(uri, lambda fs, path: fs.cat_file(path))
+        is_one_version = not uris.is_local(uri) and size <= _SMALL_BYTES
+    elif entry.version and size > _S3_REQUEST_BYTES:
+        starts = range(0, size, _S3_REQUEST_BYTES)
+        spans = [(start, min(start + _S3_REQUEST_BYTES, size)) for start in starts]
+        data = b"".join(concurrently(lambda span: read_span(entry, *span), spans))
+        is_one_version = True
+    else:
+        data, is_one_version = read_with(uri, s3.get), True
+    if not is_one_version or len(data) != size:
         check_unchanged(entry)
     check_size(entry, len(data))
+    return data
+
+
+def read_span(entry: Entry, start: int, end: int) -> bytes:
+    """Bytes of the version that `entry` describes, or `ChangedDataError` if that is gone."""
+    if start >= end:
+        return b""
+    checkpoint()
+    is_checked_by_store = entry.version and s3.serves(entry.uri)
+
+    def get(fs: FileSystem, path: str) -> bytes:
+        if family_of(entry.uri) == "https":
+            return run_request(fs, get_web_range(fs, path, start, end))
+        if not is_checked_by_store:
+            return bytes(fs.cat_file(path, start=start, end=end))
+        try:
+            return s3.get(fs, path, (start, end), entry.version)
+        except OSError:
+            check_unchanged(entry)  # S3's own words for that are obscure
+            raise
+
+    data = read_with(entry.uri, get)
+    if not is_checked_by_store:
+        check_unchanged(entry)
     return data
 
 
@@ -191,6 +237,11 @@ def check_size(entry: Entry, received: int) -> None:
         )
 
 
+def draft_name() -> str:
+    """An unused name that listings leave out."""
+    return f".{os.urandom(16).hex()}{DRAFT_SUFFIX}"
+
+
 @contextlib.contextmanager
 def drafting(uri: str) -> Iterator[str]:
     """Yields a local path to fill. Only if the block succeeds does it become `uri`, at once."""
@@ -199,7 +250,7 @@ def drafting(uri: str) -> Iterator[str]:
     local = uris.is_local(uri)
     destination = uris.real(uri)
     folder = os.path.dirname(destination) if local else tempfile.gettempdir()
-    draft = os.path.join(folder, f".{os.urandom(16).hex()}{DRAFT_SUFFIX}")
+    draft = os.path.join(folder, draft_name())
     try:
         with reaching(uri, "write"):
             os.makedirs(folder, exist_ok=True)
@@ -244,7 +295,7 @@ def upload(local_path: str, uri: str) -> None:
     from fsspec.callbacks import Callback
 
     size = os.path.getsize(local_path)
-    options = dict(_S3_UPLOAD) if uris.protocol_of(uri) == "s3" else {}
+    options = dict(_S3_UPLOAD) if s3.serves(uri) else {}
     if options:
         options["chunksize"] = max(options["chunksize"], size // _S3_MAX_PARTS)
     label = f"Uploading {uris.name_of(uri)}"
@@ -268,6 +319,20 @@ def upload(local_path: str, uri: str) -> None:
             fs.makedirs(fs._parent(path), exist_ok=True)
         fs.put_file(local_path, path, callback=callback, **options)
     mappings.note_written(uri)
+
+
+def move(source: str, destination: str) -> None:
+    """Moves a file on a disk or within S3, without reading it."""
+    with reaching(destination, "write"):
+        if uris.is_local(source):
+            target = uris.real(destination)
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            _replace(source, target)
+        else:
+            fs, path = filesystem(source)
+            fs.cp_file(path, filesystem(destination)[1])
+            fs.rm_file(path)
+    mappings.note_written(destination)
 
 
 def remove(uri: str) -> None:

@@ -47,13 +47,15 @@ def options_for(uri: str) -> dict[str, Any]:
     options = flat if flat and _owns(family, set(flat) - _FSSPEC_NAMES, has_own=bool(own)) else {}
     for more in own:
         options.update(more if isinstance(more, Mapping) else {})
-    return with_s3_defaults(options) if family == "s3" else options
+    if family == "s3":
+        options = with_s3_defaults(options)
+    for stated in (options, options.get("client_kwargs") or {}):
+        uris.check_scheme(str(stated.get("endpoint_url")))
+    return options
 
 
 def _names_a_protocol(name: str) -> bool:
-    import fsspec
-
-    return name in (*fsspec.available_protocols(), *_SAME_PROTOCOL, *uris.WAREHOUSES)
+    return name in _SAME_PROTOCOL or name in uris.known_protocols()
 
 
 def _owns(family: str, names: set[str], *, has_own: bool) -> bool:

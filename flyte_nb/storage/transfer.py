@@ -2,11 +2,15 @@
 
 import atexit
 import functools
+import hashlib
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from flyte_nb.errors import InvalidArgumentError, StorageError, UnreadableDataError
-from flyte_nb.storage import store, uris
+from flyte_nb.storage import s3, store, uris
 from flyte_nb.storage.backends import reaching
 from flyte_nb.storage.store import Entry
 from flyte_nb.work.notes import note_loss
@@ -21,8 +25,6 @@ _CHUNK_BYTES = 8 * 2**20
 @functools.cache
 def scratch_root() -> str:
     """A local folder that is removed when the process ends."""
-    import tempfile
-
     root = uris.absolute(tempfile.mkdtemp(prefix="flyte_nb_"))
     atexit.register(_remove_scratch, root, os.getpid())
     return root
@@ -30,8 +32,6 @@ def scratch_root() -> str:
 
 def _remove_scratch(root: str, owner: int) -> None:
     if os.getpid() == owner:  # a forked child shares it
-        import shutil
-
         shutil.rmtree(root, ignore_errors=True)
 
 
@@ -59,8 +59,6 @@ def chunks(entry: Entry) -> Iterator[bytes]:
 
 
 def digest(entry: Entry) -> str:
-    import hashlib
-
     hasher = hashlib.sha256()
     with progress(f"Hashing {entry.name}", entry.size, "B") as advance:
         for chunk in chunks(entry):
@@ -116,24 +114,72 @@ def copy_tree(source: str, destination: str, skip: str | None = None) -> None:
     files = [entry for entry in leaves if not entry.is_dir]
     if not files and not uris.is_local(destination):
         raise InvalidArgumentError(f"{source} is empty, and an object store has no empty folders")
-    marker = uris.join(destination, UNFINISHED)
-    store.write_bytes(marker, b"")
-    with progress(f"Copying {uris.name_of(source)}", len(files), "file") as advance:
+    with (
+        _filling(destination) as folder,
+        progress(f"Copying {uris.name_of(source)}", len(files), "file") as advance,
+    ):
 
         def copy_one(entry: Entry) -> None:
-            _copy(entry, targets[entry])
+            _copy(entry, uris.join(folder, entry.name))
             advance(1)
 
         concurrently(copy_one, files)
-    _make_empty_folders({e.name: target for e, target in targets.items() if e.is_dir}, source)
-    store.remove(marker)
+        _make_empty_folders({e.name: target for e, target in targets.items() if e.is_dir}, source)
+
+
+@contextmanager
+def _filling(folder: str) -> Iterator[str]:
+    """Yields where to write a folder's files. Old ones stay until all the new ones are there."""
+    marker = uris.join(folder, UNFINISHED)
+    if not (store.exists(folder) and store.info(folder).is_dir and store.list_folder(folder)):
+        store.write_bytes(marker, b"")
+        yield folder
+        store.remove(marker)
+        return
+    draft = uris.join(folder, store.draft_name())
+
+    def move_in() -> None:
+        store.write_bytes(marker, b"")
+        concurrently(lambda file: _move(file, uris.join(folder, file.name)), _files_in(draft))
+        store.remove(marker)
+
+    try:
+        yield draft
+        try:
+            move_in()
+        except KeyboardInterrupt:  # half-way, neither version would be whole
+            move_in()
+            raise
+    finally:
+        _discard(draft)
+
+
+def _move(file: Entry, destination: str) -> None:
+    if uris.is_local(destination) or s3.serves(destination):
+        store.move(file.uri, destination)
+    else:  # Azure's own copy may still be pending when its source goes
+        _copy(file, destination)
+
+
+def _files_in(folder: str) -> list[Entry]:
+    return store.list_tree(folder) if store.exists(folder) else []
+
+
+def _discard(draft: str) -> None:
+    if uris.is_local(draft):
+        shutil.rmtree(uris.absolute(draft), ignore_errors=True)
+        return
+    with suppress(StorageError):
+        for file in _files_in(draft):
+            store.remove(file.uri)
+        store.remove(draft)  # in a store that has real folders
 
 
 def _make_empty_folders(targets: dict[str, str], source: str) -> None:
     if lost := [name for name, target in targets.items() if not uris.is_local(target)]:
         note_loss(
             f"an object store has no empty folders, so {uris.name_of(source)} loses "
-            f"{', '.join(map(repr, lost[:5]))}{', …' * (len(lost) > 5)}; put a file in each",
+            f"{', '.join(map(repr, lost[:5]))}{', …' if len(lost) > 5 else ''}; put a file in each",
         )
         return
     for target in targets.values():

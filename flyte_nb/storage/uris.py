@@ -5,11 +5,15 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from flyte_nb.errors import InvalidArgumentError
+
 Location = str | os.PathLike[str]
 
 WAREHOUSES = ("bq", "snowflake")
 
 _SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.:-]+)://")  # one letter is a drive
+_BROKEN_SCHEME = re.compile(r"\s*([a-zA-Z][a-zA-Z0-9]+):[/\\]+(.*)", re.DOTALL)
+_SHORT_FILE_URI = re.compile(r"file:/(?!/)")  # RFC 8089 allows it, and Spark writes it
 _ROOT = re.compile(r"[/\\]|[a-zA-Z]:[/\\]")
 _USERINFO = re.compile(r"(?<=://)[^/\s]*:[^/\s]*@")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*")
@@ -31,7 +35,23 @@ def is_warehouse(uri: str) -> bool:
 
 def is_relative(uri: str) -> bool:
     """Whether what it names depends on the working directory, on any system."""
-    return not (_SCHEME.match(uri) or _ROOT.match(uri))
+    return not (_SCHEME.match(uri) or _ROOT.match(uri) or _SHORT_FILE_URI.match(uri))
+
+
+def known_protocols() -> list[str]:
+    import fsspec
+
+    return ["flyte", *WAREHOUSES, *fsspec.available_protocols()]
+
+
+def check_scheme(uri: str) -> None:
+    """``s3:/bucket``, which `pathlib` also makes of a URI, would be a local folder called s3:."""
+    broken = is_relative(uri) and _BROKEN_SCHEME.fullmatch(uri)
+    if broken and broken[1].lower() in known_protocols():
+        meant = redacted(f"{broken[1]}://{broken[2]}".replace("\\", "/"))
+        raise InvalidArgumentError(
+            f"a URI begins with {broken[1]}://; write {meant}, as text and not as a Path"
+        )
 
 
 def absolute(location: Location) -> str:
@@ -44,7 +64,10 @@ def absolute(location: Location) -> str:
 
 def as_path(local_uri: str) -> str:
     """A ``file://`` URI as a path; a path as it is."""
+    if _SHORT_FILE_URI.match(local_uri):
+        local_uri = local_uri.replace(":", "://", 1)
     if not _SCHEME.match(local_uri):
+        check_scheme(local_uri)
         return local_uri
     path = local_uri.partition("://")[2].removeprefix("localhost")
     if os.path.splitdrive(path[1:])[0].endswith(":"):

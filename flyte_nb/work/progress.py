@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from flyte_nb.errors import printable
 from flyte_nb.work.threads import Stopped, bound, checkpoint, start_thread
 
 _PATIENCE_SECONDS = 1.0
@@ -34,7 +35,12 @@ def progress(label: str, total: int | None, unit: str) -> Iterator[Callable[[int
                 from tqdm.auto import tqdm
 
                 bar = tqdm(
-                    desc=label, total=total, initial=done, unit=unit, unit_scale=True, leave=False
+                    desc=printable(label),
+                    total=total,
+                    initial=done,
+                    unit=unit,
+                    unit_scale=True,
+                    leave=False,
                 )
 
     try:

@@ -4,6 +4,7 @@ import contextlib
 import http.server
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -218,3 +219,17 @@ def test_threads_share_one_download(bucket, s3, monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(lambda _: Path(file).read_bytes(), range(4))) == {b"tide"}
     assert len(copies) == 1
+
+
+def test_errors_warnings_and_bars_spell_out_control_characters(monkeypatch, capsys):
+    name, spelled = "é\x1b[2J\r\x9b", r"é\x1b[2J\r\x9b"
+    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", -1)
+    with pytest.raises(FileNotFoundError, match=re.escape(spelled)):
+        fnb.load(name)
+    for folder in ("theirs", "mine"):
+        Path(folder).mkdir()
+        Path(folder, folder + name).write_text("x")
+    with pytest.warns(UserWarning, match=re.escape(f"mine{spelled}")):
+        fnb.Dir("theirs").download("mine")
+    fnb.to_literal(Path("theirs", f"theirs{name}"))
+    assert f"Copying theirs{spelled}" in capsys.readouterr().err

@@ -1,12 +1,13 @@
 """A reader gets one version of a file or a folder, whole, or an error."""
 
+import itertools
 import os
 from pathlib import Path
 
 import pytest
 
 import flyte_nb as fnb
-from flyte_nb.storage import store, transfer
+from flyte_nb.storage import backends, s3, store, transfer
 
 
 @pytest.fixture(params=["local", "memory", "s3"])
@@ -120,3 +121,52 @@ def test_a_rewritten_file_loses_its_hash(rewrite):
     assert fnb.to_literal(handle).hash == "H"
     rewrite(handle)
     assert fnb.to_literal(handle).hash == ""
+
+
+def test_a_file_that_s3_sends_in_ranges_is_of_one_version(bucket, monkeypatch):
+    store.write_bytes(uri := f"{bucket}/data", b"12345")
+    get = s3.get
+
+    def overtaken(*request):
+        data = get(*request)
+        store.write_bytes(uri, b"abcde")
+        return data
+
+    monkeypatch.setenv("_F_TE_MAX_COROS", "1")
+    monkeypatch.setattr(store, "_S3_REQUEST_BYTES", 2)
+    assert store.read_bytes(uri) == b"12345"
+    monkeypatch.setattr(s3, "get", overtaken)
+    assert outcome(lambda: store.read_bytes(uri)) == "told"
+
+
+def contents(folder):
+    return {file.name: Path(file).read_text() for file in fnb.Dir(folder).list_files_sync()}
+
+
+def fail_second_call(monkeypatch, name, failure):
+    original, calls = getattr(transfer, name), itertools.count(1)
+
+    def failing(*arguments):
+        if next(calls) == 2:
+            raise failure
+        return original(*arguments)
+
+    monkeypatch.setattr(transfer, name, failing)
+
+
+@pytest.mark.parametrize(
+    ("step", "failure", "kept"),
+    [
+        ("_copy", OSError, "old"),
+        ("_copy", KeyboardInterrupt, "old"),
+        ("_move", KeyboardInterrupt, "new"),
+    ],
+)
+def test_a_folder_is_replaced_whole_or_not_at_all(place, step, failure, kept, monkeypatch):
+    fnb.Dir.from_local_sync(folder_of("old", a="old", b="old"), place)
+    fail_second_call(monkeypatch, step, failure)
+    with pytest.raises(failure):
+        fnb.Dir.from_local_sync(folder_of("new", a="new", b="new"), place)
+    assert contents(place) == {"a": kept, "b": kept}
+    fs, path = backends.filesystem(place)
+    assert len(fs.find(path)) == 2

@@ -9,7 +9,8 @@ import pytest
 
 import flyte_nb as fnb
 from flyte_nb.notebook.display import show
-from flyte_nb.storage import access
+from flyte_nb.storage import access, backends, store
+from flyte_nb.storage.ranges import read_range
 
 
 class StatusByPath(http.server.BaseHTTPRequestHandler):
@@ -17,7 +18,10 @@ class StatusByPath(http.server.BaseHTTPRequestHandler):
 
     def do_HEAD(self):
         status = int(self.path.split("/")[1])
-        self.body = b"hello world" if status == 200 else b"moved"
+        self.body = b"hello world" if status in (200, 206) else b"moved"
+        if status == 206 and "Range" in self.headers:
+            first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+            self.body = self.body[first : last + 1]
         self.send_response(status)
         self.send_header("Location", "/200/notes.txt")
         self.send_header("Content-Length", str(len(self.body)))
@@ -70,3 +74,15 @@ def test_a_read_follows_a_redirect_and_a_view_says_that_it_does_not(web):
     assert "redirects to /200/notes.txt" in shown
     assert "5 B" not in shown
     assert Path(file).read_text() == "hello world"
+
+
+def test_a_server_that_ignores_ranges_gives_the_bytes_asked_for(web, monkeypatch):
+    entry = store.info(f"{web}/200/notes.txt")
+    assert [read_range(entry, *span) for span in [(0, 5), (6, 9)]] == [b"hello", b"wor"]
+    monkeypatch.setattr(backends, "_MOST_BYTES_SKIPPED", 5)
+    with pytest.raises(fnb.StorageError, match="only whole files"):
+        read_range(entry, 6, 9)
+
+
+def test_a_server_that_honours_ranges_gives_the_same(web):
+    assert read_range(store.info(f"{web}/206/notes.txt"), 6, 9) == b"wor"
