@@ -1,5 +1,6 @@
 """Errors and warnings. An error gathers its path into the value on the way out."""
 
+import difflib
 import functools
 import re
 import reprlib
@@ -125,8 +126,6 @@ def mismatch(expected: str, value: object, advice: str = "") -> TypeTransformerF
 
 def unknown_name(what: str, name: object, known: Iterable[object]) -> UnknownNameError:
     """An error that suggests the nearest known name or, failing that, lists some."""
-    import difflib
-
     choices = {str(choice).lower(): choice for choice in known}
     if nearest := difflib.get_close_matches(str(name).lower(), choices, n=1):
         return UnknownNameError(f"no {what} {name!r}; did you mean {choices[nearest[0]]!r}?")

@@ -44,7 +44,9 @@ def _kept_once(reference: Reference, scratch: str) -> str:
     if not uris.is_under(reference.uri, scratch):
         return reference.uri
     own = uris.join(scratch, reference.uri.removeprefix(f"{scratch}/").partition("/")[0])
-    files = [(e.name, e.is_dir or transfer.digest(e)) for e in store.list_leaves(own)]
+    files = [
+        (e.name, e.is_dir or transfer.digest(e)) for e in store.list_tree(own, empty_folders=True)
+    ]
     kept = uris.join(transfer.scratch_root(), hashlib.sha256(ascii(files).encode()).hexdigest())
     with suppress(OSError):  # the same content is there already
         os.rename(own, kept)

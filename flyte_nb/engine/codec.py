@@ -6,7 +6,6 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from flyte_nb import limits
@@ -19,7 +18,7 @@ from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.wire.targets import Target
 from flyte_nb.work import notes
 from flyte_nb.work.progress import progress
-from flyte_nb.work.threads import concurrently
+from flyte_nb.work.threads import cached_property, concurrently
 
 T = TypeVar("T")
 R = TypeVar("R")

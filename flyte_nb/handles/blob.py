@@ -141,7 +141,7 @@ class Blob(Shown, RecordField, os.PathLike[str]):
 
     def _state(self) -> object:
         root = store.info(self.path)
-        return [leaf.version for leaf in (store.list_leaves(self.path) if root.is_dir else [root])]
+        return store.scan(self.path, recursive=True) if root.is_dir else root.version
 
     def _forget_stale_hash(self) -> None:
         """Flyte's cache would take the new data for the old."""

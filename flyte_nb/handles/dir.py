@@ -25,13 +25,14 @@ class Dir(Blob):
                 )
             return self._download_to(destination)
         if not self._source:
-            transfer.whole_tree(self._readable())
+            transfer.whole_leaves(self._readable())
         return self.__fspath__()
 
     @entry_point
     def list_files_sync(self) -> list[File]:
         """Every file in the tree, sorted by path. Nothing is downloaded."""
-        return [File.from_source(entry.uri) for entry in transfer.whole_tree(self._readable())]
+        leaves = transfer.whole_leaves(self._readable())
+        return [File.from_source(leaf.uri) for leaf in leaves if not leaf.is_dir]
 
     list_files = asynchronous(list_files_sync)
 

@@ -1,6 +1,7 @@
 """fsspec filesystems with the user's options, and their failures as short errors."""
 
 import functools
+import pkgutil
 import re
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from flyte_nb.errors import (
 )
 from flyte_nb.storage import access, patience, uris
 from flyte_nb.storage.store_options import family_of, options_for, secrets
-from flyte_nb.work.threads import checkpoint
+from flyte_nb.work.threads import result_of
 
 T = TypeVar("T")
 FileSystem = Any
@@ -54,8 +55,6 @@ def filesystem(uri: str, **overrides: Any) -> tuple[FileSystem, str]:
     # Not through fsspec's registry: importing flyte puts its own classes there, with other options.
     extra, class_name = _STORES[family]
     try:
-        import pkgutil
-
         cls = pkgutil.resolve_name(class_name)
     except ImportError:
         advice = f"install flyte-nb with its {extra} extra, flyte-nb[{extra}]"
@@ -101,13 +100,10 @@ def _perform(uri: str, action: Callable[[FileSystem, str], T], **overrides: Any)
 def run_request(fs: FileSystem, request: Coroutine[Any, Any, T]) -> T:
     """Runs it on the filesystem's own loop."""
     import asyncio
-    from concurrent.futures import wait
 
     answer = asyncio.run_coroutine_threadsafe(request, fs.loop)
     try:
-        while not wait([answer], 0.1).done:
-            checkpoint()
-        return answer.result()
+        return result_of(answer)
     finally:
         answer.cancel()  # after an interrupt, the download would go on
 

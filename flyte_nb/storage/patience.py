@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from flyte_nb.work.threads import bound, start_thread
+from flyte_nb.work.threads import bound, in_thread, stoppable, wait
 
 T = TypeVar("T")
 
@@ -17,46 +17,38 @@ _GRACE_SECONDS = 2.0
 
 
 @dataclass
-class _Patience:
-    deadline: float
-    is_spent: bool = False
+class _Deadline:
+    moment: float
+    was_missed: bool = False
 
 
-_patience: contextvars.ContextVar[_Patience | None] = contextvars.ContextVar(
-    "patience", default=None
-)
+_deadline = contextvars.ContextVar[_Deadline | None]("deadline", default=None)
 
 
 def limited() -> AbstractContextManager[object]:
     """Inside, requests share one deadline, and none is sent once one has missed it."""
-    return bound(_patience, _patience.get() or _Patience(time.monotonic() + SECONDS))
+    return bound(_deadline, _deadline.get() or _Deadline(time.monotonic() + SECONDS))
 
 
 def awaited(request: Callable[[], T]) -> T:
     """The request's result, or `TimeoutError`. The stores' clients cannot all be told to stop."""
-    patience = _patience.get()
-    if patience is None:
+    deadline = _deadline.get()
+    if deadline is None:
         return request()
-    if patience.is_spent:
+    if deadline.was_missed:
         raise TimeoutError("not tried, because another request got no answer")
-    from concurrent.futures import Future, wait
 
-    answer: Future[T] = Future()
+    def ask() -> T:
+        result = request()
+        deadline.moment = max(deadline.moment, time.monotonic() + _GRACE_SECONDS)
+        return result
 
-    def ask() -> None:
-        try:
-            result = request()
-            patience.deadline = max(patience.deadline, time.monotonic() + _GRACE_SECONDS)
-            answer.set_result(result)
-        except BaseException as failure:
-            answer.set_exception(failure)
-
-    start_thread(ask)
-    sent = time.monotonic()
-    while not answer.done():
-        waited = time.monotonic() - sent
-        if waited >= (seconds := max(patience.deadline - sent, _GRACE_SECONDS)):
-            patience.is_spent = True
-            raise TimeoutError(f"no answer after {seconds:.0f} s")
-        wait([answer], seconds - waited)
+    with stoppable():
+        answer, sent = in_thread(ask), time.monotonic()
+        while not answer.done():
+            waited = time.monotonic() - sent
+            if waited >= (seconds := max(deadline.moment - sent, _GRACE_SECONDS)):
+                deadline.was_missed = True
+                raise TimeoutError(f"no answer after {seconds:.0f} s")
+            wait(answer, seconds - waited)
     return answer.result()

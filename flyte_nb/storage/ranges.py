@@ -4,6 +4,7 @@ import itertools
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
 from typing import TypeVar
 
 from cachetools import LRUCache
@@ -11,7 +12,7 @@ from cachetools import LRUCache
 from flyte_nb.storage import access, store, uris
 from flyte_nb.storage.seekable import SeekableReader
 from flyte_nb.storage.store import Entry
-from flyte_nb.work.threads import checkpoint, concurrently
+from flyte_nb.work.threads import concurrently, wait
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -21,13 +22,12 @@ _BLOCK_BYTES = 64 * 1024
 _SMALL_FILE_BLOCKS = 4  # cheaper whole than in two requests
 _BLOCKS_PER_REQUEST = 64
 _REQUESTS_AT_ONCE = 48
-_POLL_SECONDS = 0.1
 
 # An entry holds its file's version, so a file that has changed has other blocks.
 Block = tuple[Entry, int]
 
 _cache = LRUCache[Block, bytes](CACHE_BYTES, getsizeof=lambda data: len(data) + 512)
-_on_the_way: dict[Block, threading.Event] = {}
+_on_the_way: dict[Block, Future[None]] = {}
 _confirmed = LRUCache[Entry, float](1024)  # when a store last served this version
 _lock = threading.Lock()
 
@@ -80,7 +80,7 @@ def _blocks_of(entry: Entry, start: int, end: int) -> list[Block]:
 
 def _fetch(wanted: list[Block]) -> dict[Block, bytes]:
     """Requests the blocks that are neither kept nor on their way to another thread."""
-    arrived = threading.Event()
+    arrived = Future[None]()
     with _lock:
         found = {block: _cache[block] for block in wanted if block in _cache}
         awaited = {b: _on_the_way[b] for b in wanted if b in _on_the_way and b not in found}
@@ -93,10 +93,9 @@ def _fetch(wanted: list[Block]) -> dict[Block, bytes]:
         with _lock:
             for block in missing:
                 del _on_the_way[block]
-        arrived.set()
-    for event in awaited.values():
-        while not event.wait(_POLL_SECONDS):
-            checkpoint()
+        arrived.set_result(None)
+    for arrival in awaited.values():
+        wait(arrival)
     return found | _fetch(list(awaited)) if awaited else found
 
 

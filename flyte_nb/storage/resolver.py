@@ -1,5 +1,6 @@
 """Where a URI's data is now, and where a write to it goes."""
 
+import difflib
 import os
 import re
 
@@ -116,8 +117,6 @@ def explain_miss(uri: str) -> str:
             return f"{source} is mapped, which differs by a trailing slash"
         if uris.is_under(uri, source):
             return f"{source} is mapped exactly; a prefix mapping would cover what is under it"
-    import difflib
-
     if nearest := difflib.get_close_matches(uri, [*exact, *prefixes], n=1):
         return f"the nearest mapping is {nearest[0]}"
     return "add one with %flyte_resolver add URI PATH or RemoteFSPathResolver.add_mapping"

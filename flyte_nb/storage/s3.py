@@ -1,9 +1,22 @@
-"""The requests to S3 that fsspec's interface has no words for."""
+"""The requests to S3 that fsspec's interface has no words for, all sent as s3fs is set up."""
 
+import functools
+import re
+import threading
+import weakref
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from flyte_nb.storage import uris
 from flyte_nb.storage.backends import FileSystem, run_request
+from flyte_nb.work.threads import in_thread, result_of, stoppable
+
+_PAGE = 1000
+_PLAIN_KEY = re.compile(r"[\w.=/-]+", re.ASCII)  # obstore may escape any other
+
+Files = dict[str, tuple[int, float]]  # sizes and times, by relative name
+
+_refused_by_obstore = weakref.WeakSet[FileSystem]()
 
 
 def serves(uri: str) -> bool:
@@ -18,10 +31,10 @@ def get(fs: FileSystem, path: str, span: tuple[int, int] | None = None, etag: st
         "IfMatch": etag and f'"{etag}"',
         "VersionId": version_id,
     }
-    request: dict[str, Any] = {name: value for name, value in optional.items() if value}
+    request = {name: value for name, value in optional.items() if value} | fs.req_kw
 
     async def attempt(retries: int) -> bytes:
-        response = await fs._call_s3("get_object", Bucket=bucket, Key=key, **request, **fs.req_kw)
+        response = await fs._call_s3("get_object", Bucket=bucket, Key=key, **request)
         try:
             async with response["Body"] as body:
                 data = bytes(await body.read())
@@ -32,3 +45,85 @@ def get(fs: FileSystem, path: str, span: tuple[int, int] | None = None, etag: st
         return data[slice(*span)] if span and "ContentRange" not in response else data
 
     return run_request(fs, attempt(retries=1))
+
+
+def list_objects(
+    fs: FileSystem, path: str, *, recursive: bool, enough: float
+) -> Iterator[dict[str, Any]]:
+    """As fsspec's ``ls`` and ``find``, but able to stop, and with one request for no objects."""
+    bucket, key, _ = fs.split_path(path)
+    prefix = f"{key.rstrip('/')}/" if key else ""
+    request = {"Bucket": bucket, "Prefix": prefix, "Delimiter": "" if recursive else "/"}
+    count = 0
+    while count < enough:
+        size = min(_PAGE, enough - count)
+        page = run_request(fs, fs._call_s3("list_objects_v2", **request, MaxKeys=size, **fs.req_kw))
+        for item in (*page.get("CommonPrefixes", ()), *page.get("Contents", ())):
+            name = item.get("Key") or item["Prefix"]
+            count += name != prefix
+            yield {**item, "name": f"{bucket}/{name}", "size": item.get("Size"), "type": "file"}
+        if not page.get("NextContinuationToken"):
+            break
+        request["ContinuationToken"] = page["NextContinuationToken"]
+    if key and not (count or recursive):
+        fs.info(path)  # raises if there is no such folder
+
+
+def list_natively(fs: FileSystem, path: str, advance: Callable[[int], None]) -> Files | None:
+    """botocore would spend seconds of CPU on a thousand listings; obstore does not.
+
+    It is given the endpoint and the credentials that s3fs has found. None if it cannot serve.
+    """
+    bucket, _, key = path.rstrip("/").partition("/")
+    if fs in _refused_by_obstore or not _PLAIN_KEY.fullmatch(key) or fs.s3.meta.config.proxies:
+        return None
+
+    def listed() -> Files:
+        client, found = fs.s3, Files()
+        keys = (
+            None if fs.anon else run_request(fs, client._get_credentials().get_frozen_credentials())
+        )
+        store = _obstore(bucket, client.meta.endpoint_url, client.meta.region_name, keys)
+        for page in store.list(key, chunk_size=_PAGE):
+            for item in page:
+                if item["path"].startswith(f"{key}/"):
+                    name = item["path"].removeprefix(f"{key}/")
+                    found[name] = item["size"], item["last_modified"].timestamp()
+            advance(len(page))
+        return found
+
+    try:
+        if threading.current_thread() is not threading.main_thread():
+            return listed()
+        with stoppable():  # an interrupt cannot reach the main thread in native code
+            return result_of(in_thread(listed))
+    except Exception:  # s3fs knows more setups, and its errors are the ones that we explain
+        _refused_by_obstore.add(fs)
+        return None
+
+
+@functools.lru_cache(8)
+def _obstore(bucket: str, endpoint: str, region: str, signing: Any) -> Any:
+    from obstore.store import S3Store
+
+    # Each of these is stated, so that none is taken from the environment.
+    config: Any = {
+        "endpoint": endpoint,
+        "aws_endpoint_url_s3": endpoint,
+        "region": region,
+        "virtual_hosted_style_request": False,
+        "skip_signature": signing is None,
+    }
+    keys: Any = signing and {
+        "access_key_id": signing.access_key,
+        "secret_access_key": signing.secret_key,
+        "token": signing.token,
+        "expires_at": None,
+    }
+    return S3Store(
+        bucket,
+        config=config,
+        client_options={"allow_http": True, "connect_timeout": "5s"},
+        retry_config={"max_retries": 1},
+        credential_provider=lambda: keys,
+    )

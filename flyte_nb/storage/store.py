@@ -2,9 +2,11 @@
 
 import contextlib
 import datetime as dt
+import math
 import os
 import stat
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -30,6 +32,7 @@ _SMALL_BYTES = 2**20  # what no client would fetch in several requests
 DRAFT_SUFFIX = ".flyte_nb_draft"
 # What fsspec's filesystems call a file's version, the most telling first.
 _VERSION_KEYS = ("ETag", "generation", "etag", "Last-Modified", "mtime", "created")
+_TIME_KEYS = ("LastModified", "mtime", "last_modified", "created")
 
 
 class Entry(NamedTuple):
@@ -38,6 +41,18 @@ class Entry(NamedTuple):
     size: int
     is_dir: bool = False
     version: str = ""  # changes when the file does; empty if the store does not say
+
+
+class Stat(NamedTuple):
+    """What a store says of a file or a folder."""
+
+    size: int
+    written: float  # seconds since the epoch; 0 if the store does not say
+    is_dir: bool = False
+    version: str = ""
+
+    def entry(self, uri: str, name: str) -> Entry:
+        return Entry(uri, name, self.size, self.is_dir, self.version)
 
 
 def new_folder(prefix: str | None = None) -> str:
@@ -55,34 +70,40 @@ def info(uri: str) -> Entry:
     if not uri:
         raise StorageError("the Literal has no URI")
     try:
-        details = read_with(uri, _details)
+        found = read_with(uri, _stat)
     except MissingDataError:
         misses.note_absent(uri)
         raise
     misses.note_present(uri)
-    return _entry(uri, uris.name_of(uri), details)
+    return found.entry(uri, uris.name_of(uri))
 
 
-def _entry(uri: str, name: str, details: dict[str, Any]) -> Entry:
-    is_dir = details["type"] == "directory"
-    stamp = next(filter(None, map(details.get, _VERSION_KEYS)), "")
-    # A listing and the answer about one file may spell the same version differently.
-    version = str(stamp.timestamp() if isinstance(stamp, dt.datetime) else stamp).strip('"')
-    return Entry(uri, name, details.get("size") or 0, is_dir, version)
-
-
-def _details(fs: FileSystem, path: str) -> dict[str, Any]:
+def _stat(fs: FileSystem, path: str) -> Stat:
     if "file" not in fs.protocol:
-        return dict(fs.info(path))
+        return _remote_stat(fs.info(path))
     status = os.stat(path)
     if not (stat.S_ISDIR(status.st_mode) or stat.S_ISREG(status.st_mode)):
         raise OSError("it is not a regular file")  # reading a pipe or a device may never end
-    return _local_details(status)
+    return _local_stat(status)
 
 
-def _local_details(status: os.stat_result) -> dict[str, Any]:
-    kind = "directory" if stat.S_ISDIR(status.st_mode) else "file"
-    return {"size": status.st_size, "type": kind, "ETag": f"{status.st_ino}-{status.st_mtime_ns}"}
+def _local_stat(status: os.stat_result) -> Stat:
+    version = f"{status.st_ino}-{status.st_mtime_ns}"
+    return Stat(status.st_size, status.st_mtime, stat.S_ISDIR(status.st_mode), version)
+
+
+def _remote_stat(details: dict[str, Any]) -> Stat:
+    def first(keys: tuple[str, ...]) -> Any:
+        value = next(filter(None, map(details.get, keys)), "")
+        return value.timestamp() if isinstance(value, dt.datetime) else value
+
+    written = first(_TIME_KEYS)
+    return Stat(
+        details.get("size") or 0,
+        written if isinstance(written, int | float) else 0,
+        details["type"] == "directory",
+        str(first(_VERSION_KEYS)).strip('"'),  # a listing may leave out the quotes
+    )
 
 
 def check_unchanged(entry: Entry) -> None:
@@ -101,51 +122,56 @@ def changed(entry: Entry) -> ChangedDataError:
 
 def exists(uri: str) -> bool:
     try:
-        read_with(uri, _details)
+        read_with(uri, _stat)
     except FileNotFoundError:
         return False
     return True
 
 
-def list_folder(uri: str) -> list[Entry]:
-    """What is directly inside a folder, by name."""
-    if uris.is_local(uri):
-        return read_with(uri, lambda _, path: sorted(_local_entries(path)))
-    return read_with(uri, lambda fs, path: entries_of(uri, path, fs.ls(path, detail=True)))
+def scan(
+    uri: str, *, recursive: bool = False, names_only: bool = False, enough: float = math.inf
+) -> dict[str, Stat]:
+    """What a folder holds, by relative name, without drafts. Every listing is made here.
+
+    Args:
+        recursive: Every file beneath it and every empty folder. Local links are followed.
+        names_only: Local files are not asked for their sizes, which takes most of the time.
+        enough: S3 is asked for no more names than this. Other stores cannot be stopped.
+    """
+
+    def listed(fs: FileSystem, path: str) -> dict[str, Stat]:
+        if uris.is_local(uri):
+            return dict(_walk(path, "", ()) if recursive else _local_level(path, names_only))
+        if s3.serves(uri):
+            return _beneath(path, s3.list_objects(fs, path, recursive=recursive, enough=enough))
+        if recursive:
+            return _beneath(path, fs.find(path, detail=True).values())
+        return _beneath(path, fs.ls(path, detail=True))
+
+    return read_with(uri, listed)
 
 
-def _local_entries(folder: str) -> Iterator[Entry]:
-    for item in os.scandir(folder):
-        if not item.name.endswith(DRAFT_SUFFIX):
-            is_dangling = item.is_symlink() and not os.path.exists(item)
-            status = (os.lstat if is_dangling else os.stat)(item)
-            yield _entry(uris.join(folder, item.name), item.name, _local_details(status))
+def _undrafted(folder: str) -> list[os.DirEntry[str]]:
+    return [item for item in os.scandir(folder) if not item.name.endswith(DRAFT_SUFFIX)]
 
 
-def list_tree(uri: str) -> list[Entry]:
-    """Every file under a folder, by relative name. Local links are followed."""
-    return [entry for entry in list_leaves(uri) if not entry.is_dir]
+def _local_level(folder: str, names_only: bool) -> Iterator[tuple[str, Stat]]:
+    for item in _undrafted(folder):
+        is_dangling = item.is_symlink() and not os.path.exists(item)
+        if names_only:
+            yield item.name, Stat(0, 0, not is_dangling and item.is_dir())
+        else:
+            yield item.name, _local_stat(os.stat(item, follow_symlinks=not is_dangling))
 
 
-def list_leaves(uri: str) -> list[Entry]:
-    """`list_tree`, and also the folders that have nothing in them."""
-    if uris.is_local(uri):
-        return read_with(uri, lambda _, path: sorted(_walk(path, "", ())))
-    found = read_with(
-        uri, lambda fs, path: entries_of(uri, path, fs.find(path, detail=True).values())
-    )
-    parents = {folder for entry in found for folder in list(uris.lineage(entry.name))[1:]}
-    return [entry for entry in found if not (entry.is_dir and entry.name in parents)]
-
-
-def _walk(folder: str, relative: str, ancestors: tuple[str, ...]) -> Iterator[Entry]:
+def _walk(folder: str, relative: str, ancestors: tuple[str, ...]) -> Iterator[tuple[str, Stat]]:
     real = os.path.realpath(folder)
     if real in ancestors:
         raise StorageError(f"{folder} is a link to a folder that contains it")
     access.check(folder)
-    items = [item for item in os.scandir(folder) if not item.name.endswith(DRAFT_SUFFIX)]
+    items = _undrafted(folder)
     if relative and not items:
-        yield Entry(folder, relative.removesuffix("/"), 0, is_dir=True)
+        yield relative.removesuffix("/"), Stat(0, 0, is_dir=True)
     for item in items:
         path = uris.join(folder, item.name)
         if item.is_dir():
@@ -154,17 +180,53 @@ def _walk(folder: str, relative: str, ancestors: tuple[str, ...]) -> Iterator[En
         if item.is_symlink():
             access.check(path)
         with reaching(path):
-            yield _entry(path, relative + item.name, _local_details(os.stat(path)))
+            yield relative + item.name, _local_stat(os.stat(path))
 
 
-def entries_of(uri: str, path: str, listing: Any) -> list[Entry]:
-    entries = []
+def _beneath(path: str, listing: Iterable[dict[str, Any]]) -> dict[str, Stat]:
+    """A key that ends in a slash marks a folder, which counts only if nothing is listed in it."""
+    found: dict[str, Stat] = {}
+    markers: list[str] = []
     for details in listing:
-        name = details["name"].removeprefix(path.rstrip("/"))[1:]
-        marked = {**details, "type": "directory"} if name.endswith("/") else details
-        if (name := name.rstrip("/")) and f"{DRAFT_SUFFIX}/" not in f"{name}/":
-            entries.append(_entry(uris.join(uri, name), name, marked))
-    return sorted(entries)
+        key = details["name"].removeprefix(path.rstrip("/"))[1:]
+        if not (name := key.rstrip("/")) or f"{DRAFT_SUFFIX}/" in f"{name}/":
+            continue
+        if name != key or details["type"] == "directory":
+            markers.append(name)
+        else:
+            found[name] = _remote_stat(details)
+    names = [*found, *markers] if markers else []
+    parents = {folder for name in names for folder in list(uris.lineage(name))[1:]}
+    taken = parents | {name for name, file in found.items() if file.size}  # a key may be both
+    return found | {name: Stat(0, 0, is_dir=True) for name in markers if name not in taken}
+
+
+def entries(uri: str, found: dict[str, Stat]) -> list[Entry]:
+    """What `scan` found in a folder, sorted by name."""
+    folder = uris.absolute(uri)
+    return [found[name].entry(uris.join(folder, name), name) for name in sorted(found)]
+
+
+def list_folder(uri: str) -> list[Entry]:
+    return entries(uri, scan(uri))
+
+
+def list_tree(uri: str, *, empty_folders: bool = False) -> list[Entry]:
+    found = entries(uri, scan(uri, recursive=True))
+    return [entry for entry in found if empty_folders or not entry.is_dir]
+
+
+def list_files(uri: str) -> dict[str, Stat]:
+    """A recursive `scan` for files, to be made by the thousand, as for a Flyte 2 run's shards.
+
+    From S3 they come without versions, and a folder's marker may pass for an empty file.
+    """
+    with progress(f"Listing {uris.name_of(uri)}", None, "file") as advance:
+        if s3.serves(uri):
+            files = read_with(uri, lambda fs, path: s3.list_natively(fs, path, advance))
+            if files is not None:
+                return {name: Stat(*facts) for name, facts in files.items()}
+        return {name: item for name, item in scan(uri, recursive=True).items() if not item.is_dir}
 
 
 def open_read(uri: str, **options: Any) -> IO[bytes]:
@@ -245,8 +307,6 @@ def draft_name() -> str:
 @contextlib.contextmanager
 def drafting(uri: str) -> Iterator[str]:
     """Yields a local path to fill. Only if the block succeeds does it become `uri`, at once."""
-    import tempfile
-
     local = uris.is_local(uri)
     destination = uris.real(uri)
     folder = os.path.dirname(destination) if local else tempfile.gettempdir()

@@ -13,7 +13,7 @@ _S3_VARIABLES = {
     "key": "FLYTE_AWS_ACCESS_KEY_ID",
     "secret": "FLYTE_AWS_SECRET_ACCESS_KEY",
 }
-# A notebook user would rather hear of a dead endpoint than wait out botocore's patience.
+# A notebook user would rather hear of a dead endpoint than wait out botocore's retries.
 _S3_CLIENT = {"connect_timeout": 5, "retries": {"max_attempts": 1}, "max_pool_connections": 64}
 _S3_CLIENT["user_agent"] = "flyte-nb"  # botocore would spell out its own twice for each request
 

@@ -88,16 +88,11 @@ def _copy(entry: Entry, destination: str) -> None:
             advance(len(chunk))
 
 
-def whole_tree(uri: str) -> list[Entry]:
-    """The files of a tree, unless its writer never finished."""
-    return [entry for entry in whole_leaves(uri) if not entry.is_dir]
-
-
 def whole_leaves(uri: str) -> list[Entry]:
-    """`whole_tree`, with the empty folders."""
+    """The files and the empty folders of a tree, unless its writer never finished."""
     if not store.info(uri).is_dir:
         raise StorageError(f"expected a folder, but {uris.redacted(uri)} is a file; use File")
-    entries = store.list_leaves(uri)
+    entries = store.list_tree(uri, empty_folders=True)
     if any(entry.name == UNFINISHED for entry in entries):
         raise unfinished(uri)
     return entries
@@ -131,7 +126,7 @@ def copy_tree(source: str, destination: str, skip: str | None = None) -> None:
 def _filling(folder: str) -> Iterator[str]:
     """Yields where to write a folder's files. Old ones stay until all the new ones are there."""
     marker = uris.join(folder, UNFINISHED)
-    if not (store.exists(folder) and store.info(folder).is_dir and store.list_folder(folder)):
+    if not (store.exists(folder) and store.info(folder).is_dir and store.scan(folder, enough=1)):
         store.write_bytes(marker, b"")
         yield folder
         store.remove(marker)
@@ -191,8 +186,8 @@ def strays(source: str, destination: str) -> list[str]:
     """What a destination already holds that a copy of the source would not replace."""
     if not (store.exists(destination) and store.info(destination).is_dir):
         return []
-    replaced = {name for entry in store.list_leaves(source) for name in uris.lineage(entry.name)}
-    present = [entry.name for entry in store.list_leaves(destination)]
+    replaced = {name for leaf in store.scan(source, recursive=True) for name in uris.lineage(leaf)}
+    present = sorted(store.scan(destination, recursive=True))
     return [name for name in present if name not in replaced and name != UNFINISHED]
 
 

@@ -12,11 +12,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Itera
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from flyte_nb.work.threads import bound, start_thread, stoppable
+from flyte_nb.work.threads import bound, in_thread, stoppable
 
 if TYPE_CHECKING:
     import asyncio
-    from concurrent.futures import Future
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -25,23 +24,6 @@ T = TypeVar("T")
 _callers_loop: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = contextvars.ContextVar(
     "callers_loop", default=None
 )
-
-
-def in_thread(work: Callable[[], T]) -> Future[T]:
-    from concurrent.futures import Future
-
-    # A thread of its own, not a pool's: plug-ins re-enter the engine to any depth.
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    start_thread(run)
-    return future
 
 
 async def off_loop(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

@@ -8,17 +8,17 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from flyte_nb.errors import printable
-from flyte_nb.work.threads import Stopped, bound, checkpoint, start_thread
+from flyte_nb.work.threads import Stopped, bound, checkpoint, in_thread
 
-_PATIENCE_SECONDS = 1.0
+_DELAY_SECONDS = 1.0
 _POLL_SECONDS = 0.5
-_taken: contextvars.ContextVar[bool] = contextvars.ContextVar("progress_taken", default=False)
+_is_hidden: contextvars.ContextVar[bool] = contextvars.ContextVar("is_hidden", default=False)
 
 
 @contextmanager
 def progress(label: str, total: int | None, unit: str) -> Iterator[Callable[[int], None]]:
     """Yields ``advance(amount)``, which is also a checkpoint. Only the outermost bar shows."""
-    due = float("inf") if _taken.get() else time.monotonic() + _PATIENCE_SECONDS
+    due = float("inf") if _is_hidden.get() else time.monotonic() + _DELAY_SECONDS
     caller = contextvars.copy_context()  # fsspec reports from its own thread
     lock = threading.Lock()
     bar: Any = None
@@ -66,15 +66,15 @@ def watching(
                 seen = now
 
     with progress(label, total, unit) as advance:
-        watcher = start_thread(watch)
+        watcher = in_thread(watch)
         try:
             yield
         finally:
             is_over.set()
-            watcher.join()
+            watcher.result()
 
 
 @contextmanager
 def without_progress() -> Iterator[None]:
-    with bound(_taken, True):
+    with bound(_is_hidden, True):
         yield

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 import flyte_nb as fnb
-from flyte_nb.storage import store
+from flyte_nb.storage import ranges, store
 from flyte_nb.work import progress
 from flyte_nb.work.loops import off_loop
-from flyte_nb.work.threads import Stopped, checkpoint, concurrently
+from flyte_nb.work.threads import Stopped, cached_property, checkpoint, concurrently
 
 # Reached only when a test is about to fail.
 GIVE_UP_SECONDS = 30
@@ -46,6 +46,45 @@ def test_nested_work_keeps_its_order_and_the_bound(monkeypatch):
         return number**2
 
     assert concurrently(lambda n: concurrently(square, range(n)), range(6))[-1] == [0, 1, 4, 9, 16]
+
+
+def test_reads_keep_their_own_bound_inside_narrower_work():
+    all_waiting = threading.Barrier(48, timeout=GIVE_UP_SECONDS)
+    concurrently(lambda count: ranges.at_once(lambda _: all_waiting.wait(), range(count)), [48, 0])
+    assert not all_waiting.broken
+
+
+def test_threads_that_come_free_join_work_that_began_without_them():
+    began, pair = threading.Event(), threading.Barrier(2, timeout=GIVE_UP_SECONDS)
+    others = []
+
+    def inner(number):
+        if number:
+            return pair.wait()
+        began.set()
+        return others[0].join(GIVE_UP_SECONDS)
+
+    def outer(is_long):
+        if not is_long:
+            others.append(threading.current_thread())
+        pair.wait()
+        return concurrently(inner, range(3), at_once=2) if is_long else began.wait(GIVE_UP_SECONDS)
+
+    assert set(concurrently(outer, [True, False], at_once=2)[0]) == {None, 0, 1}
+
+
+def test_cached_properties_of_several_objects_are_worked_out_at_once():
+    all_reading = threading.Barrier(8, timeout=GIVE_UP_SECONDS)
+
+    class Preview:
+        @cached_property
+        def head(self):
+            return all_reading.wait()
+
+    previews = [Preview() for _ in range(8)]
+    heads = concurrently(lambda preview: preview.head, previews)
+    assert sorted(heads) == list(range(8))
+    assert [preview.head for preview in previews] == heads
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, ZeroDivisionError])
@@ -105,16 +144,16 @@ def test_the_async_api_leaves_storage_to_other_threads(monkeypatch):
     assert threading.current_thread() not in threads
 
 
-@pytest.mark.parametrize(("patience", "shown"), [(-1, True), (float("inf"), False)])
-def test_only_slow_work_shows_a_bar(patience, shown, monkeypatch, capsys):
-    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", patience)
+@pytest.mark.parametrize(("delay", "shown"), [(-1, True), (float("inf"), False)])
+def test_only_slow_work_shows_a_bar(delay, shown, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", delay)
     Path("big.bin").write_bytes(b"x")
     fnb.to_literal(Path("big.bin"))
     assert ("Copying big.bin" in capsys.readouterr().err) == shown
 
 
 def test_one_long_call_gets_a_bar_from_what_can_be_measured(monkeypatch, capsys):
-    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", -1)
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", -1)
     monkeypatch.setattr(progress, "_POLL_SECONDS", 0.001)
     was_measured = threading.Event()
     with progress.watching("Sinking", 10, "part", lambda: was_measured.set() or 7):

@@ -223,7 +223,7 @@ def test_threads_share_one_download(bucket, s3, monkeypatch):
 
 def test_errors_warnings_and_bars_spell_out_control_characters(monkeypatch, capsys):
     name, spelled = "é\x1b[2J\r\x9b", r"é\x1b[2J\r\x9b"
-    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", -1)
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", -1)
     with pytest.raises(FileNotFoundError, match=re.escape(spelled)):
         fnb.load(name)
     for folder in ("theirs", "mine"):

@@ -1,19 +1,18 @@
 """Tab completion on a magic's line, and of paths into Literals on any line."""
 
-import os
 import re
 from collections.abc import Iterable
 from typing import Any
 
 from IPython.core.completer import SimpleCompletion, context_matcher
 
-from flyte_nb.errors import FlyteNbError
+from flyte_nb.errors import FlyteNbError, StorageError
 from flyte_nb.notebook.magics import names
 from flyte_nb.notebook.magics.base import SYNTAX
 from flyte_nb.notebook.magics.lines import split_words
 from flyte_nb.notebook.magics.places import RESOLVER_COMMANDS, SETTINGS
 from flyte_nb.notebook.magics.scope import Scope
-from flyte_nb.storage import access, mappings, patience, store, uris
+from flyte_nb.storage import access, mappings, patience, store
 from flyte_nb.work.progress import without_progress
 
 # What the offers replace, and the offers.
@@ -98,14 +97,14 @@ def _setting(word: str) -> Offers:
 def _paths(word: str) -> list[str]:
     typed = word.lstrip("'\"")
     folder, start = typed[: typed.rfind("/") + 1], typed[typed.rfind("/") + 1 :]
-    if uris.is_local(folder):
-        _, folders, files = next(os.walk(uris.absolute(folder)), ("", [], []))
-        found = [*(f"{name}/" for name in folders), *files]
-    elif folder.endswith("://") or mappings.is_abstract(folder):
+    if folder.endswith("://") or mappings.is_abstract(folder):
         return []
-    else:
-        access.note_named(folder)
-        found = [entry.name + "/" * entry.is_dir for entry in store.list_folder(folder)]
+    access.note_named(folder)
+    try:
+        listed = store.scan(folder or ".", names_only=True)
+    except StorageError:  # what has a slash may be an expression
+        return []
+    found = [f"{name}/" if item.is_dir else name for name, item in listed.items()]
     visible = sorted(name for name in found if name[0] != "." or start.startswith("."))
     return _quoted_as_needed([folder + name for name in visible], word)
 

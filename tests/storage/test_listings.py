@@ -1,4 +1,4 @@
-"""Listing a run's files in S3, by either client."""
+"""Listing files in S3, by either client."""
 
 import signal
 import threading
@@ -8,7 +8,7 @@ from support.proxy import slow_proxy
 from support.s3 import KEY, SECRET
 
 import flyte_nb as fnb
-from flyte_nb.runs.sources.listings import list_files
+from flyte_nb.storage.store import list_files, scan
 
 NAMES = ["a/inputs.pb", "a/two words/é%41+.pb"]
 
@@ -42,7 +42,7 @@ def test_the_users_endpoint_and_keys_win_and_botocore_sends_nothing(
 
 
 def test_what_obstore_refuses_is_left_to_s3fs(bucket, s3, monkeypatch):
-    monkeypatch.setattr("flyte_nb.runs.sources.listings._unsuited", set())
+    monkeypatch.setattr("flyte_nb.storage.s3._refused_by_obstore", set())
     with pytest.raises(FileNotFoundError, match="does not exist"):
         list_files(f"{bucket}-gone/run")
     fill(s3, folder := f"{bucket}/run")
@@ -63,3 +63,19 @@ def test_an_interrupt_does_not_wait_for_the_server(bucket, s3_endpoint, interrup
         fnb.configure(storage_options={"endpoint_url": proxy.url, "key": KEY, "secret": SECRET})
         with pytest.raises(KeyboardInterrupt):
             list_until_interrupted()
+
+
+def test_pages_are_followed_and_markers_are_folders(bucket, s3, monkeypatch):
+    monkeypatch.setattr("flyte_nb.storage.s3._PAGE", 2)
+    for key in ("d/", "d/a", "d/b", "d/empty/", "d/full/", "d/full/c", "d2"):
+        s3.call_s3("put_object", Bucket=bucket.removeprefix("s3://"), Key=key, Body=b"")
+
+    def kinds(**options):
+        return {name: item.is_dir for name, item in scan(f"{bucket}/d", **options).items()}
+
+    assert kinds() == {"a": False, "b": False, "empty": True, "full": True}
+    assert kinds(recursive=True) == {"a": False, "b": False, "empty": True, "full/c": False}
+    assert len(kinds(enough=3)) == 3
+    assert scan(f"{bucket}/d/empty") == scan(f"{bucket}/gone", recursive=True) == {}
+    with pytest.raises(FileNotFoundError):
+        scan(f"{bucket}/gone")
