@@ -129,7 +129,8 @@ def unknown_name(what: str, name: object, known: Iterable[object]) -> UnknownNam
     choices = {str(choice).lower(): choice for choice in known}
     if nearest := difflib.get_close_matches(str(name).lower(), choices, n=1):
         return UnknownNameError(f"no {what} {name!r}; did you mean {choices[nearest[0]]!r}?")
-    listed = ", ".join(map(repr, list(choices.values())[:10])) + ", …" * (len(choices) > 10)
+    listed = ", ".join(map(repr, list(choices.values())[:10]))
+    listed += ", …" if len(choices) > 10 else ""
     return UnknownNameError(f"no {what} {name!r}; found {listed or 'none'}")
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from google.protobuf.json_format import MessageToDict
 
+from flyte_nb.codecs.libraries.iterators import JSON_ITERATOR
 from flyte_nb.codecs.pickle_store import how_to_get
 from flyte_nb.codecs.pickles import FlytePickle
 from flyte_nb.engine import registry
@@ -80,8 +81,6 @@ def guess_python_type(literal_type: LiteralType) -> Any:
         case "enum_type":
             return enum.Enum("Choice", {text: text for text in literal_type.enum_type.values})
         case "blob" if dict(literal_type.metadata) == {"format": "json iterator"}:
-            from flyte_nb.codecs.libraries.iterators import JSON_ITERATOR
-
             return JSON_ITERATOR
         case "blob":
             return _blob_class(literal_type.blob)

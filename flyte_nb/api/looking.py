@@ -22,11 +22,11 @@ from flyte_nb.wire.sdk_objects import local_outputs
 def scratch_store() -> Iterator[str]:
     """What is converted inside goes to a temporary folder, which goes when the block ends."""
     folder = transfer.scratch_path("look")
-    borrowed = dataclasses.replace(settings.current(), scratch=folder)
+    diverted = dataclasses.replace(settings.current(), scratch=folder)
     try:
         # What is only looked at is never unpickled, so that warning would be noise.
         quiet = warnings.catch_warnings(action="ignore", category=PickleFallbackWarning)
-        with settings.using(borrowed), quiet:
+        with settings.using(diverted), quiet:
             yield folder
     finally:
         shutil.rmtree(uris.parent_of(folder), ignore_errors=True)

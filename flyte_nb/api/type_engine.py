@@ -3,20 +3,14 @@
 from typing import Any
 
 from flyte_nb.api import convert, guessing
-from flyte_nb.api.built_in import BuiltInTransformer
-from flyte_nb.api.frame_engine import DataFrameTransformerEngine
+from flyte_nb.api.frame_engine import BuiltInTransformer, DataFrameTransformerEngine
 from flyte_nb.codecs.custom import CustomCodec
 from flyte_nb.codecs.datasets import DatasetCodec
 from flyte_nb.codecs.pickles import PickleCodec
 from flyte_nb.codecs.records import RecordCodec
 from flyte_nb.engine import registry
 from flyte_nb.engine.transformers import TypeTransformer
-from flyte_nb.errors import (
-    DuplicateHandlerError,
-    PickleFallbackWarning,
-    mismatch,
-    warn_caller,
-)
+from flyte_nb.errors import DuplicateHandlerError, PickleFallbackWarning, mismatch, warn_caller
 from flyte_nb.exact.values import is_namesake
 from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.work.loops import off_loop

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Literal, Self, cast
 
 from flyte_nb.errors import entry_point, mismatch
-from flyte_nb.handles.record_field import RecordField, optional_text
+from flyte_nb.handles.kinds import RecordField, optional_text
 from flyte_nb.handles.showing import Shown
 from flyte_nb.storage import resolver, settings, store, transfer, uris
 from flyte_nb.storage.uris import Location
@@ -19,7 +19,7 @@ class Blob(Shown, RecordField, os.PathLike[str]):
     _kind: ClassVar[str]
     _declared_format: ClassVar[str] = ""
     # The hash, and the state of the local data, when its path was first handed out.
-    _lent: tuple[str, object] | None = None
+    _handed_out: tuple[str, object] | None = None
 
     def __init__(
         self,
@@ -130,23 +130,28 @@ class Blob(Shown, RecordField, os.PathLike[str]):
                     self._fetch()
                     self._is_downloaded = True
         else:
-            self._lend()
+            self._hand_out_path()
         return self._local_path
 
-    def _lend(self) -> None:
+    def _hand_out_path(self) -> None:
         """Whoever has the path of local data can change it behind this handle's back."""
-        is_noted = self._lent and self._lent[0] == self.hash
+        is_noted = self._handed_out and self._handed_out[0] == self.hash
         if self.hash and not is_noted and os.path.exists(self._local_path):
-            self._lent = (self.hash, self._state())
+            self._handed_out = (self.hash, self._state())
 
     def _state(self) -> object:
         root = store.info(self.path)
-        return store.scan(self.path, recursive=True) if root.is_dir else root.version
+        leaves = store.list_tree(self.path, empty_folders=True) if root.is_dir else [root]
+        return [leaf.version for leaf in leaves]
 
     def _forget_stale_hash(self) -> None:
         """Flyte's cache would take the new data for the old."""
-        if self._lent and self._lent[0] == self.hash and self._lent[1] != self._state():
-            self.hash = self._lent = None
+        if (
+            self._handed_out
+            and self._handed_out[0] == self.hash
+            and self._handed_out[1] != self._state()
+        ):
+            self.hash = self._handed_out = None
 
     def _fetch(self) -> None:
         if self._downloader:

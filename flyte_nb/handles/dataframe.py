@@ -9,7 +9,7 @@ from flyte_nb.errors import InvalidArgumentError, TypeTransformerFailedError, en
 from flyte_nb.handles import frame_handlers
 from flyte_nb.handles.columns import flat_columns, select_columns
 from flyte_nb.handles.frame_handlers import DataFrameDecoder
-from flyte_nb.handles.record_field import RecordField, optional_text
+from flyte_nb.handles.kinds import RecordField, optional_text
 from flyte_nb.handles.showing import Shown
 from flyte_nb.storage import resolver, settings, store, transfer, uris
 from flyte_nb.wire import pb
@@ -200,7 +200,7 @@ class DataFrame(RecordField, Shown):
         preferred = None if is_placed else frame_handlers.default_protocols.get(cls)
         protocol = preferred or uris.protocol_of(folder)
         wanted = _known_format(expected.format or self.file_format)
-        if not (frame_handlers.is_frame_class(cls) or encoders.borrowed(cls, protocol, wanted)):
+        if not (frame_handlers.is_frame_class(cls) or encoders.fallback(cls, protocol, wanted)):
             raise mismatch("a dataframe of a library that has an encoder", self.val)
         encoder = encoders.find(cls, protocol, wanted)
         declared = copy.copy(expected)

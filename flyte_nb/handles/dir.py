@@ -36,10 +36,10 @@ class Dir(Blob):
 
     list_files = asynchronous(list_files_sync)
 
-    def _lend(self) -> None:
+    def _hand_out_path(self) -> None:
         if os.path.exists(os.path.join(self._local_path, transfer.UNFINISHED)):
             raise transfer.unfinished(self.path)
-        super()._lend()
+        super()._hand_out_path()
 
     def _check_replaces(self, source: str, destination: str) -> None:
         if self.remote_path and (others := transfer.strays(source, destination)):
@@ -55,5 +55,5 @@ class Dir(Blob):
 
 
 def _holding(folder: str, names: list[str]) -> str:
-    more = f" and {len(names) - 1:,} more" * (len(names) > 1)
+    more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
     return f"{uris.redacted(folder)} already holds {names[0]}{more}, which is not part of this Dir"

@@ -2,16 +2,49 @@
 
 import io
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import IO, Any, Self
 
 from flyte_nb.errors import InvalidArgumentError, entry_point
 from flyte_nb.handles.blob import Blob
-from flyte_nb.handles.streams import Opening
 from flyte_nb.storage import resolver, store, transfer, uris
 from flyte_nb.storage.backends import reaching
 from flyte_nb.storage.uris import Location
+from flyte_nb.work.loops import asynchronous, iterate_off_loop, off_loop
+
+
+class AsyncStream:
+    """A stream whose methods are awaited and run off the event loop."""
+
+    def __init__(self, stream: IO[Any]) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Callable[..., Coroutine[Any, Any, Any]] | Any:
+        member = getattr(self._stream, name)
+        return asynchronous(member) if callable(member) else member
+
+    def __aiter__(self) -> AsyncIterator[Any]:
+        return iterate_off_loop(iter(self._stream))
+
+
+class StreamContext:
+    """Serves both ``with`` and ``async with``."""
+
+    def __init__(self, opened: AbstractContextManager[IO[Any]]) -> None:
+        self._opened = opened
+
+    def __enter__(self) -> IO[Any]:
+        return self._opened.__enter__()
+
+    def __exit__(self, *error: Any) -> bool | None:
+        return self._opened.__exit__(*error)
+
+    async def __aenter__(self) -> AsyncStream:
+        return AsyncStream(await off_loop(self.__enter__))
+
+    async def __aexit__(self, *error: Any) -> bool | None:
+        return await off_loop(self.__exit__, *error)
 
 
 class File(Blob):
@@ -62,7 +95,7 @@ class File(Blob):
         *,
         encoding: str = "utf-8",
         newline: str | None = None,
-    ) -> Opening:
+    ) -> StreamContext:
         """Stream the file, under ``with`` or ``async with``.
 
         What is written appears only when the block ends without an error. `cache_type` and
@@ -83,12 +116,12 @@ class File(Blob):
                 if not text.closed:
                     text.detach()
 
-        return Opening(opened())
+        return StreamContext(opened())
 
     def _binary_stream(self, mode: str, cache: dict[str, Any]) -> AbstractContextManager[Any]:
-        from flyte_nb.storage import streaming  # which imports fsspec
+        from flyte_nb.storage import ranges  # which imports fsspec
 
-        return streaming.reading(self._readable(), **cache) if "r" in mode else self._writing(mode)
+        return ranges.reading(self._readable(), **cache) if "r" in mode else self._writing(mode)
 
     @contextmanager
     def _writing(self, mode: str) -> Iterator[IO[bytes]]:

@@ -20,7 +20,6 @@ ANY_PROTOCOL = "fsspec"
 
 class Handler(abc.ABC):  # noqa: B024 (its two subclasses have the abstract methods)
     _is_built_in = False
-    _gives_way = False  # to a user's own, since Flyte itself leaves this format to them
 
     def __init__(
         self, python_type: type, protocol: str | None = None, supported_format: str | None = None
@@ -89,10 +88,10 @@ class DataFrameDecoder(Handler):
 H = TypeVar("H", bound=Handler)
 
 # Asked by role, class, protocol and format when we have no handler: an imported SDK may have one.
-lenders: list[Callable[[str, type, str, str], Any]] = []
+fallbacks: list[Callable[[str, type, str, str], Any]] = []
 
 
-class _Table(Generic[H]):
+class _Registry(Generic[H]):
     def __init__(self, role: str) -> None:
         self.role = role
         self.handlers: dict[type, dict[tuple[str, str], H]] = {}
@@ -105,8 +104,8 @@ class _Table(Generic[H]):
         """Whether a user has added to the built-in handlers of a class."""
         return len({h._is_built_in for h in self.handlers.get(self._base_of(cls), {}).values()}) > 1
 
-    def borrowed(self, cls: type, protocol: str, file_format: str) -> H | None:
-        offers = (lend(self.role, cls, protocol, file_format) for lend in lenders)
+    def fallback(self, cls: type, protocol: str, file_format: str) -> H | None:
+        offers = (find(self.role, cls, protocol, file_format) for find in fallbacks)
         return next(filter(None, offers), None)
 
     def find(self, cls: type, protocol: str, file_format: str) -> H:
@@ -121,7 +120,7 @@ class _Table(Generic[H]):
         for where in () if file_format else (protocol, ANY_PROTOCOL):
             if len(candidates := [h for key, h in handlers.items() if key[0] == where]) == 1:
                 return candidates[0]
-        if theirs := self.borrowed(cls, protocol, file_format):
+        if theirs := self.fallback(cls, protocol, file_format):
             return theirs
         known = ", ".join(sorted({repr(what) for _, what in handlers if what})) or "none"
         raise InvalidArgumentError(
@@ -130,11 +129,11 @@ class _Table(Generic[H]):
         )
 
 
-encoders: _Table[DataFrameEncoder] = _Table("encoder")
-decoders: _Table[DataFrameDecoder] = _Table("decoder")
+encoders: _Registry[DataFrameEncoder] = _Registry("encoder")
+decoders: _Registry[DataFrameDecoder] = _Registry("decoder")
 _default_formats: dict[type, str] = {}
 default_protocols: dict[type, str] = {}
-_waiting = dict(HANDLER_MODULES)
+_unloaded = dict(HANDLER_MODULES)
 _lock = threading.RLock()
 
 
@@ -149,12 +148,11 @@ def register(
         raise mismatch("a DataFrameEncoder or a DataFrameDecoder", handler)
     if handler.protocol == "":
         raise InvalidArgumentError("a handler for all protocols has protocol None, not ''")
-    table: _Table[Any] = encoders if isinstance(handler, DataFrameEncoder) else decoders
+    table: _Registry[Any] = encoders if isinstance(handler, DataFrameEncoder) else decoders
     cls, key = handler.python_type, (handler.protocol or ANY_PROTOCOL, handler.supported_format)
     with _lock:
         load_built_in()
-        taken = table.handlers.get(cls, {}).get(key)
-        if taken and not (override or taken._gives_way):
+        if key in table.handlers.get(cls, {}) and not override:
             raise DuplicateHandlerError(
                 f"there is already a {table.role} for {cls.__name__} with protocol {key[0]!r} "
                 f"and format {key[1]!r}; pass override=True to replace it"
@@ -168,8 +166,8 @@ def register(
 
 def load_built_in() -> None:
     with _lock:
-        for library in [library for library in _waiting if library in sys.modules]:
-            if module := _waiting.pop(library, None):
+        for library in [library for library in _unloaded if library in sys.modules]:
+            if module := _unloaded.pop(library, None):
                 for handler in importlib.import_module(
                     f"flyte_nb.handles.libraries.{module}"
                 ).HANDLERS:

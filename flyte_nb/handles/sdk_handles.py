@@ -8,7 +8,6 @@ from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
 from flyte_nb.handles.kinds import KINDS, ancestry, declared_format
-from flyte_nb.handles.kinds import kind_of as kind_of
 from flyte_nb.storage import uris
 from flyte_nb.wire import pb
 

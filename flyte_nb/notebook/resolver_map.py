@@ -1,21 +1,162 @@
 """The resolver map's side in the kernel."""
 
+import contextlib
 import json
+import os
+import threading
+import time
+from collections.abc import Callable
 from typing import Any
 
 import traitlets
 
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError
-from flyte_nb.notebook.resolver_table import WATCH
 from flyte_nb.notebook.widget import QueryWidget
-from flyte_nb.storage import mapping_file, mappings, patience, resolver, uris
-from flyte_nb.storage.mapping_slips import slip_in
+from flyte_nb.storage import (
+    mapping_file,
+    mappings,
+    mending,
+    misses,
+    patience,
+    resolver,
+    store,
+    uris,
+)
 from flyte_nb.view.model import Node
-from flyte_nb.view.resolver_model import ResolverTable
+from flyte_nb.view.resolver_model import Mapping, Miss, ResolverTable, Row
 from flyte_nb.view.wording import clipped, counted
+from flyte_nb.work.threads import concurrently
 
 _EMPTY = "No mappings. Add one with %flyte_resolver add URI PATH, or --alias on %flyte_to_literal."
 _ROWS_SAVED = 50
+
+
+_DISK_SECONDS = 1.0
+_SETTLE_SECONDS = 0.05  # a loop that adds thousands of mappings should not redraw for each
+_IDLE_SHARE = 20  # rest this many times as long as a look took
+# Requests to a bucket cost money, so they are few, and end when nobody has looked for a while.
+_BUCKET_SECONDS = 5.0
+_BUCKET_TARGETS = 20
+_IDLE_SECONDS = 600.0
+
+Listener = Callable[[ResolverTable], None]
+
+
+class _Poller:
+    """Works out the table, and keeps it true from a thread while a map is open."""
+
+    def __init__(self) -> None:
+        self._listeners: set[Listener] = set()
+        self._lock = threading.RLock()
+        self._wake = threading.Event()
+        self._answers: dict[str, tuple[str, str, float]] = {}  # status, detail, and when
+        self._last_used = self._published = 0.0
+        self._is_running = False
+
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        with self._lock:
+            self._listeners.add(listener)
+            if not self._is_running:
+                self._is_running = True
+                mappings.subscribe(self._changed)
+                threading.Thread(target=self._run, daemon=True).start()
+        self.touch()
+        return lambda: self._listeners.discard(listener)
+
+    def touch(self) -> None:
+        """Someone is looking."""
+        self._last_used = time.monotonic()
+        self._wake.set()
+
+    def exists(self, target: str) -> bool:
+        """Asks the store now, and remembers the answer."""
+        try:
+            with patience.limited():
+                found = store.exists(resolver.whereabouts(uris.absolute(target)))
+        except FlyteNbError as error:
+            self._answers[target] = "unreachable", str(error), time.time()
+            raise
+        self._answers[target] = "exists" if found else "missing", "", time.time()
+        return found
+
+    def table(self) -> ResolverTable:
+        exact, prefixes = mappings.tables()
+        return ResolverTable(
+            rows=[
+                self._row(Mapping(source=source, target=target, prefix=table is prefixes))
+                for table in (exact, prefixes)
+                for source, target in table.items()
+            ],
+            misses=[
+                Miss(uri=miss.uri, place=miss.place, why=miss.why, remedy=_mapping(miss.remedy))
+                for miss in mending.standing_misses()
+            ],
+        )
+
+    def _row(self, mapping: Mapping) -> Row:
+        target = mapping["target"]
+        if uris.is_local(target) and os.path.exists(uris.absolute(target)):
+            return Row(mapping=mapping, status="exists", detail="")
+        if uris.is_local(target) and not mappings.find_match(target):
+            return Row(mapping=mapping, status="missing", detail="")
+        status, detail, when = self._answers.get(target, ("not checked", "", time.time()))
+        if time.time() - when > 4 * _BUCKET_SECONDS:
+            detail = f"as of {time.strftime('%H:%M %Z', time.localtime(when))}"
+        return Row(mapping=mapping, status=status, detail=detail)
+
+    def publish(self) -> None:
+        with self._lock:
+            table = self.table()
+            for listener in list(self._listeners):
+                listener(table)
+            self._published = time.monotonic()
+
+    def _changed(self) -> None:
+        is_settled = time.monotonic() - self._published > _SETTLE_SECONDS
+        if self._listeners and is_settled and not self._wake.is_set():
+            self.publish()
+        self.touch()
+
+    def _run(self) -> None:
+        while self._is_wanted():
+            time.sleep(_SETTLE_SECONDS)
+            self._wake.clear()
+            started = time.thread_time()
+            self.publish()
+            rest = max(_DISK_SECONDS, _IDLE_SHARE * (time.thread_time() - started))
+            if time.monotonic() - self._last_used < _IDLE_SECONDS and (due := self._due()):
+                concurrently(self._ask, due)
+                self.publish()
+            self._wake.wait(rest)
+
+    def _is_wanted(self) -> bool:
+        with self._lock:
+            self._is_running = bool(self._listeners)
+            return self._is_running
+
+    def _due(self) -> list[str]:
+        far = [
+            uri for uri in misses.noted() if not (uris.is_local(uri) or mappings.is_abstract(uri))
+        ]
+        targets = [t for t in mappings.targets() if not uris.is_local(t) or mappings.find_match(t)]
+        return [
+            uri
+            for uri in dict.fromkeys([*targets[-_BUCKET_TARGETS:], *far])
+            if not uris.is_warehouse(uri)
+            and time.time() - self._answers.get(uri, ("", "", 0.0))[2] > _BUCKET_SECONDS
+        ]
+
+    def _ask(self, uri: str) -> None:
+        with contextlib.suppress(FlyteNbError):
+            if self.exists(uri):
+                misses.note_present(uri)
+
+
+def _mapping(remedy: mending.Remedy | None) -> Mapping | None:
+    return remedy and Mapping(source=remedy.source, target=remedy.target, prefix=remedy.is_prefix)
+
+
+_POLLER = _Poller()
 
 
 class ResolverMap(QueryWidget):
@@ -24,8 +165,8 @@ class ResolverMap(QueryWidget):
     _table = traitlets.Dict().tag(sync=True)
 
     def __init__(self) -> None:
-        super().__init__(_component="resolver", _table=WATCH.table())
-        self._unsubscribe = WATCH.subscribe(self._show)
+        super().__init__(_component="resolver", _table=_POLLER.table())
+        self._unsubscribe = _POLLER.subscribe(self._show)
 
     def _show(self, table: ResolverTable) -> None:
         self._table = dict(table)
@@ -36,10 +177,10 @@ class ResolverMap(QueryWidget):
         except FlyteNbError as error:
             return {"error": str(error)}
         finally:
-            WATCH.attend()
+            _POLLER.touch()
 
     def _static_view(self) -> Node:
-        table = WATCH.table()
+        table = _POLLER.table()
         rows = [row["mapping"] for row in table["rows"]]
         children = [
             Node(
@@ -60,7 +201,7 @@ class ResolverMap(QueryWidget):
             preview=counted(len(rows), "mapping"),
             count=len(rows),
             children=children,
-            notes=[clipped(note, 600) for note in missed] or [_EMPTY] * (not rows),
+            notes=[clipped(note, 600) for note in missed] or ([] if rows else [_EMPTY]),
         )
 
     def close(self) -> None:
@@ -71,8 +212,8 @@ class ResolverMap(QueryWidget):
 def _perform(request: Any) -> dict[str, Any]:
     match request:
         case {"op": "add", "source": str(source), "target": str(target), "prefix": is_prefix}:
-            if slip := slip_in(source, target):
-                return {"error": slip.message, "field": slip.field}
+            if typo := mappings.find_typo(source, target):
+                return {"error": typo.message, "field": typo.field}
             if old := request.get("replaces"):
                 mappings.remove(old["source"], is_prefix=old["prefix"])
             mappings.add(source, target, is_prefix=is_prefix)
@@ -83,7 +224,7 @@ def _perform(request: Any) -> dict[str, Any]:
         case {"op": "import", "text": text}:
             return {"count": mapping_file.import_mappings(text)}
         case {"op": "exists", "target": target}:
-            return {"exists": WATCH.exists(target)}
+            return {"exists": _POLLER.exists(target)}
         case {"op": "try", "uri": uri}:
             return _explain(uri)
         case _:

@@ -1,6 +1,8 @@
 """The process-wide table of mappings, as text. Nothing here touches storage."""
 
+import difflib
 import os
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,6 +12,9 @@ from flyte_nb.errors import InvalidArgumentError
 from flyte_nb.storage import uris
 
 ABSTRACT = "flyte://"
+
+
+_BROKEN_SCHEME = re.compile(r"(flyte|s3|gs|gcs|abfss?|az|https?)(?::/?(?!/)|;?//)(.*)", re.DOTALL)
 
 
 @dataclass
@@ -137,3 +142,38 @@ def subscribe(listener: Callable[[], None]) -> None:
 def notify() -> None:
     for listener in list(_listeners):
         listener()
+
+
+class Typo(NamedTuple):
+    field: str  # "source" or "target"
+    message: str
+
+
+def find_typo(source: str, target: str) -> Typo | None:
+    """What is surely mistyped in a mapping, for the places where a person types one."""
+    for side, text in (("source", source), ("target", target)):
+        if message := _malformed(text, is_target=side == "target"):
+            return Typo(side, message)
+    if uris.absolute(source).rstrip("/") == uris.absolute(target).rstrip("/"):
+        return Typo("target", "this is the URI itself; give the place where its data is now")
+    if uris.is_local(source) and is_abstract(target) and not find_match(target):
+        return Typo("source", "the flyte:// name comes first, and then where its data is")
+    return None
+
+
+def _malformed(text: str, *, is_target: bool) -> str | None:
+    protocol = uris.protocol_of(text)
+    if not text.strip():
+        return "a URI or a path is needed"
+    if text[0] == text[-1] and text[0] in "'\"":
+        return "leave out the quotes"
+    if protocol == "file" and (broken := _BROKEN_SCHEME.fullmatch(text)):
+        return f"write {broken[1]}://{broken[2]}"
+    if is_target and text.endswith("://") and protocol != "memory":
+        return f"a bucket or a name must follow {text}"
+    known = uris.known_protocols()
+    # Data is often mapped away from a store that cannot be read here.
+    meant = difflib.get_close_matches(protocol, known if is_target else ["flyte"], n=1)
+    if protocol not in known and (meant or is_target):
+        return f"{protocol}:// is unknown" + "".join(f"; write {name}://" for name in meant)
+    return None

@@ -1,4 +1,4 @@
-"""The misses that still stand, and the mapping that would mend each where one is evident."""
+"""The misses that still stand, and the mapping that would fix each where one is evident."""
 
 import collections
 import itertools

@@ -42,7 +42,7 @@ def note_present(uri: str) -> None:
 
 
 def noted() -> dict[str, str]:
-    """Each URI with where it occurred, newest first. Some may have been mended since."""
+    """Each URI with where it occurred, newest first. Some may have been fixed since."""
     with _lock:
         return dict(reversed(_misses.items()))
 

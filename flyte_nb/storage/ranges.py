@@ -1,17 +1,22 @@
 """Parts of one version of a file. What comes from a bucket is kept, and not fetched twice."""
 
 import itertools
+import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from typing import TypeVar
+from contextlib import contextmanager
+from typing import IO, Any, TypeVar
 
 from cachetools import LRUCache
+from fsspec.spec import AbstractBufferedFile
 
+from flyte_nb.errors import StorageError
 from flyte_nb.storage import access, store, uris
 from flyte_nb.storage.seekable import SeekableReader
 from flyte_nb.storage.store import Entry
+from flyte_nb.storage.store_options import family_of
 from flyte_nb.work.threads import concurrently, wait
 
 T = TypeVar("T")
@@ -134,3 +139,34 @@ class RangeReader(SeekableReader):
         data = self._caller.copy().run(read_range, self._entry, start, end)
         self._position += len(data)
         return data
+
+
+@contextmanager
+def reading(uri: str, **cache: Any) -> Iterator[IO[bytes]]:
+    """A stream of one version of a file. `cache` holds fsspec's choice of read buffering."""
+    entry = store.info(uri)
+    if entry.is_dir:
+        raise StorageError(f"cannot read {uris.redacted(uri)}: it is a folder")
+    if uris.is_local(uri):
+        with store.open_read(uri) as stream:
+            opened = os.fstat(stream.fileno())
+            yield stream
+        # A file that was replaced whole is still the old one to a reader that has it open.
+        if os.path.exists(stream.name) and os.path.samestat(opened, os.stat(stream.name)):
+            store.check_unchanged(entry)
+    elif family_of(uri) == "https":  # a web server may not state a size or honour a range
+        with store.open_read(uri, **cache) as stream:
+            yield stream
+        store.check_unchanged(entry)
+    else:
+        with _OneVersion(entry, **cache) as pinned:
+            yield pinned
+
+
+class _OneVersion(AbstractBufferedFile):
+    def __init__(self, entry: Entry, **cache: Any) -> None:
+        self._entry = entry
+        super().__init__(None, uris.redacted(entry.uri), size=entry.size, **cache)
+
+    def _fetch_range(self, start: int, end: int) -> bytes:
+        return read_range(self._entry, start, min(end, self._entry.size))

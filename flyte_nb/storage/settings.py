@@ -31,18 +31,18 @@ class Settings:
 
 
 _current = Settings()
-_borrowed: contextvars.ContextVar[Settings | None] = contextvars.ContextVar(
+_override: contextvars.ContextVar[Settings | None] = contextvars.ContextVar(
     "settings", default=None
 )
 
 
 def current() -> Settings:
-    return _borrowed.get() or _current
+    return _override.get() or _current
 
 
-def using(borrowed: Settings) -> AbstractContextManager[object]:
+def using(other: Settings) -> AbstractContextManager[object]:
     """Other settings for a block, as when a Dask worker acts for the kernel."""
-    return bound(_borrowed, borrowed)
+    return bound(_override, other)
 
 
 def configure(

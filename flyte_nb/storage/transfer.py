@@ -126,7 +126,7 @@ def copy_tree(source: str, destination: str, skip: str | None = None) -> None:
 def _filling(folder: str) -> Iterator[str]:
     """Yields where to write a folder's files. Old ones stay until all the new ones are there."""
     marker = uris.join(folder, UNFINISHED)
-    if not (store.exists(folder) and store.info(folder).is_dir and store.scan(folder, enough=1)):
+    if not (store.exists(folder) and store.info(folder).is_dir and store.scan(folder)):
         store.write_bytes(marker, b"")
         yield folder
         store.remove(marker)

@@ -81,7 +81,7 @@ def _lines(notes: list[Note], where: Sequence[Step]) -> list[str]:
         by_cause.setdefault(note.cause, []).append(note)
     lines = [
         f"{format_path([*where, *first.path])}"
-        f"{f' (and {len(others):,} more)' * bool(others)}: {first.cause}"
+        f"{f' (and {len(others):,} more)' if others else ''}: {first.cause}"
         for first, *others in list(by_cause.values())[:_CAUSES_TO_NAME]
     ]
     if len(by_cause) > _CAUSES_TO_NAME:

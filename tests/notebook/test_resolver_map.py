@@ -6,15 +6,15 @@ from pathlib import Path
 import pytest
 
 import flyte_nb as fnb
-from flyte_nb.notebook import resolver_table
+from flyte_nb.notebook import resolver_map
 
 resolver = fnb.RemoteFSPathResolver
 
 
 @pytest.fixture
 def widget(monkeypatch):
-    monkeypatch.setattr(resolver_table, "_DISK_SECONDS", 0.05)
-    monkeypatch.setattr(resolver_table, "_BUCKET_SECONDS", 0.5)
+    monkeypatch.setattr(resolver_map, "_DISK_SECONDS", 0.05)
+    monkeypatch.setattr(resolver_map, "_BUCKET_SECONDS", 0.5)
     opened = fnb.ResolverMap()
     yield opened
     opened.close()

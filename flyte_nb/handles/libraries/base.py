@@ -8,8 +8,7 @@ import pyarrow as pa
 
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.handles.dataframe import DataFrame
-from flyte_nb.handles.frame_handlers import Handler
-from flyte_nb.handles.libraries.blocking import BlockingDecoder, BlockingEncoder
+from flyte_nb.handles.frame_handlers import DataFrameDecoder, DataFrameEncoder, Handler
 from flyte_nb.storage import store, uris
 from flyte_nb.tables import layout
 from flyte_nb.tables.formats import FORMATS, PARQUET, open_table
@@ -18,6 +17,47 @@ from flyte_nb.tables.projection import Columns, check_columns, repeated_name
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire import pb
 from flyte_nb.wire.hints import Hints
+from flyte_nb.work.loops import off_loop
+
+
+class BlockingEncoder(DataFrameEncoder):
+    """Gets its ``async`` method from a subclass's `_encode`, which blocks."""
+
+    async def encode(
+        self, dataframe: DataFrame, structured_dataset_type: pb.StructuredDatasetType
+    ) -> pb.StructuredDataset:
+        return await off_loop(self._encode, dataframe, structured_dataset_type)
+
+
+class BlockingDecoder(DataFrameDecoder):
+    @abc.abstractmethod
+    def whole(self, dataset: pb.StructuredDataset, columns: Columns, options: Options) -> Any: ...
+
+    @abc.abstractmethod
+    def pieces(
+        self, dataset: pb.StructuredDataset, columns: Columns, options: Options
+    ) -> Iterator[Any]: ...
+
+    async def decode(
+        self,
+        flyte_value: pb.StructuredDataset,
+        current_task_metadata: pb.StructuredDatasetMetadata,
+    ) -> Any:
+        return await off_loop(self._read, flyte_value, current_task_metadata, {})
+
+    def _read(
+        self, dataset: pb.StructuredDataset, wanted: pb.StructuredDatasetMetadata, options: Options
+    ) -> Any:
+        return self.whole(dataset, _names(wanted), options)
+
+    def _stream(
+        self, dataset: pb.StructuredDataset, wanted: pb.StructuredDatasetMetadata, options: Options
+    ) -> Iterator[Any]:
+        return self.pieces(dataset, _names(wanted), options)
+
+
+def _names(wanted: pb.StructuredDatasetMetadata) -> Columns:
+    return [column.name for column in wanted.structured_dataset_type.columns] or None
 
 
 class _BuiltIn(Handler):
@@ -25,7 +65,6 @@ class _BuiltIn(Handler):
         super().__init__(python_type, None, table_format.name)
         self.format = table_format
         self._is_built_in = True
-        self._gives_way = not table_format.is_flytes
 
 
 class Encoder(_BuiltIn, BlockingEncoder):

@@ -36,13 +36,13 @@ class DaskEncoder(Encoder):
     def write(self, frame: dd.DataFrame, folder: str, declared: list[str]) -> None:
         check_columns(store_frame(frame._meta, self.format, lambda _: None)[0].schema, declared)
         layout.check_replaceable(folder, transfer.UNFINISHED)
-        count, borrowed = frame.npartitions, _worker_settings(folder)
+        count, config = frame.npartitions, _worker_settings(folder)
         width = max(5, len(str(count)))
         parts = [
             uris.join(folder, self.format.member(f"{index:0{width}}")) for index in range(count)
         ]
         writes = [
-            dask.delayed(_write_part)(partition, self.format, uri, count, borrowed)
+            dask.delayed(_write_part)(partition, self.format, uri, count, config)
             for partition, uri in zip(frame.to_delayed(), parts, strict=True)
         ]
         marker = uris.join(folder, transfer.UNFINISHED)
@@ -54,7 +54,7 @@ class DaskEncoder(Encoder):
             common = _common_schema(schemas)
             odd = [uri for uri, schema in zip(parts, schemas, strict=True) if schema != common]
             retype = dask.delayed(_retype_part)
-            dask.compute(*(retype(self.format, uri, common, borrowed) for uri in odd))
+            dask.compute(*(retype(self.format, uri, common, config) for uri in odd))
         except BaseException:
             for uri in parts:  # the marker stays, for any part that is still on its way
                 with contextlib.suppress(FlyteNbError):
@@ -76,7 +76,7 @@ def _parts_in(folder: str) -> int:
 
 
 def _write_part(
-    partition: pd.DataFrame, stored_as: TableFormat, uri: str, count: int, borrowed: Settings
+    partition: pd.DataFrame, stored_as: TableFormat, uri: str, count: int, config: Settings
 ) -> tuple[pa.Schema, list[str]]:
     losses: list[str] = []
     if isinstance(partition.index, pd.RangeIndex):  # pandas would apply the first part's to all
@@ -84,14 +84,14 @@ def _write_part(
             pd.Index(partition.index.to_numpy(), name=partition.index.name)
         )
     table, hints = store_frame(partition, stored_as, losses.append)
-    with settings.using(borrowed), without_progress():
+    with settings.using(config), without_progress():
         stored_as.write(table, uri, {**hints, "parts": count})
     return table.schema, losses
 
 
-def _retype_part(stored_as: TableFormat, uri: str, common: pa.Schema, borrowed: Settings) -> None:
+def _retype_part(stored_as: TableFormat, uri: str, common: pa.Schema, config: Settings) -> None:
     """pandas reads every part with the first one's types, and a part of only None has none."""
-    with settings.using(borrowed), without_progress():
+    with settings.using(config), without_progress():
         files = Files(uris.parent_of(uri))
         files.data = [files.by_name[uris.name_of(uri)]]
         (piece,) = stored_as.open(files, {}, glance=False).pieces()
@@ -112,11 +112,11 @@ class _PartReader:
     """Dask pushes a later projection down by passing `columns`."""
 
     names: dict[object, str]  # the stored name of each label
-    borrowed: Settings
+    config: Settings
 
     def __call__(self, part: StoredTable, columns: list[object] | None = None) -> pd.DataFrame:
         wanted = [self.names[label] for label in (self.names if columns is None else columns)]
-        with settings.using(self.borrowed), without_progress():
+        with settings.using(self.config), without_progress():
             part.check_unchanged()
             return read_frame(part.detached(0), wanted)  # a copy, so that the graph keeps no rows
 

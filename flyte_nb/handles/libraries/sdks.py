@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from flyte_nb.exact.values import loaded_class, package_of
-from flyte_nb.handles.frame_handlers import DataFrameDecoder, DataFrameEncoder, lenders
+from flyte_nb.handles.frame_handlers import DataFrameDecoder, DataFrameEncoder, fallbacks
 from flyte_nb.handles.sdk_engines import SDKS, Sdk
 from flyte_nb.wire import pb
 from flyte_nb.work.loops import off_loop
@@ -60,4 +60,4 @@ def _engines() -> Iterator[tuple[Sdk, Any]]:
 
 
 HANDLERS: list[SdkHandler] = []  # an SDK may be given more at any time, so it is asked
-lenders.append(find)
+fallbacks.append(find)

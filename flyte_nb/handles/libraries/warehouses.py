@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from flyte_nb.errors import TypeTransformerFailedError
+from flyte_nb.exact.compare import differences
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.frame_handlers import Handler
-from flyte_nb.handles.libraries.blocking import BlockingDecoder, BlockingEncoder
+from flyte_nb.handles.libraries.base import BlockingDecoder, BlockingEncoder
 from flyte_nb.paths import format_path
 from flyte_nb.storage import uris
 from flyte_nb.tables.formats.base import Options
 from flyte_nb.tables.projection import Columns, check_columns, repeated_name
+from flyte_nb.tables.stored import Piece
 from flyte_nb.wire import pb
 from flyte_nb.work.notes import note_loss
 
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class _InWarehouse(Handler):
-    _is_built_in = _gives_way = True
+    _is_built_in = True
 
     def _table_at(self, uri: str | None) -> "WarehouseTable":
         from flyte_nb.tables.warehouses import table_at
@@ -32,7 +34,6 @@ class _InWarehouse(Handler):
         if self.python_type is pa.Table:
             return table
         from flyte_nb.tables.pandas.restore import restore_frame
-        from flyte_nb.tables.stored import Piece
 
         frame = restore_frame(Piece(table, {}), uri)
         frame.index += start
@@ -43,8 +44,6 @@ class WarehouseEncoder(_InWarehouse, BlockingEncoder):
     def _encode(
         self, dataframe: DataFrame, declared: pb.StructuredDatasetType
     ) -> pb.StructuredDataset:
-        from flyte_nb.exact.compare import differences
-
         destination, frame = self._table_at(dataframe.uri), dataframe.val
         if self.python_type is not pa.Table:
             frame = _without_index(frame)

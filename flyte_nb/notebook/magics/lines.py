@@ -1,5 +1,6 @@
 """Splitting a magic's line into options and Python, which argparse and shlex would mangle."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -31,7 +32,8 @@ class Line(NamedTuple):
 
     def exactly(self, count: int) -> list[str]:
         if len(self.words) != count:
-            hint = "; an expression with spaces goes in parentheses" * (len(self.words) > count)
+            is_long = len(self.words) > count
+            hint = "; an expression with spaces goes in parentheses" if is_long else ""
             raise Misread(f"expected {count} arguments, found {len(self.words)}{hint}")
         return self.words
 
@@ -55,7 +57,7 @@ def parse_line(line: str, valued: Sequence[str] = (), flags: Sequence[str] = ())
         else:
             known = [f"--{name}" for name in (*valued, *flags)]
             raise UsageError(unknown_name("option", word.text, known).message)
-    gaps = [line[a.end : b.start] for a, b in zip(rest, rest[1:], strict=False)]  # noqa: RUF007
+    gaps = [line[a.end : b.start] for a, b in itertools.pairwise(rest)]
     text = "".join(
         w.text + (g if g.isspace() else " ") for w, g in zip(rest, [*gaps, ""], strict=False)
     )

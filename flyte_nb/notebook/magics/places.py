@@ -5,14 +5,15 @@ from typing import Any
 
 from IPython.core.magic import Magics, magics_class
 
-from flyte_nb.errors import unknown_name
+from flyte_nb.errors import FlyteNbError, MissingDataError, unknown_name
 from flyte_nb.notebook.magics.base import magic
 from flyte_nb.notebook.magics.lines import Line, Misread
 from flyte_nb.notebook.magics.scope import Scope
-from flyte_nb.notebook.magics.settings_view import SettingsReport
-from flyte_nb.storage import mappings, settings
-from flyte_nb.storage.mapping_slips import slip_in
+from flyte_nb.storage import mappings, settings, store, uris
 from flyte_nb.storage.resolver import RemoteFSPathResolver
+from flyte_nb.view.grids import Grid
+from flyte_nb.view.reports import Report, Sheet
+from flyte_nb.view.wording import counted, size_text
 
 SETTINGS = ("raw_data_prefix", "storage_options", "target")
 RESOLVER_COMMANDS = ("add", "remove", "clear")
@@ -40,8 +41,8 @@ class PlaceMagics(Magics):
                 return ResolverMap()
             case ["add", uri, path]:
                 source, target = scope.path(uri), scope.path(path)
-                if slip := slip_in(os.fspath(source), os.fspath(target)):
-                    raise Misread(f"{uri if slip.field == 'source' else path}: {slip.message}")
+                if typo := mappings.find_typo(os.fspath(source), os.fspath(target)):
+                    raise Misread(f"{uri if typo.field == 'source' else path}: {typo.message}")
                 mappings.add(source, target, is_prefix="prefix" in line.options)
             case ["remove", uri]:
                 source = scope.path(uri)
@@ -77,3 +78,31 @@ class PlaceMagics(Magics):
             changes[key] = scope.evaluate(text) if is_code else scope.path(text)
         settings.configure(**changes)
         return None if changes else SettingsReport()
+
+
+class SettingsReport(Report):
+    def __init__(self) -> None:
+        current = settings.current()
+        self.raw_data_prefix = current.raw_data_prefix
+        self.target = current.target
+        self._option_names = sorted(current.storage_options)  # their values are secrets
+        self._usage = _usage(self.raw_data_prefix)
+
+    def _sheet(self) -> Sheet:
+        rows: list[list[str | None]] = [
+            ["raw_data_prefix", uris.redacted(self.raw_data_prefix)],
+            ["target", self.target],
+            ["storage_options", ", ".join(f"{name}=…" for name in self._option_names) or "none"],
+            ["store size", self._usage],
+        ]
+        return Sheet("flyte_nb settings", [Grid(["setting", "value"], rows)], [])
+
+
+def _usage(prefix: str) -> str:
+    try:
+        entries = store.list_tree(prefix)
+    except MissingDataError:
+        entries = []
+    except FlyteNbError as error:
+        return str(error)
+    return f"{size_text(sum(entry.size for entry in entries))} in {counted(len(entries), 'file')}"

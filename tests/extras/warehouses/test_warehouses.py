@@ -176,7 +176,7 @@ def test_a_users_own_handler_takes_the_place_of_ours(uri, monkeypatch):
     frame_handlers.load_built_in()
     registered = frame_handlers.decoders.handlers
     monkeypatch.setitem(registered, pd.DataFrame, dict(registered[pd.DataFrame]))
-    fnb.DataFrameTransformerEngine.register(Own(pd.DataFrame, uri.partition(":")[0]))
+    fnb.DataFrameTransformerEngine.register(Own(pd.DataFrame, uri.partition(":")[0]), override=True)
     assert read(uri) is FRAME
 
 
