@@ -26,7 +26,15 @@ def printable(text: str) -> str:
 
 
 class FlyteNbError(Exception):
-    """Base of every error that flyte_nb raises on purpose."""
+    """Base of every error that flyte_nb raises on purpose.
+
+    Example:
+        >>> try:
+        ...     fnb.to_literal([1, "two"], list[int])
+        ... except fnb.FlyteNbError as error:
+        ...     print(error)
+        value[1]: expected int, found str 'two'
+    """
 
     def __init__(self, message: str) -> None:
         super().__init__(message)
@@ -43,23 +51,54 @@ class FlyteNbError(Exception):
 
 
 class TypeTransformerFailedError(FlyteNbError, TypeError, ValueError, AssertionError):
-    """A value and a type, or a Literal and a type, do not go together."""
+    """A value and a type, or a Literal and a type, do not go together.
+
+    Example:
+        >>> fnb.to_literal("3", int)
+        Traceback (most recent call last):
+        flyte_nb.errors.TypeTransformerFailedError: value: expected int, found str '3'...
+    """
 
 
 class InvalidArgumentError(FlyteNbError, ValueError):
-    """A setting, an option or a call that cannot be right whatever the data."""
+    """A setting, an option or a call that cannot be right whatever the data.
+
+    Example:
+        >>> fnb.configure(target="flyte3")
+        Traceback (most recent call last):
+        flyte_nb.errors.InvalidArgumentError: target must be 'flyte' or 'flytekit', ...
+    """
 
 
 class DuplicateHandlerError(FlyteNbError, ValueError):
-    """A transformer, encoder or decoder is already registered for the same thing."""
+    """A transformer, encoder or decoder is already registered for the same thing.
+
+    Example:
+        >>> again = fnb.TypeEngine.get_transformer(int)
+        >>> fnb.TypeEngine.register(again)
+        Traceback (most recent call last):
+        flyte_nb.errors.DuplicateHandlerError: int already has a transformer; ...
+    """
 
 
 class UnknownNameError(FlyteNbError, KeyError, ValueError):
-    """No such column, field, key or output."""
+    """No such column, field, key or output.
+
+    Example:
+        >>> fnb.save("inputs.pb", {"rate": 0.1}).value("rat")
+        Traceback (most recent call last):
+        flyte_nb.errors.UnknownNameError: no ... 'rat'; did you mean 'rate'?
+    """
 
 
 class UnresolvedUriError(FlyteNbError, ValueError):
-    """A ``flyte://`` URI has no mapping."""
+    """A ``flyte://`` URI has no mapping.
+
+    Example:
+        >>> fnb.File("flyte://data/unknown").download()
+        Traceback (most recent call last):
+        flyte_nb.errors.UnresolvedUriError: flyte://data/unknown has no mapping; ...
+    """
 
     def __init__(self, message: str, uri: str = "") -> None:
         super().__init__(message)
@@ -67,15 +106,35 @@ class UnresolvedUriError(FlyteNbError, ValueError):
 
 
 class UnreadableDataError(FlyteNbError, ValueError):
-    """Stored bytes are damaged, incomplete, ambiguous or of another format."""
+    """Stored bytes are damaged, incomplete, ambiguous or of another format.
+
+    Example:
+        >>> fnb.load(b"{ cut short")
+        Traceback (most recent call last):
+        flyte_nb.errors.UnreadableDataError: ...
+    """
 
 
 class StorageError(FlyteNbError, OSError):
-    """A location could not be reached, read or written."""
+    """A location could not be reached, read or written.
+
+    Example:
+        >>> try:
+        ...     fnb.load("absent.pb")
+        ... except fnb.StorageError as error:
+        ...     print(error)
+        cannot read ...absent.pb: it does not exist
+    """
 
 
 class MissingDataError(StorageError, FileNotFoundError):
-    """Nothing is stored at a location."""
+    """Nothing is stored at a location.
+
+    Example:
+        >>> fnb.load("absent.pb")
+        Traceback (most recent call last):
+        flyte_nb.errors.MissingDataError: cannot read ...absent.pb: it does not exist
+    """
 
     def __init__(self, message: str, uri: str = "") -> None:
         super().__init__(message)
@@ -83,23 +142,56 @@ class MissingDataError(StorageError, FileNotFoundError):
 
 
 class AccessDeniedError(StorageError, PermissionError):
-    """The store refused the request."""
+    """The store refused the request.
+
+    Example:
+        >>> fnb.load("s3://private/inputs.pb")  # doctest: +SKIP
+        Traceback (most recent call last):
+        flyte_nb.errors.AccessDeniedError: cannot read s3://private/inputs.pb: access denied
+    """
 
 
 class ChangedDataError(StorageError):
-    """Data was rewritten while it was being read."""
+    """Data was rewritten while it was being read.
+
+    Example:
+        >>> Path("log").write_text("one")
+        3
+        >>> with fnb.File("log").open():
+        ...     Path("log").write_text("one, two")
+        Traceback (most recent call last):
+        flyte_nb.errors.ChangedDataError: ...log changed while it was read; read it again
+    """
 
 
 class NotFetchedError(StorageError):
-    """A view met a location that it may not read."""
+    """A view met a location that it may not read.
+
+    Example:
+        >>> explorer = fnb.explore("inputs.pb", fetch=True)  # reads such locations too
+    """
 
 
 class PickleFallbackWarning(UserWarning):
-    """A value has no Flyte type and was pickled."""
+    """A value has no Flyte type and was pickled.
+
+    Example:
+        >>> with warnings.catch_warnings(action="error", category=fnb.PickleFallbackWarning):
+        ...     fnb.to_literal(range(3))
+        Traceback (most recent call last):
+        flyte_nb.errors.PickleFallbackWarning: value: ...
+    """
 
 
 class LossyConversionWarning(UserWarning):
-    """A value will not come back exactly as it went in."""
+    """A value will not come back exactly as it went in.
+
+    Example:
+        >>> with warnings.catch_warnings(action="error", category=fnb.LossyConversionWarning):
+        ...     fnb.to_literal(collections.Counter("aab"), dict[str, int])
+        Traceback (most recent call last):
+        flyte_nb.errors.LossyConversionWarning: value: ...
+    """
 
 
 _brief = reprlib.Repr()

@@ -41,6 +41,10 @@ def to_literal(value: Any, python_type: Any = None) -> Literal:
 
     The type is inferred if it is left out. A value that would not come back as it went in
     raises `TypeTransformerFailedError` or warns with `LossyConversionWarning`.
+
+    Example:
+        >>> fnb.to_literal(3).scalar.primitive.integer
+        3
     """
     return write(value, python_type, ["value"])
 
@@ -60,13 +64,22 @@ def from_literal(
         python_type: What to read it as.
         columns: Read only these columns of the datasets in it.
         allow_pickle: Load pickles that no declared type asks for. They can run any code.
+
+    Example:
+        >>> fnb.from_literal(fnb.to_literal([1, 2]), list[int])
+        [1, 2]
     """
     return read(checked_literal(literal), python_type, ["value"], columns, allow_pickle)
 
 
 @entry_point
 def to_literal_type(python_type: Any) -> LiteralType:
-    """The Flyte type of a type hint, for the configured target."""
+    """The Flyte type of a type hint, for the configured target.
+
+    Example:
+        >>> print(fnb.to_literal_type(list[int]).collection_type)
+        simple: INTEGER...
+    """
     with _placing([]):
         return copy.copy(codec_for(python_type).literal_type)
 

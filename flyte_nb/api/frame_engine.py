@@ -33,7 +33,12 @@ class BuiltInTransformer(TypeTransformer[Any]):
 
 
 class DataFrameTransformerEngine(BuiltInTransformer):
-    """The registry of dataframe encoders and decoders, and the transformer that uses them."""
+    """The registry of dataframe encoders and decoders, and the transformer that uses them.
+
+    Example:
+        >>> fnb.DataFrameTransformerEngine.get_encoder(pd.DataFrame, "s3", "").supported_format
+        'parquet'
+    """
 
     def __init__(self) -> None:
         super().__init__("DataFrame Transformer", DataFrame)

@@ -17,7 +17,13 @@ from flyte_nb.work.loops import off_loop
 
 
 class TypeEngine:
-    """The registry of transformers, and conversions to await."""
+    """The registry of transformers, and conversions to await.
+
+    Example:
+        >>> literal = asyncio.run(fnb.TypeEngine.to_literal(3, int))
+        >>> asyncio.run(fnb.TypeEngine.to_python_value(literal, int))
+        3
+    """
 
     @classmethod
     async def to_literal(

@@ -21,6 +21,20 @@ class TypeTransformer(abc.ABC, Generic[T]):
         name: Tags the type as a variant of a union.
         t: The Python type. Its subclasses are converted too.
         enable_type_assertions: Whether `assert_type` runs before `to_literal`.
+
+    Example:
+        >>> class AsText(fnb.TypeTransformer[complex]):
+        ...     def get_literal_type(self, t):
+        ...         return fnb.to_literal_type(str)
+        ...
+        ...     async def to_literal(self, python_val, python_type, expected):
+        ...         return fnb.to_literal(str(python_val))
+        ...
+        ...     async def to_python_value(self, lv, expected_python_type):
+        ...         return complex(fnb.from_literal(lv))
+        >>> fnb.TypeEngine.register(AsText("complex", complex))
+        >>> fnb.from_literal(fnb.to_literal(2j), complex)
+        2j
     """
 
     def __init__(self, name: str, t: type[T], enable_type_assertions: bool = True) -> None:
@@ -55,7 +69,21 @@ class TypeTransformer(abc.ABC, Generic[T]):
 
 
 class SimpleTransformer(TypeTransformer[T]):
-    """A transformer made of a fixed LiteralType and two plain functions."""
+    """A transformer made of a fixed LiteralType and two plain functions.
+
+    Example:
+        >>> from fractions import Fraction
+        >>> as_text = fnb.SimpleTransformer(
+        ...     "fraction",
+        ...     Fraction,
+        ...     fnb.to_literal_type(str),
+        ...     lambda value: fnb.to_literal(str(value)),
+        ...     lambda literal: Fraction(fnb.from_literal(literal)),
+        ... )
+        >>> fnb.TypeEngine.register(as_text)
+        >>> fnb.to_literal(Fraction(1, 3)).scalar.primitive.string_value
+        '1/3'
+    """
 
     def __init__(
         self,

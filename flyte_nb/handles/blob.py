@@ -254,7 +254,13 @@ def _blank(cls: Any, stated_format: str | None) -> Any:
 def _with_format(cls: Any, stated_format: str) -> Any:
     if not stated_format:
         return cls
-    namespace = {"_declared_format": stated_format, "__module__": cls.__module__}
+    doc = f"""A `{cls.__name__}` whose type states the format {stated_format!r}.
+
+    Example:
+        >>> fnb.to_literal_type(fnb.{cls._kind}[{stated_format!r}]).blob.format
+        {stated_format!r}
+    """
+    namespace = {"_declared_format": stated_format, "__module__": cls.__module__, "__doc__": doc}
     return type(cls)(f"{cls.__name__}[{stated_format!r}]", (cls,), namespace)
 
 

@@ -28,6 +28,11 @@ class DataFrame(RecordField, Shown):
         read_options: For CSV that others wrote: options of DuckDB's ``read_csv``, such as
             ``encoding``, ``decimal_separator`` or ``skip``.
         if_exists: What becomes of a table that is already at a ``bq://`` or ``snowflake://`` `uri`.
+
+    Example:
+        >>> literal = fnb.to_literal(pd.DataFrame({"kg": [3.5, 9.0]}))
+        >>> fnb.from_literal(literal, fnb.DataFrame).open(pd.DataFrame).all_sync().shape
+        (2, 1)
     """
 
     if_exists: Literal["fail", "replace", "append"] = "fail"  # also for pickles that lack it

@@ -11,7 +11,15 @@ from flyte_nb.work.loops import asynchronous
 
 
 class Dir(Blob):
-    """A folder that travels as a multipart blob. Like `File`, it is path-like and lazy."""
+    """A folder that travels as a multipart blob. Like `File`, it is path-like and lazy.
+
+    Example:
+        >>> Path("plots").mkdir()
+        >>> Path("plots/loss.svg").touch()
+        >>> stored = fnb.from_literal(fnb.to_literal(fnb.Dir("plots")))
+        >>> [file.name for file in stored.list_files_sync()]
+        ['loss.svg']
+    """
 
     _kind = "Dir"
 

@@ -51,6 +51,12 @@ class File(Blob):
     """A file that travels as a blob. It is path-like, and downloads when its path is first used.
 
     ``File["csv"]`` puts a format in the type.
+
+    Example:
+        >>> with fnb.File("notes.txt").open("w") as stream:
+        ...     print("high tide", file=stream)
+        >>> Path(fnb.from_literal(fnb.to_literal(fnb.File("notes.txt")))).read_text()
+        'high tide\\n'
     """
 
     _kind = "File"

@@ -36,7 +36,16 @@ class Handler(abc.ABC):  # noqa: B024 (its two subclasses have the abstract meth
 
 
 class DataFrameEncoder(Handler):
-    """Stores one dataframe class in one format."""
+    """Stores one dataframe class in one format.
+
+    Example:
+        >>> class HtmlEncoder(fnb.DataFrameEncoder):
+        ...     async def encode(self, dataframe, structured_dataset_type):
+        ...         async with fnb.File(f"{dataframe.uri}/table.html").open("w") as stream:
+        ...             await stream.write(dataframe.val.to_html())
+        ...         return StructuredDataset(uri=dataframe.uri)  # of flyteidl2.core.literals_pb2
+        >>> fnb.DataFrameTransformerEngine.register(HtmlEncoder(pd.DataFrame, None, "html"))
+    """
 
     @abc.abstractmethod
     async def encode(
@@ -50,7 +59,14 @@ class DataFrameEncoder(Handler):
 
 
 class DataFrameDecoder(Handler):
-    """Reads one format as one dataframe class."""
+    """Reads one format as one dataframe class.
+
+    Example:
+        >>> class XmlDecoder(fnb.DataFrameDecoder):
+        ...     async def decode(self, flyte_value, current_task_metadata):
+        ...         return pd.read_xml(fnb.File(f"{flyte_value.uri}/table.xml"))
+        >>> fnb.DataFrameTransformerEngine.register(XmlDecoder(pd.DataFrame, None, "xml"))
+    """
 
     @abc.abstractmethod
     async def decode(

@@ -12,6 +12,11 @@ _MAGICS = (RunMagics, ValueMagics, PlaceMagics)
 
 
 def load_ipython_extension(shell: Any) -> None:
+    """Add the magics, their completion and the display of Literals. IPython calls this.
+
+    Example:
+        %load_ext flyte_nb
+    """
     unload_ipython_extension(shell)
     shell.register_magics(*_MAGICS)
     shell.Completer.custom_matchers.append(Completer(shell.user_ns).match)
@@ -19,6 +24,11 @@ def load_ipython_extension(shell: Any) -> None:
 
 
 def unload_ipython_extension(shell: Any) -> None:
+    """Take away what loading the extension added. IPython calls this.
+
+    Example:
+        %unload_ext flyte_nb
+    """
     display.unregister(shell.display_formatter.mimebundle_formatter)
     matchers = shell.Completer.custom_matchers
     matchers[:] = [m for m in matchers if not isinstance(getattr(m, "__self__", None), Completer)]

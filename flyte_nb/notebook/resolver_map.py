@@ -160,7 +160,12 @@ _POLLER = _Poller()
 
 
 class ResolverMap(QueryWidget):
-    """A live, editable table of the resolver's mappings and recent misses."""
+    """A live, editable table of the resolver's mappings and recent misses.
+
+    Example:
+        >>> fnb.ResolverMap()  # as the last line of a cell
+        ResolverMap()
+    """
 
     _table = traitlets.Dict().tag(sync=True)
 

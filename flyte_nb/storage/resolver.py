@@ -17,6 +17,11 @@ class RemoteFSPathResolver:
     """Maps ``flyte://`` names, and any URI whose data has moved, to real locations.
 
     An exact mapping wins, then the longest prefix. All methods are safe in any thread.
+
+    Example:
+        >>> fnb.RemoteFSPathResolver.add_prefix_mapping("s3://old/runs", "s3://new/runs")
+        >>> fnb.RemoteFSPathResolver.resolve_remote_path("s3://old/runs/a.csv")
+        's3://new/runs/a.csv'
     """
 
     protocol = mappings.ABSTRACT

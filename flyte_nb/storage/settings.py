@@ -58,6 +58,10 @@ def configure(
         storage_options: fsspec options for object stores, or such options by protocol:
             ``{"s3": {...}, "https": {...}}``.
         target: ``"flyte"`` or ``"flytekit"``, the SDK that will read what is written.
+
+    Example:
+        >>> fnb.configure(raw_data_prefix="store", target="flytekit")
+        >>> fnb.configure(target=None)
     """
     global _current
     changes: dict[str, Any] = {}
