@@ -27,7 +27,7 @@ class Dir(Blob):
     def download(self, destination: Location | None = None) -> str:
         """The path of a local copy: at `destination` if given, else the folder itself if local."""
         if destination is not None:
-            if others := transfer.strays(self._readable(), uris.absolute(destination)):
+            if others := transfer.other_files(self._readable(), uris.absolute(destination)):
                 warn_caller(
                     f"{_holding(os.fspath(destination), others)}, and keeps that", UserWarning
                 )
@@ -50,7 +50,7 @@ class Dir(Blob):
         super()._hand_out_path()
 
     def _check_replaces(self, source: str, destination: str) -> None:
-        if self.remote_path and (others := transfer.strays(source, destination)):
+        if self.remote_path and (others := transfer.other_files(source, destination)):
             raise InvalidArgumentError(
                 f"{_holding(destination, others)}; remove that, or name an empty folder"
             )

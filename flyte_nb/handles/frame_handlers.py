@@ -170,7 +170,7 @@ def register(
         load_built_in()
         if key in table.handlers.get(cls, {}) and not override:
             raise DuplicateHandlerError(
-                f"there is already a {table.role} for {cls.__name__} with protocol {key[0]!r} "
+                f"{cls.__name__} already has its {table.role} for protocol {key[0]!r} "
                 f"and format {key[1]!r}; pass override=True to replace it"
             )
         table.handlers.setdefault(cls, {})[key] = handler

@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from flyte_nb.storage import s3, store, uris
-from flyte_nb.storage.store import Entry
+from flyte_nb.storage import s3, uris
+from flyte_nb.storage.store import Entry, entries_of, scan
 
 _FIRST_NAMES = 1000
 
@@ -20,8 +20,8 @@ class Listing(NamedTuple):
 def list_level(uri: str, *, glance: bool = False) -> Listing:
     """With `glance`, S3 is asked for only its first page of names."""
     enough = _FIRST_NAMES if glance and s3.serves(uri) else math.inf
-    found = store.scan(uri, names_only=True, enough=enough)
+    found = scan(uri, names_only=True, enough=enough)
     folders = [name for name, item in found.items() if item.is_dir]
     files = [name for name, item in found.items() if not item.is_dir]
-    entries = [] if uris.is_local(uri) else store.entries(uri, found)
+    entries = [] if uris.is_local(uri) else entries_of(uri, found)
     return Listing(folders, files, {entry.name: entry for entry in entries}, len(found) < enough)

@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flyte_nb.storage import mappings, misses, resolver, settings, uris
+from flyte_nb.storage import mappings, misses, settings, uris
+from flyte_nb.storage.resolver import explain_miss
 
 _NEIGHBOURS = 200
 _FOLDERS_UP = 8
@@ -50,7 +51,7 @@ def _examined(uri: str, place: str) -> Miss:
     if match := mappings.find_match(uri):
         return Miss(uri, place, f"it is mapped to {match.resolved}, where nothing is stored", None)
     if mappings.is_abstract(uri):
-        return Miss(uri, place, resolver.explain_miss(uri), _widened(uri))
+        return Miss(uri, place, explain_miss(uri), _widened(uri))
     remedy = _moved(uri)
     why = "nothing is stored there"
     if remedy:

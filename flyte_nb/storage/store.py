@@ -201,18 +201,18 @@ def _beneath(path: str, listing: Iterable[dict[str, Any]]) -> dict[str, Stat]:
     return found | {name: Stat(0, 0, is_dir=True) for name in markers if name not in taken}
 
 
-def entries(uri: str, found: dict[str, Stat]) -> list[Entry]:
+def entries_of(uri: str, found: dict[str, Stat]) -> list[Entry]:
     """What `scan` found in a folder, sorted by name."""
     folder = uris.absolute(uri)
     return [found[name].entry(uris.join(folder, name), name) for name in sorted(found)]
 
 
 def list_folder(uri: str) -> list[Entry]:
-    return entries(uri, scan(uri))
+    return entries_of(uri, scan(uri))
 
 
 def list_tree(uri: str, *, empty_folders: bool = False) -> list[Entry]:
-    found = entries(uri, scan(uri, recursive=True))
+    found = entries_of(uri, scan(uri, recursive=True))
     return [entry for entry in found if empty_folders or not entry.is_dir]
 
 

@@ -182,7 +182,7 @@ def _make_empty_folders(targets: dict[str, str], source: str) -> None:
             os.makedirs(target, exist_ok=True)
 
 
-def strays(source: str, destination: str) -> list[str]:
+def other_files(source: str, destination: str) -> list[str]:
     """What a destination already holds that a copy of the source would not replace."""
     if not (store.exists(destination) and store.info(destination).is_dir):
         return []

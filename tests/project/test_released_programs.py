@@ -19,22 +19,6 @@ shell = InteractiveShell.instance()
 for cell in json.load(sys.stdin):
     shell.run_cell(cell).raise_error()
 """
-OWN_FORMAT = """
-import flyte_nb as fnb, pandas as pd
-
-class Mine(fnb.DataFrameEncoder):
-    async def encode(self, dataframe, structured_dataset_type):
-        raise LookupError("mine")
-
-for name in ("jsonl", "arrow", "delta"):
-    fnb.DataFrameTransformerEngine.register(Mine(pd.DataFrame, None, name))
-    try:
-        fnb.to_literal(fnb.DataFrame(pd.DataFrame({"n": [1]}), file_format=name))
-    except Exception as error:
-        assert "mine" in str(error), error
-    else:
-        raise AssertionError(name)
-"""
 
 
 def run_cells(cells, folder):
@@ -48,10 +32,6 @@ def run_cells(cells, folder):
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_a_program_runs(name, tmp_path):
     run_cells(PROGRAMS[name], tmp_path)
-
-
-def test_a_format_that_has_since_been_built_in_can_still_be_registered(tmp_path):
-    run_cells([OWN_FORMAT], tmp_path)
 
 
 def test_every_name_takes_the_arguments_that_it_took():

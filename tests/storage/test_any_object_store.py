@@ -58,6 +58,15 @@ def test_a_folder_keeps_its_names(bucket, name):
     assert [key.partition("/")[2] for key in names_in(bucket)] == [f"tree/{name}/{name}"]
 
 
+def test_a_folder_is_stored_over_its_earlier_self(bucket):
+    Path("tree/deep").mkdir(parents=True)
+    for text in ("old", "newer"):
+        Path("tree/deep/a#1").write_text(text)
+        stored = fnb.Dir.from_local_sync("tree", f"{bucket}/tree")
+    assert Path(stored, "deep/a#1").read_text() == "newer"
+    assert names_in(bucket) == ["tree/deep/a#1"]
+
+
 def test_saved_outputs_take_their_data_along(bucket):
     fnb.save(f"{bucket}/run/outputs.pb", {"table": FRAME}, copy_data=True)
     fnb.save("copy/outputs.pb", fnb.load(f"{bucket}/run"), copy_data=True)

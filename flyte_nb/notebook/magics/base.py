@@ -10,9 +10,9 @@ from IPython.core.error import UsageError
 from IPython.core.magic import line_magic, needs_local_scope, no_var_expand
 
 from flyte_nb.errors import FlyteNbError, MissingDataError, printable
-from flyte_nb.notebook.magics import typos
 from flyte_nb.notebook.magics.lines import Line, Misread, parse_line
 from flyte_nb.notebook.magics.scope import Scope
+from flyte_nb.notebook.magics.typos import corrected_line, nearest_path
 
 Body = Callable[[Any, Line, Scope], Any]
 
@@ -56,12 +56,12 @@ def _mistakes_as_usage(body: Body, line: str, scope: Scope) -> Iterator[None]:
         yield
     except Misread as mistake:
         syntax = SYNTAX[body.__name__]
-        meant = typos.meant(body.__name__, line, scope, syntax.valued, syntax.flags)
+        meant = corrected_line(body.__name__, line, scope, syntax.valued, syntax.flags)
         usage = re.findall("Usage: (.*)", body.__doc__ or "")
         advice = f"did you mean %{body.__name__} {meant}" if meant else f"usage: {''.join(usage)}"
         raise UsageError(printable(f"{mistake}; {advice}")) from None
     except MissingDataError as error:
-        nearest = typos.nearest_path(error.uri)
+        nearest = nearest_path(error.uri)
         advice = f"; did you mean {printable(nearest)}?" if nearest else ""
         raise UsageError(f"{error}{advice}") from None
     except FlyteNbError as error:

@@ -16,7 +16,9 @@ _BARE = re.compile(r"[^'\"()\[\]{}=]+")
 _LIKE_AN_OPTION = re.compile(r"[-–—]*([a-z-]+)(?:=(.+))?")
 
 
-def meant(name: str, line: str, scope: Scope, valued: Sequence[str], flags: Sequence[str]) -> str:
+def corrected_line(
+    name: str, line: str, scope: Scope, valued: Sequence[str], flags: Sequence[str]
+) -> str:
     """The line as it should be, or nothing if no typo is evident."""
     typed = [word.text for word in split_words(line)]
     words = [_as_option(word, scope, valued, flags) for word in typed]
