@@ -204,7 +204,7 @@ def _map_plan(key: _Plan, item: _Plan) -> _Plan:
 
 def _time_plan(kind: pa.DataType, *, is_int96: bool) -> _Plan:
     dropped = "Spark keeps microseconds, so any nanoseconds are dropped"
-    losses = (dropped,) if kind.unit == "ns" else ()
+    losses: tuple[str, ...] = (dropped,) if kind.unit == "ns" else ()
     if pa.types.is_timestamp(kind):
         if kind.tz not in (None, "UTC"):
             losses += (f"Spark keeps the instants, but shows its session's zone for {kind.tz}",)
