@@ -1,6 +1,8 @@
 """Errors and warnings. An error gathers its path into the value on the way out."""
 
+import difflib
 import functools
+import re
 import reprlib
 import sys
 import warnings
@@ -14,9 +16,25 @@ from flyte_nb.paths import Step, format_path
 P = ParamSpec("P")
 T = TypeVar("T")
 
+# Control characters other than tab and line feed, and the marks that reorder text.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Spells out what a terminal would obey, since names come from anyone."""
+    return _CONTROL.sub(lambda control: ascii(control[0])[1:-1], text)
+
 
 class FlyteNbError(Exception):
-    """Base of every error that flyte_nb raises on purpose."""
+    """Base of every error that flyte_nb raises on purpose.
+
+    Example:
+        >>> try:
+        ...     fnb.to_literal([1, "two"], list[int])
+        ... except fnb.FlyteNbError as error:
+        ...     print(error)
+        value[1]: expected int, found str 'two'
+    """
 
     def __init__(self, message: str) -> None:
         super().__init__(message)
@@ -28,27 +46,59 @@ class FlyteNbError(Exception):
         return self
 
     def __str__(self) -> str:
-        return f"{format_path(self.path)}: {self.message}" if self.path else self.message
+        place = f"{format_path(self.path)}: " if self.path else ""
+        return printable(place + self.message)
 
 
 class TypeTransformerFailedError(FlyteNbError, TypeError, ValueError, AssertionError):
-    """A value and a type, or a Literal and a type, do not go together."""
+    """A value and a type, or a Literal and a type, do not go together.
+
+    Example:
+        >>> fnb.to_literal("3", int)
+        Traceback (most recent call last):
+        flyte_nb.errors.TypeTransformerFailedError: value: expected int, found str '3'...
+    """
 
 
 class InvalidArgumentError(FlyteNbError, ValueError):
-    """A setting, an option or a call that cannot be right whatever the data."""
+    """A setting, an option or a call that cannot be right whatever the data.
+
+    Example:
+        >>> fnb.configure(target="flyte3")
+        Traceback (most recent call last):
+        flyte_nb.errors.InvalidArgumentError: target must be 'flyte' or 'flytekit', ...
+    """
 
 
 class DuplicateHandlerError(FlyteNbError, ValueError):
-    """A transformer, encoder or decoder is already registered for the same thing."""
+    """A transformer, encoder or decoder is already registered for the same thing.
+
+    Example:
+        >>> again = fnb.TypeEngine.get_transformer(int)
+        >>> fnb.TypeEngine.register(again)
+        Traceback (most recent call last):
+        flyte_nb.errors.DuplicateHandlerError: int already has a transformer; ...
+    """
 
 
 class UnknownNameError(FlyteNbError, KeyError, ValueError):
-    """No such column, field, key or output."""
+    """No such column, field, key or output.
+
+    Example:
+        >>> fnb.save("inputs.pb", {"rate": 0.1}).value("rat")
+        Traceback (most recent call last):
+        flyte_nb.errors.UnknownNameError: no ... 'rat'; did you mean 'rate'?
+    """
 
 
 class UnresolvedUriError(FlyteNbError, ValueError):
-    """A ``flyte://`` URI has no mapping."""
+    """A ``flyte://`` URI has no mapping.
+
+    Example:
+        >>> fnb.File("flyte://data/unknown").download()
+        Traceback (most recent call last):
+        flyte_nb.errors.UnresolvedUriError: flyte://data/unknown has no mapping; ...
+    """
 
     def __init__(self, message: str, uri: str = "") -> None:
         super().__init__(message)
@@ -56,15 +106,35 @@ class UnresolvedUriError(FlyteNbError, ValueError):
 
 
 class UnreadableDataError(FlyteNbError, ValueError):
-    """Stored bytes are damaged, incomplete, ambiguous or of another format."""
+    """Stored bytes are damaged, incomplete, ambiguous or of another format.
+
+    Example:
+        >>> fnb.load(b"{ cut short")
+        Traceback (most recent call last):
+        flyte_nb.errors.UnreadableDataError: ...
+    """
 
 
 class StorageError(FlyteNbError, OSError):
-    """A location could not be reached, read or written."""
+    """A location could not be reached, read or written.
+
+    Example:
+        >>> try:
+        ...     fnb.load("absent.pb")
+        ... except fnb.StorageError as error:
+        ...     print(error)
+        cannot read ...absent.pb: it does not exist
+    """
 
 
 class MissingDataError(StorageError, FileNotFoundError):
-    """Nothing is stored at a location."""
+    """Nothing is stored at a location.
+
+    Example:
+        >>> fnb.load("absent.pb")
+        Traceback (most recent call last):
+        flyte_nb.errors.MissingDataError: cannot read ...absent.pb: it does not exist
+    """
 
     def __init__(self, message: str, uri: str = "") -> None:
         super().__init__(message)
@@ -72,23 +142,56 @@ class MissingDataError(StorageError, FileNotFoundError):
 
 
 class AccessDeniedError(StorageError, PermissionError):
-    """The store refused the request."""
+    """The store refused the request.
+
+    Example:
+        >>> fnb.load("s3://private/inputs.pb")  # doctest: +SKIP
+        Traceback (most recent call last):
+        flyte_nb.errors.AccessDeniedError: cannot read s3://private/inputs.pb: access denied
+    """
 
 
 class ChangedDataError(StorageError):
-    """Data was rewritten while it was being read."""
+    """Data was rewritten while it was being read.
+
+    Example:
+        >>> Path("log").write_text("one")
+        3
+        >>> with fnb.File("log").open():
+        ...     Path("log").write_text("one, two")
+        Traceback (most recent call last):
+        flyte_nb.errors.ChangedDataError: ...log changed while it was read; read it again
+    """
 
 
 class NotFetchedError(StorageError):
-    """A view met a location that it may not read."""
+    """A view met a location that it may not read.
+
+    Example:
+        >>> explorer = fnb.explore("inputs.pb", fetch=True)  # reads such locations too
+    """
 
 
 class PickleFallbackWarning(UserWarning):
-    """A value has no Flyte type and was pickled."""
+    """A value has no Flyte type and was pickled.
+
+    Example:
+        >>> with warnings.catch_warnings(action="error", category=fnb.PickleFallbackWarning):
+        ...     fnb.to_literal(range(3))
+        Traceback (most recent call last):
+        flyte_nb.errors.PickleFallbackWarning: value: ...
+    """
 
 
 class LossyConversionWarning(UserWarning):
-    """A value will not come back exactly as it went in."""
+    """A value will not come back exactly as it went in.
+
+    Example:
+        >>> with warnings.catch_warnings(action="error", category=fnb.LossyConversionWarning):
+        ...     fnb.to_literal(collections.Counter("aab"), dict[str, int])
+        Traceback (most recent call last):
+        flyte_nb.errors.LossyConversionWarning: value: ...
+    """
 
 
 _brief = reprlib.Repr()
@@ -115,12 +218,11 @@ def mismatch(expected: str, value: object, advice: str = "") -> TypeTransformerF
 
 def unknown_name(what: str, name: object, known: Iterable[object]) -> UnknownNameError:
     """An error that suggests the nearest known name or, failing that, lists some."""
-    import difflib
-
     choices = {str(choice).lower(): choice for choice in known}
     if nearest := difflib.get_close_matches(str(name).lower(), choices, n=1):
         return UnknownNameError(f"no {what} {name!r}; did you mean {choices[nearest[0]]!r}?")
-    listed = ", ".join(map(repr, list(choices.values())[:10])) + ", …" * (len(choices) > 10)
+    listed = ", ".join(map(repr, list(choices.values())[:10]))
+    listed += ", …" if len(choices) > 10 else ""
     return UnknownNameError(f"no {what} {name!r}; found {listed or 'none'}")
 
 
@@ -154,4 +256,4 @@ def warn_caller(message: str, category: type[Warning]) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(ours):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(printable(message), category, stacklevel=level)

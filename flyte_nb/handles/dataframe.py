@@ -9,7 +9,7 @@ from flyte_nb.errors import InvalidArgumentError, TypeTransformerFailedError, en
 from flyte_nb.handles import frame_handlers
 from flyte_nb.handles.columns import flat_columns, select_columns
 from flyte_nb.handles.frame_handlers import DataFrameDecoder
-from flyte_nb.handles.record_field import RecordField, optional_text
+from flyte_nb.handles.kinds import RecordField, optional_text
 from flyte_nb.handles.showing import Shown
 from flyte_nb.storage import resolver, settings, store, transfer, uris
 from flyte_nb.wire import pb
@@ -28,6 +28,11 @@ class DataFrame(RecordField, Shown):
         read_options: For CSV that others wrote: options of DuckDB's ``read_csv``, such as
             ``encoding``, ``decimal_separator`` or ``skip``.
         if_exists: What becomes of a table that is already at a ``bq://`` or ``snowflake://`` `uri`.
+
+    Example:
+        >>> literal = fnb.to_literal(pd.DataFrame({"kg": [3.5, 9.0]}))
+        >>> fnb.from_literal(literal, fnb.DataFrame).open(pd.DataFrame).all_sync().shape
+        (2, 1)
     """
 
     if_exists: Literal["fail", "replace", "append"] = "fail"  # also for pickles that lack it
@@ -200,7 +205,7 @@ class DataFrame(RecordField, Shown):
         preferred = None if is_placed else frame_handlers.default_protocols.get(cls)
         protocol = preferred or uris.protocol_of(folder)
         wanted = _known_format(expected.format or self.file_format)
-        if not (frame_handlers.is_frame_class(cls) or encoders.borrowed(cls, protocol, wanted)):
+        if not (frame_handlers.is_frame_class(cls) or encoders.fallback(cls, protocol, wanted)):
             raise mismatch("a dataframe of a library that has an encoder", self.val)
         encoder = encoders.find(cls, protocol, wanted)
         declared = copy.copy(expected)

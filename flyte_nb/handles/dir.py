@@ -11,7 +11,15 @@ from flyte_nb.work.loops import asynchronous
 
 
 class Dir(Blob):
-    """A folder that travels as a multipart blob. Like `File`, it is path-like and lazy."""
+    """A folder that travels as a multipart blob. Like `File`, it is path-like and lazy.
+
+    Example:
+        >>> Path("plots").mkdir()
+        >>> Path("plots/loss.svg").touch()
+        >>> stored = fnb.from_literal(fnb.to_literal(fnb.Dir("plots")))
+        >>> [file.name for file in stored.list_files_sync()]
+        ['loss.svg']
+    """
 
     _kind = "Dir"
 
@@ -19,29 +27,30 @@ class Dir(Blob):
     def download(self, destination: Location | None = None) -> str:
         """The path of a local copy: at `destination` if given, else the folder itself if local."""
         if destination is not None:
-            if others := transfer.strays(self._readable(), uris.absolute(destination)):
+            if others := transfer.other_files(self._readable(), uris.absolute(destination)):
                 warn_caller(
                     f"{_holding(os.fspath(destination), others)}, and keeps that", UserWarning
                 )
             return self._download_to(destination)
         if not self._source:
-            transfer.whole_tree(self._readable())
+            transfer.whole_leaves(self._readable())
         return self.__fspath__()
 
     @entry_point
     def list_files_sync(self) -> list[File]:
         """Every file in the tree, sorted by path. Nothing is downloaded."""
-        return [File.from_source(entry.uri) for entry in transfer.whole_tree(self._readable())]
+        leaves = transfer.whole_leaves(self._readable())
+        return [File.from_source(leaf.uri) for leaf in leaves if not leaf.is_dir]
 
     list_files = asynchronous(list_files_sync)
 
-    def _lend(self) -> None:
+    def _hand_out_path(self) -> None:
         if os.path.exists(os.path.join(self._local_path, transfer.UNFINISHED)):
             raise transfer.unfinished(self.path)
-        super()._lend()
+        super()._hand_out_path()
 
     def _check_replaces(self, source: str, destination: str) -> None:
-        if self.remote_path and (others := transfer.strays(source, destination)):
+        if self.remote_path and (others := transfer.other_files(source, destination)):
             raise InvalidArgumentError(
                 f"{_holding(destination, others)}; remove that, or name an empty folder"
             )
@@ -54,5 +63,5 @@ class Dir(Blob):
 
 
 def _holding(folder: str, names: list[str]) -> str:
-    more = f" and {len(names) - 1:,} more" * (len(names) > 1)
+    more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
     return f"{uris.redacted(folder)} already holds {names[0]}{more}, which is not part of this Dir"

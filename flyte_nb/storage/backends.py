@@ -1,8 +1,9 @@
 """fsspec filesystems with the user's options, and their failures as short errors."""
 
 import functools
+import pkgutil
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from flyte_nb.errors import (
 )
 from flyte_nb.storage import access, patience, uris
 from flyte_nb.storage.store_options import family_of, options_for, secrets
+from flyte_nb.work.threads import result_of
 
 T = TypeVar("T")
 FileSystem = Any
@@ -27,6 +29,7 @@ _STORES = {
 }
 # gcsfs would take `take#2` for a generation of `take`, but those have 16 digits.
 _NUMBERED_NAME = re.compile(r"#\d{1,15}$")
+_MOST_BYTES_SKIPPED = 64 * 2**20
 
 
 def filesystem(uri: str, **overrides: Any) -> tuple[FileSystem, str]:
@@ -52,8 +55,6 @@ def filesystem(uri: str, **overrides: Any) -> tuple[FileSystem, str]:
     # Not through fsspec's registry: importing flyte puts its own classes there, with other options.
     extra, class_name = _STORES[family]
     try:
-        import pkgutil
-
         cls = pkgutil.resolve_name(class_name)
     except ImportError:
         advice = f"install flyte-nb with its {extra} extra, flyte-nb[{extra}]"
@@ -94,6 +95,35 @@ def read_with(uri: str, action: Callable[[FileSystem, str], T]) -> T:
 def _perform(uri: str, action: Callable[[FileSystem, str], T], **overrides: Any) -> T:
     request = functools.partial(action, *filesystem(uri, **overrides))
     return request() if uris.is_local(uri) else patience.awaited(request)
+
+
+def run_request(fs: FileSystem, request: Coroutine[Any, Any, T]) -> T:
+    """Runs it on the filesystem's own loop."""
+    import asyncio
+
+    answer = asyncio.run_coroutine_threadsafe(request, fs.loop)
+    try:
+        return result_of(answer)
+    finally:
+        answer.cancel()  # after an interrupt, the download would go on
+
+
+async def get_web_range(fs: FileSystem, url: str, start: int, end: int) -> bytes:
+    """A web server may answer with the whole file, which fsspec would take for the range."""
+    asked = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
+    options = {**fs.kwargs, "headers": {**fs.kwargs.get("headers", {}), **asked}}
+    session = await fs.set_session()
+    async with session.get(fs.encode_url(url), **options) as response:
+        if response.status == 416:
+            return b""
+        unwanted = 0 if response.status == 206 else start
+        if unwanted > _MOST_BYTES_SKIPPED:
+            raise OSError("its server sends only whole files; download it first")
+        data = bytearray()
+        while len(data) < end - start and (chunk := await response.content.readany()):
+            data += chunk[unwanted:]
+            unwanted = max(0, unwanted - len(chunk))
+        return bytes(data[: end - start])
 
 
 @contextmanager

@@ -1,18 +1,23 @@
 """Parts of one version of a file. What comes from a bucket is kept, and not fetched twice."""
 
 import itertools
+import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import IO, Any, TypeVar
 
 from cachetools import LRUCache
+from fsspec.spec import AbstractBufferedFile
 
+from flyte_nb.errors import StorageError
 from flyte_nb.storage import access, store, uris
-from flyte_nb.storage.backends import FileSystem, read_with
 from flyte_nb.storage.seekable import SeekableReader
 from flyte_nb.storage.store import Entry
-from flyte_nb.work.threads import checkpoint, concurrently
+from flyte_nb.storage.store_options import family_of
+from flyte_nb.work.threads import concurrently, wait
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -22,13 +27,12 @@ _BLOCK_BYTES = 64 * 1024
 _SMALL_FILE_BLOCKS = 4  # cheaper whole than in two requests
 _BLOCKS_PER_REQUEST = 64
 _REQUESTS_AT_ONCE = 48
-_POLL_SECONDS = 0.1
 
 # An entry holds its file's version, so a file that has changed has other blocks.
 Block = tuple[Entry, int]
 
 _cache = LRUCache[Block, bytes](CACHE_BYTES, getsizeof=lambda data: len(data) + 512)
-_on_the_way: dict[Block, threading.Event] = {}
+_on_the_way: dict[Block, Future[None]] = {}
 _confirmed = LRUCache[Entry, float](1024)  # when a store last served this version
 _lock = threading.Lock()
 
@@ -36,7 +40,7 @@ _lock = threading.Lock()
 def read_range(entry: Entry, start: int, end: int) -> bytes:
     """Bytes of the version that `entry` describes, or `ChangedDataError` if that is gone."""
     if not _is_cacheable(entry):
-        return _request(entry, start, end)
+        return store.read_span(entry, start, end)
     wanted = _blocks_of(entry, start, end)
     found = _fetch(wanted)
     offset = start - wanted[0][1] * _BLOCK_BYTES if wanted else 0
@@ -81,7 +85,7 @@ def _blocks_of(entry: Entry, start: int, end: int) -> list[Block]:
 
 def _fetch(wanted: list[Block]) -> dict[Block, bytes]:
     """Requests the blocks that are neither kept nor on their way to another thread."""
-    arrived = threading.Event()
+    arrived = Future[None]()
     with _lock:
         found = {block: _cache[block] for block in wanted if block in _cache}
         awaited = {b: _on_the_way[b] for b in wanted if b in _on_the_way and b not in found}
@@ -94,10 +98,9 @@ def _fetch(wanted: list[Block]) -> dict[Block, bytes]:
         with _lock:
             for block in missing:
                 del _on_the_way[block]
-        arrived.set()
-    for event in awaited.values():
-        while not event.wait(_POLL_SECONDS):
-            checkpoint()
+        arrived.set_result(None)
+    for arrival in awaited.values():
+        wait(arrival)
     return found | _fetch(list(awaited)) if awaited else found
 
 
@@ -114,49 +117,13 @@ def _runs(blocks: list[Block]) -> list[list[Block]]:
 def _request_run(run: list[Block]) -> dict[Block, bytes]:
     entry, start = run[0][0], run[0][1] * _BLOCK_BYTES
     end = min(start + len(run) * _BLOCK_BYTES, entry.size)
-    sent, data = time.monotonic(), _request(entry, start, end)
+    sent, data = time.monotonic(), store.read_span(entry, start, end)
     store.check_size(entry._replace(size=end), start + len(data))
     blocks = {b: data[i * _BLOCK_BYTES : (i + 1) * _BLOCK_BYTES] for i, b in enumerate(run)}
     with _lock:
         _cache.update(blocks)
         _confirmed[entry] = sent
     return blocks
-
-
-def _request(entry: Entry, start: int, end: int) -> bytes:
-    if start >= end:
-        return b""
-    checkpoint()
-    if entry.version and uris.protocol_of(entry.uri) in ("s3", "s3a"):
-        return read_with(entry.uri, lambda fs, path: _if_unchanged(fs, path, entry, start, end))
-    data: bytes = read_with(entry.uri, lambda fs, path: fs.cat_file(path, start=start, end=end))
-    store.check_unchanged(entry)
-    return data
-
-
-def _if_unchanged(fs: FileSystem, path: str, entry: Entry, start: int, end: int) -> bytes:
-    """S3 checks the version itself, which saves a second request."""
-    import asyncio
-    from concurrent.futures import wait
-
-    bucket, key, _ = fs.split_path(path)
-    request = {"Range": f"bytes={start}-{end - 1}", "IfMatch": f'"{entry.version}"', **fs.req_kw}
-
-    async def get() -> bytes:
-        response = await fs._call_s3("get_object", Bucket=bucket, Key=key, **request)
-        async with response["Body"] as body:
-            return bytes(await body.read())
-
-    answer = asyncio.run_coroutine_threadsafe(get(), fs.loop)
-    try:
-        while not wait([answer], _POLL_SECONDS).done:
-            checkpoint()
-        return answer.result()
-    except OSError:
-        store.check_unchanged(entry)
-        raise
-    finally:
-        answer.cancel()  # after an interrupt, the download would go on
 
 
 class RangeReader(SeekableReader):
@@ -172,3 +139,34 @@ class RangeReader(SeekableReader):
         data = self._caller.copy().run(read_range, self._entry, start, end)
         self._position += len(data)
         return data
+
+
+@contextmanager
+def reading(uri: str, **cache: Any) -> Iterator[IO[bytes]]:
+    """A stream of one version of a file. `cache` holds fsspec's choice of read buffering."""
+    entry = store.info(uri)
+    if entry.is_dir:
+        raise StorageError(f"cannot read {uris.redacted(uri)}: it is a folder")
+    if uris.is_local(uri):
+        with store.open_read(uri) as stream:
+            opened = os.fstat(stream.fileno())
+            yield stream
+        # A file that was replaced whole is still the old one to a reader that has it open.
+        if os.path.exists(stream.name) and os.path.samestat(opened, os.stat(stream.name)):
+            store.check_unchanged(entry)
+    elif family_of(uri) == "https":  # a web server may not state a size or honour a range
+        with store.open_read(uri, **cache) as stream:
+            yield stream
+        store.check_unchanged(entry)
+    else:
+        with _OneVersion(entry, **cache) as pinned:
+            yield pinned
+
+
+class _OneVersion(AbstractBufferedFile):
+    def __init__(self, entry: Entry, **cache: Any) -> None:
+        self._entry = entry
+        super().__init__(None, uris.redacted(entry.uri), size=entry.size, **cache)
+
+    def _fetch_range(self, start: int, end: int) -> bytes:
+        return read_range(self._entry, start, min(end, self._entry.size))

@@ -13,7 +13,7 @@ _S3_VARIABLES = {
     "key": "FLYTE_AWS_ACCESS_KEY_ID",
     "secret": "FLYTE_AWS_SECRET_ACCESS_KEY",
 }
-# A notebook user would rather hear of a dead endpoint than wait out botocore's patience.
+# A notebook user would rather hear of a dead endpoint than wait out botocore's retries.
 _S3_CLIENT = {"connect_timeout": 5, "retries": {"max_attempts": 1}, "max_pool_connections": 64}
 _S3_CLIENT["user_agent"] = "flyte-nb"  # botocore would spell out its own twice for each request
 
@@ -47,13 +47,15 @@ def options_for(uri: str) -> dict[str, Any]:
     options = flat if flat and _owns(family, set(flat) - _FSSPEC_NAMES, has_own=bool(own)) else {}
     for more in own:
         options.update(more if isinstance(more, Mapping) else {})
-    return with_s3_defaults(options) if family == "s3" else options
+    if family == "s3":
+        options = with_s3_defaults(options)
+    for stated in (options, options.get("client_kwargs") or {}):
+        uris.check_scheme(str(stated.get("endpoint_url")))
+    return options
 
 
 def _names_a_protocol(name: str) -> bool:
-    import fsspec
-
-    return name in (*fsspec.available_protocols(), *_SAME_PROTOCOL, *uris.WAREHOUSES)
+    return name in _SAME_PROTOCOL or name in uris.known_protocols()
 
 
 def _owns(family: str, names: set[str], *, has_own: bool) -> bool:

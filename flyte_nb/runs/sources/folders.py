@@ -14,9 +14,9 @@ from flyte_nb.handles.file import File, HTMLPage
 from flyte_nb.literals import loading
 from flyte_nb.literals.literals import Literals
 from flyte_nb.runs.records import Lazy, Status
-from flyte_nb.runs.sources.listings import Stamp, list_files
 from flyte_nb.storage import access, store, uris
 from flyte_nb.storage.backends import reaching
+from flyte_nb.storage.store import Stat, list_files
 from flyte_nb.wire.pb import ErrorDocument
 from flyte_nb.work.threads import checkpoint, concurrently
 
@@ -34,7 +34,7 @@ _MOST_ATTEMPTS = 100
 @dataclasses.dataclass(slots=True)
 class Folder:
     uri: str
-    files: dict[str, Stamp] = dataclasses.field(default_factory=dict)
+    files: dict[str, Stat] = dataclasses.field(default_factory=dict)
     folders: dict[str, "Folder"] = dataclasses.field(default_factory=dict)
     fault: str | None = None  # why it could not be listed
 
@@ -124,7 +124,7 @@ def _local_tree(path: str, ancestors: tuple[str, ...]) -> Folder:
             for item in items:
                 if not item.is_dir():
                     status = item.stat(follow_symlinks=os.path.exists(item.path))
-                    folder.files[item.name] = Stamp(status.st_size, status.st_mtime)
+                    folder.files[item.name] = Stat(status.st_size, status.st_mtime)
                 elif len(ancestors) < _DEPTH:
                     folder.folders[item.name] = _local_branch(item, (*ancestors, path))
                 else:
