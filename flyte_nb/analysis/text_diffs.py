@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from flyte_nb.analysis.diff_report import Change, ChangedLine
+from flyte_nb.inert.texts import decode, is_binary
 from flyte_nb.paths import Steps, format_path
 from flyte_nb.storage import store
 from flyte_nb.storage.store import Entry
@@ -15,25 +16,26 @@ from flyte_nb.view.wording import counted
 _SHORT = 100
 _CONTEXT = 40
 _FILE_BYTES = 64 * 2**20
+_HEAD_BYTES = 64 * 1024
 _LINES_TO_NAME = 1000
 _WINDOW_LINES = 1000  # difflib's time grows with the square of what it is given
 
 
 def compare_text_files(a: Entry, b: Entry, steps: Steps) -> list[Change] | None:
     """For files whose bytes differ. None unless both are text that fits in memory."""
-    from flyte_nb.inert.texts import text_in
-
     if max(a.size, b.size) > _FILE_BYTES:
         return None
-    texts = [text_in(store.read_bytes(entry)) for entry in (a, b)]
-    if None in texts:
+    contents = [store.read_bytes(entry) for entry in (a, b)]
+    if any(is_binary(data[:_HEAD_BYTES]) for data in contents):
         return None
+    texts = [decode(data, "backslashreplace") for data in contents]  # stray bytes may differ too
     endings = [io.StringIO(text, newline=None) for text in texts]
     before, after = (stream.readlines() for stream in endings)
     lines = tuple(itertools.islice(_changed_lines(before, after), _LINES_TO_NAME))
-    details = ["at least " * (len(lines) == _LINES_TO_NAME) + counted(len(lines), "line")]
-    details *= bool(lines)
-    details += ["line endings"] * (len({stream.newlines for stream in endings} - {None}) > 1)
+    count = ("at least " if len(lines) == _LINES_TO_NAME else "") + counted(len(lines), "line")
+    details = [count] if lines else []
+    if len({stream.newlines for stream in endings} - {None}) > 1:
+        details.append("line endings")
     detail = " and ".join(details) or ("encoding" if texts[0] == texts[1] else "line endings")
     sizes = [counted(len(side), "line") for side in (before, after)]
     return [Change(format_path(steps), "changed", sizes[0], sizes[1], detail, lines=lines)]

@@ -1,10 +1,11 @@
 """``.npy`` files, which hold a pickle when their array holds Python objects."""
 
 import io
+import math
 from typing import Any
 
 from flyte_nb.codecs import pickle_store
-from flyte_nb.errors import UnreadableDataError
+from flyte_nb.errors import TypeTransformerFailedError, UnreadableDataError
 from flyte_nb.storage import resolver, store, uris
 
 
@@ -25,13 +26,17 @@ def load(uri: str, *, declared: bool) -> Any:
     from flyte_nb.inert.numpy_forms import read_npy_header
 
     data = store.read_bytes(resolver.resolve(uri))
+    stream, limit = io.BytesIO(data), 6 * len(data)  # any header, even with its names escaped
     try:
-        has_objects = read_npy_header(io.BytesIO(data))[2].hasobject
-    except UnreadableDataError:
-        has_objects = False  # numpy names the fault
-    if has_objects:
-        pickle_store.check_trusted(data, "an array of Python objects", declared=declared)
-    try:
-        return np.lib.format.read_array(io.BytesIO(data), allow_pickle=has_objects)
-    except (ValueError, EOFError) as error:
-        raise UnreadableDataError(f"{uris.redacted(uri)} is not a whole .npy: {error}") from None
+        shape, _, dtype = read_npy_header(stream, limit)
+        if dtype.hasobject:
+            pickle_store.check_trusted(data, "an array of Python objects", declared=declared)
+        elif math.prod(shape) * dtype.itemsize > len(data) - stream.tell():
+            raise UnreadableDataError("its header promises more elements than it holds")
+        stream.seek(0)
+        return np.lib.format.read_array(stream, dtype.hasobject, max_header_size=limit)
+    except TypeTransformerFailedError:
+        raise
+    except Exception as error:  # a pickle of objects may raise anything
+        cause = str(error).removeprefix("it is not a whole .npy file: ")
+        raise UnreadableDataError(f"{uris.redacted(uri)} is not a whole .npy: {cause}") from None

@@ -61,6 +61,9 @@ class Array:
     data: Span | None = None
     strides: tuple[int, ...] = ()  # these and the offset count elements
     offset: int = 0
+    # torch keeps these beside the bytes, which are those of the tensor that it views.
+    is_negated: bool = False
+    is_conjugated: bool = False
 
     def __post_init__(self) -> None:
         numbers = (*self.shape, *self.strides, self.offset)
@@ -101,7 +104,8 @@ class Array:
     @property
     def place(self) -> Hashable:
         """Equal for tensors that are one, as tied weights are."""
-        return self.data or self, self.offset, self.shape, self.strides
+        signs = self.is_negated, self.is_conjugated
+        return self.data or self, self.offset, self.shape, self.strides, signs
 
     def __getitem__(self, index: tuple[int | slice, ...]) -> "Array":
         """Basic indexing, as in numpy. Nothing is read."""
@@ -153,7 +157,11 @@ class Array:
         if self.size:
             concurrently(fill, list(np.ndindex(*(self.shape[axis] for axis in apart))))
         if self.type_name in _WIDENED:
-            return np.asarray(_WIDENED[self.type_name][1](values))
+            values = np.asarray(_WIDENED[self.type_name][1](values))
+        if self.is_conjugated and values.dtype.kind == "c":
+            np.conjugate(values, out=values)
+        if self.is_negated and values.dtype.kind != "b":
+            np.negative(values, out=values)
         return values
 
     def first(self, count: int) -> Values:

@@ -21,6 +21,9 @@ class Bounds(NamedTuple):
     bytes: int
     steps: int
 
+    def within(self, span: Span) -> "Bounds":
+        return self._replace(steps=span.plausible(self.steps, GLANCE.steps, per_byte=4))
+
 
 GLANCE = Bounds(3 * 2**19, 150_000)
 THOROUGH = Bounds(64 * 2**20, 2_000_000)
@@ -44,6 +47,7 @@ def read_structure(span: Span, bounds: Bounds = THOROUGH) -> Any:
         return torch_forms.read_safetensors(span, bounds.bytes)
     if (inside := packing.unpacked(span, head, bare=True)) is not span:
         span, head = inside, inside.read(0, packing.HEAD_BYTES)
+    bounds = bounds.within(span)
     if head.startswith(np.lib.format.MAGIC_PREFIX):
         return numpy_forms.read_npy(span, *bounds)
     if head.startswith(_ZIP_START):
@@ -70,7 +74,7 @@ class Member:
 
     @functools.cached_property
     def root(self) -> Any:
-        return numpy_forms.read_npy(self.span, *self.bounds)
+        return numpy_forms.read_npy(self.span, *self.bounds.within(self.span))
 
 
 def _read_archive(members: Mapping[str, Span], bounds: Bounds) -> Any:
@@ -78,7 +82,8 @@ def _read_archive(members: Mapping[str, Span], bounds: Bounds) -> Any:
         raise UnreadableDataError("it is a zip archive, but neither torch's nor numpy's")
     if (folder := torch_forms.saved_folder(members)) is None:
         return {name.removesuffix(".npy"): Member(span, bounds) for name, span in members.items()}
-    machine = Machine(Stream(members[f"{folder}data.pkl"], bounds.bytes), bounds.steps)
+    pickle = members[f"{folder}data.pkl"]
+    machine = Machine(Stream(pickle, bounds.bytes), bounds.within(pickle).steps)
     root = _run(machine)
     torch_forms.attach_storages(machine, members, folder)
     return root

@@ -13,24 +13,24 @@ from flyte_nb.inert.arrays import Array
 from flyte_nb.inert.machine import Bulk, Call, Machine, Name
 from flyte_nb.inert.spans import InMemory, Span, Stream, Unpacked
 
-_HEADER_BYTES = 2**20
+_HEADER_BYTES = 2**18  # parsing takes hundreds of times as much memory
 _FIELD_DEPTH = 3
 _TYPE_CODE = re.compile(r"[a-zA-Z]\d{1,9}")
 
 Header = tuple[tuple[int, ...], bool, np.dtype[Any]]
 
 
-def read_npy_header(stream: Any) -> Header:
+def read_npy_header(stream: Any, limit: int = _HEADER_BYTES) -> Header:
     """The shape, whether the order is Fortran's, and the type. The data follows in `stream`."""
     try:
         major, _ = np.lib.format.read_magic(stream)
         if major == 1:
-            return np.lib.format.read_array_header_1_0(stream, _HEADER_BYTES)
+            return np.lib.format.read_array_header_1_0(stream, limit)
         if major == 3:  # version 2 in UTF-8, for which numpy has no public reader
             text = stream.read(int.from_bytes(stream.read(4), "little")).decode()
             header = text.encode("latin-1", "backslashreplace")
             stream = io.BytesIO(len(header).to_bytes(4, "little") + header)
-        return np.lib.format.read_array_header_2_0(stream, _HEADER_BYTES)
+        return np.lib.format.read_array_header_2_0(stream, limit)
     except FlyteNbError:
         raise
     except Exception as error:  # numpy parses the header as Python, with all its kinds of error
@@ -47,7 +47,9 @@ def bytes_in(thing: Any) -> Span:
         case Call(Name("_codecs", "encode"), (str(short), "latin1")):
             return bytes_in(short)
         case Call(Name("_codecs", "encode"), (Bulk("str", text), "latin1")):
-            return Unpacked(lambda: codecs.EncodedFile(cast(Any, Stream(text)), "latin-1", "utf-8"))
+            return Unpacked(
+                text, lambda utf8: codecs.EncodedFile(cast(Any, utf8), "latin-1", "utf-8")
+            )
         case Call(Name(_, "bytes"), ()):
             return InMemory(b"")
     raise TypeError("no bytes")

@@ -3,11 +3,12 @@
 import bz2
 import functools
 import gzip
+import io
 import lzma
 import struct
 import zipfile
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import filetype
 
@@ -15,6 +16,7 @@ from flyte_nb.errors import FlyteNbError, UnreadableDataError
 from flyte_nb.inert.spans import Part, Span, Stream, Unpacked
 
 HEAD_BYTES = 2048
+_ENCRYPTED = 1
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra field
 
 
@@ -40,6 +42,27 @@ _BARE: dict[bytes, Callable[[Any], Any]] = {
 }
 
 
+class _ZippedLzma(io.RawIOBase):
+    """A zip member as an ``.lzma`` file, which has no version before its options, and a size."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self._header = stream, [stream.read(9)[4:] + b"\xff" * 8]
+
+    def read(self, size: int = -1) -> bytes:
+        return self._header.pop() if self._header else self._stream.read(size)
+
+
+def _open_zipped_lzma(stream: Stream) -> Any:
+    return lzma.open(cast(Any, _ZippedLzma(stream)))
+
+
+# For these two, `zipfile` unpacks all that a read of compressed bytes holds, however much it is.
+_ZIP_UNPACKERS: dict[int | None, Callable[[Any], Any]] = {
+    zipfile.ZIP_BZIP2: bz2.open,
+    zipfile.ZIP_LZMA: _open_zipped_lzma,
+}
+
+
 def plain_suffix(name: str) -> str:
     """The suffix of a name, or the one before that of a compression: ``csv`` for ``a.csv.gz``."""
     _, *suffixes = name.lower().split(".")
@@ -50,7 +73,7 @@ def unpacked(span: Span, head: bytes, *, bare: bool = False) -> Span:
     """What a compressed span holds; any other as it is. Two bytes are all that a `bare` one has."""
     unpack = _UNPACKERS.get(filetype.guess_extension(head) if head else "")
     if found := unpack or (_BARE.get(head[:2]) if bare else None):
-        return Unpacked(lambda: found(Stream(span)))
+        return Unpacked(span, found)
     return span
 
 
@@ -66,13 +89,15 @@ def zip_members(span: Span, allowance: int) -> dict[str, Span]:
     stream.allowance = float("inf")
 
     def member(info: zipfile.ZipInfo) -> Span:
-        if info.compress_type != zipfile.ZIP_STORED or info.flag_bits & 1:
-            return Unpacked(lambda: archive.open(info), info.file_size)
-
         def start() -> int:
             end = info.header_offset + _LOCAL_HEADER.size
             return end + int(sum(_LOCAL_HEADER.unpack(span.exactly(info.header_offset, end))))
 
-        return Part(span, start, info.file_size)
+        stored = Part(span, start, info.compress_size)
+        method = None if info.flag_bits & _ENCRYPTED else info.compress_type
+        if method == zipfile.ZIP_STORED:
+            return stored
+        unpack = _ZIP_UNPACKERS.get(method, lambda _: archive.open(info))
+        return Unpacked(stored, unpack, info.file_size)
 
     return {info.filename: member(info) for info in archive.infolist() if not info.is_dir()}

@@ -13,6 +13,7 @@ from flyte_nb.storage.seekable import SeekableReader
 from flyte_nb.storage.store import Entry
 
 UNPACKED_BYTES = 128 * 2**20
+_KEPT_BYTES = 16 * 2**20
 _FIRST_READ = 2 * 1024
 _REMOTE_JUMP = 64 * 1024  # a bucket is read in blocks
 _LONGEST_READ = 2**20
@@ -25,8 +26,8 @@ class TooLargeError(UnreadableDataError):
 class Span(abc.ABC):
     # Of a compressed stream, the size is only the most that would be unpacked.
     size: int
-    # Reading any byte means unpacking all that come before it.
-    is_packed = False
+    # The size of the compressed bytes that it comes from, if it does.
+    packed_size = 0
     # What a read at a new place counts for, however little it asks.
     jump_bytes = _FIRST_READ
 
@@ -34,11 +35,24 @@ class Span(abc.ABC):
     def read(self, start: int, end: int) -> bytes:
         """Fewer bytes, if it ends first."""
 
+    @property
+    def is_packed(self) -> bool:
+        """Whether reading any byte means unpacking all that come before it."""
+        return self.packed_size > 0
+
+    def plausible(self, limit: int, at_least: int, per_byte: int = 100) -> int:
+        """`limit`, or less if this is unpacked from few bytes, so that a small file stays cheap."""
+        return min(limit, max(at_least, per_byte * self.packed_size)) if self.is_packed else limit
+
     def exactly(self, start: int, end: int) -> bytes:
         data = self.read(start, end)
         if len(data) < end - start:
             raise cut_short()
         return data
+
+    def length(self, limit: int) -> int:
+        """Its true size, or `limit` if that is less."""
+        return min(self.size, limit)
 
     def part(self, start: int, size: int) -> "Span":
         return Part(self, lambda: start, size)
@@ -71,31 +85,48 @@ class Part(Span):
 
     def __init__(self, whole: Span, find_start: Callable[[], int], size: int) -> None:
         self._whole, self._start = whole, functools.cache(find_start)
-        self.size, self.is_packed, self.jump_bytes = size, whole.is_packed, whole.jump_bytes
+        self.size, self.packed_size, self.jump_bytes = size, whole.packed_size, whole.jump_bytes
+
+    def length(self, limit: int) -> int:
+        return max(0, self._whole.length(self._start() + min(limit, self.size)) - self._start())
 
     def read(self, start: int, end: int) -> bytes:
         return self._whole.read(self._start() + start, self._start() + min(end, self.size))
 
 
 class Unpacked(Span):
-    """What a decompressing stream gives. It is kept, up to `UNPACKED_BYTES`."""
+    """What a decompressing stream gives. The latest is kept, and going further back starts over."""
 
-    is_packed = True
-
-    def __init__(self, open_stream: Callable[[], Any], size: int = 2**62) -> None:
-        self._stream, self.size = functools.cache(open_stream), size
-        self._data = bytearray()
+    def __init__(self, source: Span, unpack: Callable[["Stream"], Any], size: int = 2**62) -> None:
+        self._stream, self.size = functools.cache(lambda: unpack(Stream(source))), size
+        self.packed_size = source.packed_size or source.size
+        self._kept, self._end = bytearray(), 0
         self._lock = threading.Lock()
 
     def read(self, start: int, end: int) -> bytes:
-        end = min(end, self.size)
         with self._lock:
-            while len(self._data) < end and (chunk := self._unpack(end - len(self._data))):
-                self._data += chunk
-            return bytes(self._data[start:end])
+            if start < self._end - len(self._kept):
+                self._stream.cache_clear()
+                self._kept, self._end = bytearray(), 0
+            self._advance(start, min(end, self.size))
+            first = self._end - len(self._kept)
+            data = bytes(memoryview(self._kept)[start - first : max(start, end) - first])
+            del self._kept[:-_KEPT_BYTES]
+            return data
+
+    def length(self, limit: int) -> int:
+        with self._lock:
+            self._advance(limit, min(limit, self.size))
+            return min(self._end, limit)
+
+    def _advance(self, keep_from: int, end: int) -> None:
+        while self._end < end and (chunk := self._unpack(end - self._end)):
+            self._kept += chunk
+            self._end += len(chunk)
+            del self._kept[: -max(_KEPT_BYTES, self._end - keep_from)]
 
     def _unpack(self, wanted: int) -> bytes:
-        if len(self._data) >= UNPACKED_BYTES:
+        if self._end >= UNPACKED_BYTES:
             raise TooLargeError(f"only the first {UNPACKED_BYTES >> 20} MiB are ever unpacked")
         try:
             return bytes(self._stream().read(min(wanted, _LONGEST_READ)))

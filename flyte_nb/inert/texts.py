@@ -1,19 +1,26 @@
 """Bytes as text."""
 
-import charset_normalizer
+import codecs
 
-# Given every code page to choose from, it takes sound UTF-8 with a few emoji for Cyrillic.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-
-
-def encoding_of(data: bytes) -> str | None:
-    """None if the bytes are no text."""
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
-    if match is None or "\0" in str(match):
-        return None
-    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+# UTF-32's little-endian mark begins with UTF-16's.
+_ENCODINGS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
 
 
-def text_in(data: bytes) -> str | None:
-    encoding = encoding_of(data)
-    return None if encoding is None else data.decode(encoding)
+def encoding_of(head: bytes) -> str:
+    """That of the byte order mark, or else UTF-8."""
+    return next((name for mark, name in _ENCODINGS.items() if head.startswith(mark)), "utf-8")
+
+
+def decode(data: bytes, errors: str = "replace") -> str:
+    return data.decode(encoding_of(data), errors).removeprefix("\ufeff")
+
+
+def is_binary(head: bytes) -> bool:
+    """Whether so much of it is no text that it is better shown as bytes."""
+    text = decode(head)
+    return text.count("\ufffd") + text.count("\0") > max(1, len(text) // 5)

@@ -60,7 +60,9 @@ def _plain_tensor(callee: Any, arguments: Any) -> Array | None:
             return Array("Tensor", name, shape)
         case _:
             return None
-    return Array("Tensor", name, tuple(shape), stored_type(name), data, tuple(strides), offset)
+    flags = arguments[-1] if isinstance(arguments[-1], dict) else {}
+    layout = tuple(strides), offset, bool(flags.get("neg")), bool(flags.get("conj"))
+    return Array("Tensor", name, tuple(shape), stored_type(name), data, *layout)
 
 
 def _storage_in(storage: Any) -> tuple[str, Span | None]:

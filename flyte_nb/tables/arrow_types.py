@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -115,6 +115,15 @@ def with_leaves(
     if pa.types.is_list(arrow_type):
         return pa.list_(inner(arrow_type.value_field))
     return change(arrow_type)
+
+
+def leaves(array: pa.Array) -> Iterator[pa.Array]:
+    """The values inside lists, maps and structs, in the order of `with_leaves`."""
+    if not array.type.num_fields:
+        yield array
+        return
+    for inner in array.flatten() if pa.types.is_struct(array.type) else [array.values]:
+        yield from leaves(inner)
 
 
 def take(table: pa.Table, rows: Any) -> pa.Table:

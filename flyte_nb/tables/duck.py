@@ -7,11 +7,13 @@ from contextlib import contextmanager
 from typing import TypeAlias
 
 import duckdb
+import duckdb.sqltypes
 import pyarrow as pa
 
 from flyte_nb.storage import transfer, uris
 
 Connection: TypeAlias = duckdb.DuckDBPyConnection
+Type: TypeAlias = duckdb.sqltypes.DuckDBPyType
 Error = duckdb.Error
 _GLOB = re.compile(r"[*?\[]|::")  # DuckDB or fsspec would interpret these in a path
 

@@ -22,7 +22,7 @@ def identify(uri: str, stated: str, wanted: str, options: Options) -> tuple[str,
     files = Files(uri)
     found = formats.format_of(files, formats.named(stated))
     found = found or formats.format_of(files, formats.named(wanted))
-    claimed = formats.named(stated or wanted * (not found))
+    claimed = formats.named(stated or ("" if found else wanted))
     is_a_log = found and not found.suffixes  # whose files may well be what the user says
     if claimed and found is not claimed and not is_a_log:
         claimed.check_whole(files)
@@ -32,7 +32,7 @@ def identify(uri: str, stated: str, wanted: str, options: Options) -> tuple[str,
         return "", True
     found.check_whole(files)
     converts = (target := formats.named(wanted)) and target is not found and target.is_writable
-    return found.name, found.is_portable(files, options) and not converts
+    return found.name, found.is_portable(files, options) and not (converts or files.has_uncommitted)
 
 
 def read_to_store_again(uri: str, file_format: str, options: Options) -> Any:

@@ -15,6 +15,7 @@ from flyte_nb.errors import (
 from flyte_nb.storage import access, misses, store, transfer, uris
 from flyte_nb.storage.ranges import is_in_a_bucket, read_range
 from flyte_nb.storage.store import Entry
+from flyte_nb.tables import commits
 from flyte_nb.tables.lazy import cached_property
 from flyte_nb.work.threads import bound
 
@@ -33,7 +34,7 @@ _UNKNOWN_KINDS = {
     "Paimon": re.compile(r"(^|/)snapshot/snapshot-\d+$"),
     "Lance": re.compile(r"(^|/)_versions/\d+\.manifest$"),
 }
-_LOGS_ABOVE_PARTITIONS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
+_LOGS_ABOVE_PARTITIONS = {"_delta_log": "Delta", ".hoodie": "Hudi", "_spark_metadata": "Spark"}
 
 
 Listing = tuple[bool, list[Entry]]  # whether it is a folder, and its files
@@ -90,6 +91,11 @@ class Files:
     def has_plain_folders(self) -> bool:
         return any(any(_plain_folders(entry.name)) for entry in self.data)
 
+    @property
+    def has_uncommitted(self) -> bool:
+        """Known once `check_one_table` has left such parts out of `data`."""
+        return self.is_dir and len(self.data) < sum(map(is_data, self.entries))
+
     def check_one_table(self) -> None:
         shown = uris.redacted(self.uri)
         for name in self.by_name if self.is_dir else ():
@@ -106,6 +112,8 @@ class Files:
                 _plain_folders(name[: top.start() + 1])
             ):
                 raise self._not_one_table(f"{name[: top.start()]} is a table of its own")
+        if self.is_dir:
+            self.data = commits.committed(self.uri, self.entries, self.data)
         if not self.data:
             raise MissingDataError(f"{shown} holds no table: it is empty")
         if self.is_dir and "=" in uris.name_of(self.uri):

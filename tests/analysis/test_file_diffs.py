@@ -81,6 +81,11 @@ def test_what_the_eye_would_miss_is_named(after, detail, shown):
     assert tuple(text for line in change.lines for text in line[2:]) == shown
 
 
+def test_stray_bytes_leave_a_log_text_and_can_differ():
+    (change,) = compared("a.log", b"start\nprice 5\xa2\n", b"start\nprice 5\xa3\n").changes
+    assert change.lines == ((2, 2, "price 5\\xa2", "price 5\\xa3"),)
+
+
 def test_a_count_that_was_cut_short_says_so():
     (change,) = compared("a.txt", "a\n" * 5000, "b\n" * 5000).changes
     assert change.detail == "at least 1,000 lines"

@@ -234,6 +234,25 @@ def test_arrays_for_flytekit_are_npy_files():
         fnb.from_literal(stored)
 
 
+@pytest.mark.filterwarnings("ignore:Stored array in format")
+@pytest.mark.parametrize(("name", "count"), [("feature", 600), ("feature", 4000), ("幅", 600)])
+def test_an_array_of_many_fields_comes_back(name, count):
+    fnb.configure(target="flytekit")
+    wide = np.ones(2, [(f"{name}_{n}", "f4") for n in range(count)])
+    back = fnb.from_literal(fnb.to_literal(wide), np.ndarray)
+    assert (back.dtype, back.tobytes()) == (wide.dtype, wide.tobytes())
+
+
+@pytest.mark.parametrize("shape", ["(1000000000000,)", "(4,", "(-1,)", f"(0, {2**70})", "'a'"])
+def test_a_damaged_npy_header_is_our_error(shape):
+    fnb.configure(target="flytekit")
+    stored = fnb.to_literal(np.zeros(4))
+    header = f"{{'descr': '<f8', 'fortran_order': False, 'shape': {shape}}}".ljust(118).encode()
+    Path(stored.scalar.blob.uri).write_bytes(b"\x93NUMPY\1\0\x76\0" + header + bytes(32))
+    with pytest.raises(fnb.UnreadableDataError, match="not a whole"):
+        fnb.from_literal(stored)
+
+
 def local_instance():
     class Model:
         pass

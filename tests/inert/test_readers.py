@@ -24,6 +24,7 @@ from hypothesis.extra import numpy as arrays
 from flyte_nb.errors import UnreadableDataError
 from flyte_nb.inert import spans
 from flyte_nb.inert.files import GLANCE, read_structure
+from flyte_nb.inert.machine import PERSISTENT_ID, Call, Name
 from flyte_nb.inert.parts import Parts, leaves, opened
 from flyte_nb.inert.spans import InMemory, TooLargeError
 
@@ -117,6 +118,28 @@ def test_large_arrays_are_passed_over():
 @pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zlib.compress])
 def test_a_compressed_pickle_opens(pack):
     assert_same(root_of(pack(pickle.dumps(np.eye(3)))), np.eye(3))
+
+
+@given(st.lists(st.tuples(st.integers(0, 300), st.integers(0, 300)), max_size=6))
+def test_compressed_bytes_are_read_in_any_order(monkeypatch, ranges):
+    monkeypatch.setattr(spans, "_KEPT_BYTES", 20)
+    data = bytes(range(256))
+    span = spans.Unpacked(InMemory(gzip.compress(data)), gzip.open)
+    for start, end in ranges:
+        assert span.read(start, end) == data[start:end]
+        assert span.length(start) == min(start, len(data))
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [({"conj": True}, 1 - 2j), ({"neg": True}, -1 - 2j), ({"conj": True, "neg": True}, -1 + 2j)],
+)
+def test_a_tensors_sign_may_be_a_flag_beside_its_bytes(flags, expected):
+    storage = Call(PERSISTENT_ID, (("storage", Name("torch", "ComplexFloatStorage")),))
+    storage.payload = InMemory(np.array([0, 1 + 2j], "<c8").tobytes())
+    arguments = (storage, 0, (2,), (1,), False, None, flags)
+    tensor = opened(Call(Name("torch._utils", "_rebuild_tensor_v2"), arguments))
+    assert tensor.read()[1] == tensor[(1,)].read() == expected
 
 
 def test_unpacking_is_bounded(monkeypatch):

@@ -1,5 +1,9 @@
 """Which folders are one finished table."""
 
+import json
+import os
+
+import pyarrow.parquet as pq
 import pytest
 from support.tables import read, save, write
 
@@ -85,3 +89,61 @@ def test_parts_of_csv_without_a_header():
     with pytest.raises(fnb.UnreadableDataError, match=r"part-1\.csv have different columns"):
         csv_parts(*parts)
     assert csv_parts(*parts, header=False)["column0"] == ["Ada", "Bo", "Cy"]
+
+
+def databricks_job(folder, job, *, is_committed=True, replacing=()):
+    name = f"part-00000-tid-{job}-0b6f-1-1-c000.snappy.parquet"
+    save(f"{folder}/_started_{job}")
+    write(f"{folder}/{name}", job=[job])
+    if is_committed:
+        save(f"{folder}/_committed_{job}", json.dumps({"added": [name], "removed": replacing}))
+    return name
+
+
+@pytest.mark.parametrize("folder", ["t", "t/y=1"])
+def test_only_what_databricks_committed_counts(folder):
+    databricks_job(folder, 1, is_committed=False)
+    with pytest.raises(fnb.UnreadableDataError, match="incomplete: none of its parts"):
+        read("t")
+    databricks_job(folder, 3, replacing=[databricks_job(folder, 2)])
+    write(f"{folder}/part-00000-tid-3-0b6f-1-2-c000.snappy.parquet", job=[-1])  # a failed attempt
+    write(f"{folder}/part-00000-tid-4-0b6f-1-1-c000.snappy.parquet", job=[4])  # marks vacuumed
+    assert read("t")["job"].to_pylist() == [3, 4]
+    stored = fnb.to_literal(fnb.DataFrame(uri="t")).scalar.structured_dataset.uri
+    assert pq.read_table(stored)["job"].to_pylist() == [3, 4]
+
+
+def test_a_databricks_commit_that_is_not_whole():
+    databricks_job("t/y=1", 1)
+    databricks_job("t/y=2", 1, is_committed=False)
+    with pytest.raises(fnb.UnreadableDataError, match="only some of its folders"):
+        read("t")
+    save("t/y=2/_committed_1", '{"added": [')
+    with pytest.raises(fnb.UnreadableDataError, match="_committed_1 is damaged"):
+        read("t")
+
+
+def stream_batch(name, *parts):
+    lines = (json.dumps({"path": f"s3a://old/place/{part}", "action": "add"}) for part in parts)
+    save(f"t/_spark_metadata/{name}", "\n".join(["v1", *lines]))
+
+
+@pytest.fixture
+def stream():
+    for n in range(3):
+        write(f"t/town=St Ives/part-{n}.parquet", n=[n])
+    stream_batch("9.compact", "town=St%20Ives/part-0.parquet")
+    stream_batch("10", "town=St%20Ives/part-2.parquet")
+
+
+def test_only_what_a_spark_stream_logged_counts(stream):
+    assert read("t").to_pydict() == {"n": [0, 2], "town": ["St Ives"] * 2}
+    with pytest.raises(fnb.UnreadableDataError, match="whose log says"):
+        read("t/town=St Ives")
+
+
+@pytest.mark.parametrize("lost", ["_spark_metadata/9.compact", "town=St Ives/part-2.parquet"])
+def test_a_spark_stream_that_has_lost_a_file(stream, lost):
+    os.remove(f"t/{lost}")
+    with pytest.raises(fnb.UnreadableDataError, match="incomplete"):
+        read("t")

@@ -251,3 +251,39 @@ def test_the_suggested_option_reads_other_quoting(content, remedy, cell):
     with pytest.raises(fnb.UnreadableDataError, match="quotes") as caught:
         read(content)
     assert read(content, **advice_in(caught.value)[remedy])["note"][0] == cell
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["0x1F", "0x2A"],
+        ["0b11", "5"],
+        ["0x1F", "1.5"],
+        ["1e400", "2"],
+        ["1" * 39, "2"],
+        [str(2**53 + 1), "0.5"],
+        ["007", "NA"],
+        ["NO", "NA"],
+        ["NA", "null"],
+    ],
+)
+def test_what_no_number_holds_stays_text(cells):
+    assert read("n;c\n1;{}\n2;{}\n".format(*cells))["c"] == cells
+
+
+@pytest.mark.parametrize("word", ["NA", "#N/A", "null", "NULL", "n/a", " "])
+def test_a_word_for_no_value_is_null_among_numbers(word):
+    found = read(f"n,x,ok,id\n9,9.5,true,{2**63 - 1}\n{word},{word},{word},{word}\n")
+    assert found == {"n": [9, None], "x": [9.5, None], "ok": [True, None], "id": [2**63 - 1, None]}
+    assert read(f"n;x\n1;1.234,5\n2;{word}\n", decimal=",", thousands=".")["x"] == [1234.5, None]
+
+
+def test_options_win_over_what_the_cells_suggest():
+    content = "Code,n,m\n12E3,NA,1\n5,2,-\n"
+    assert read(content, types={"code": "VARCHAR"})["Code"] == ["12E3", "5"]
+    assert read(content, types={"code": "VARCHAR"})["n"] == [None, 2]
+    assert read(content, nullstr="-") == {"Code": [12e3, 5], "n": ["NA", "2"], "m": [1, None]}
+
+
+def test_large_floats_are_floats_however_they_are_spelled():
+    assert read("n,x\n1,123456789012345680000\n2,1e300\n")["x"] == [1.2345678901234568e20, 1e300]

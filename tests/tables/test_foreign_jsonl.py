@@ -4,7 +4,7 @@ import gzip
 
 import pyarrow as pa
 import pytest
-from support.tables import read, save
+from support.tables import cells, read, save
 from support.views import text_shown
 
 import flyte_nb as fnb
@@ -80,3 +80,22 @@ def test_hive_folders_become_columns():
 def test_what_would_lose_values_is_refused(content, cause):
     with pytest.raises(fnb.UnreadableDataError, match=rf"t\.jsonl.*{cause}"):
         columns(content)
+
+
+def test_an_empty_key_is_a_column():
+    found = columns('{"in": {"": 1}, "say": "{\\"\\": ,", "": 0}\n{ "" : 1}')
+    assert found == {"in": [[("", 1)], None], "say": ['{"": ,', None], "": [0, 1]}
+    assert cells("t.jsonl", "", sort=[{"column": "", "descending": True}]) == ["1", "0"]
+
+
+def test_long_integers_are_exact_at_any_depth():
+    ids = [2**64 + 1, 2**64 + 2]
+    found = columns("\n".join(f'{{"id": {n}, "in": {{"x": 1e30, "l": [{n}, null]}}}}' for n in ids))
+    assert found == {"id": ids, "in": [{"x": 1e30, "l": [n, None]} for n in ids]}
+
+
+@pytest.mark.parametrize("long", [2**53 + 1, 10**40 + 1])
+def test_an_integer_that_a_float_would_round_makes_its_column_text(long):
+    found = columns(f'{{"a": 0.5, "b": NaN}}\n{{"a": {long}, "b": -Infinity}}\n{{"a": null}}')
+    assert (found["a"], str(found["b"])) == (["0.5", str(long), None], "[nan, -inf, None]")
+    assert "JSON text in 'a'." in text_shown(fnb.DataFrame(uri="t.jsonl"))

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
@@ -13,6 +14,7 @@ from pandas.testing import assert_frame_equal
 from support.tables import cells, read, write
 
 import flyte_nb as fnb
+from flyte_nb.tables.formats import open_table
 from flyte_nb.wire import pb
 
 
@@ -143,3 +145,22 @@ def test_arrow_ipc_whole_and_cut_short(opening):
     Path("t.arrow").write_bytes(Path("t.arrow").read_bytes()[:-500])
     with pytest.raises(fnb.UnreadableDataError, match="not a whole Arrow file"):
         read("t.arrow")
+
+
+@pytest.mark.parametrize("as_int96", [False, True])
+def test_days_in_sparks_legacy_calendar_keep_their_dates(as_int96):
+    # Days since 1970 of Julian 0001-01-01, 1000-03-01 and 1582-10-04, and Gregorian 1582-10-15.
+    days = pa.array([-719_164, -354_221, -141_428, -141_427, None], pa.int32())
+    noons = pc.add(pc.multiply(days.cast(pa.int64()), 86_400), 43_200)
+    table = pa.table({"day": days.view(pa.date32()), "at": noons.view(pa.timestamp("s", "UTC"))})
+    with pq.ParquetWriter(
+        "t.parquet", table.schema, store_schema=False, use_deprecated_int96_timestamps=as_int96
+    ) as writer:
+        writer.write(table)
+        writer.add_key_value_metadata(
+            {f"org.apache.spark.legacy{k}": "" for k in ("DateTime", "INT96")}
+        )
+    found, dates = read("t.parquet"), ["0001-01-01", "1000-03-01", "1582-10-04", "1582-10-15"]
+    assert found["day"].cast(pa.string()).to_pylist() == [*dates, None]
+    assert [str(at)[:16] for at in found["at"].to_pylist()[:4]] == [f"{d} 12:00" for d in dates]
+    assert open_table("t.parquet").facts(["day"]).columns["day"].bounds[0] == found["day"][0]

@@ -92,3 +92,13 @@ def test_flytes_plugin_reads_ours(frame):
 
     found = asyncio.run(TypeEngine.to_python_value(fnb.to_literal(frame), type(frame)))
     assert_frame_equal(found, frame)
+
+
+@pytest.mark.parametrize("cls", [pl.DataFrame, pl.LazyFrame])
+@pytest.mark.parametrize("file_format", ["parquet", "arrow", "csv", "jsonl"])
+def test_periods_are_their_text(cls, file_format):
+    months = pd.DataFrame({"month": pd.PeriodIndex(["2030-01", None], freq="M"), "n": 1})
+    literal = fnb.to_literal(months, Annotated[pd.DataFrame, file_format])
+    with pytest.warns(fnb.LossyConversionWarning, match="'month': polars has no periods"):
+        frame = fnb.from_literal(literal, cls)
+    assert frame.lazy().collect()["month"].to_list() == ["2030-01", None]

@@ -1,9 +1,13 @@
 """Tables, documents, text, images, pages, folders and archives."""
 
+import base64
 import gzip
+import io
 import json
 import os
 import shutil
+import struct
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -19,6 +23,7 @@ from flyte_nb.inert import spans
 from flyte_nb.notebook.display import show
 from flyte_nb.storage import listing
 from flyte_nb.view.model import MIME_TYPE
+from flyte_nb.view.previews import image as image_previews
 
 FRAME = pd.DataFrame({"name": ["b", "a"], "n": [2, 1]})
 TABLE_WRITERS = {
@@ -119,9 +124,9 @@ def test_a_damaged_file_gives_the_reason_and_its_text(name, data, cause):
     assert root["text"].startswith(data[:7])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252", "gzip"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "gzip"])
 def test_a_log_shows_its_ends_and_the_rest_on_request(encoding):
-    word = "café" if encoding == "cp1252" else "日本語 café 🙂"
+    word = "日本語 café 🙂"
     text = "".join(f"{word} {n}\n" for n in range(30_000))
     data = gzip.compress(text.encode()) if encoding == "gzip" else text.encode(encoding)
     file = put("train.log" + ".gz" * (encoding == "gzip"), data)
@@ -139,6 +144,15 @@ def test_a_log_shows_its_ends_and_the_rest_on_request(encoding):
         else:
             first, start = first + more["text"], more["end"]
     assert first + last == text
+
+
+@pytest.mark.parametrize("name", ["train.log", "stdout"])
+@pytest.mark.parametrize(
+    ("end", "shown"), [("█".encode()[:-1], "�"), (b"5\xa2", "5�"), (b"\0", "")]
+)
+def test_one_bad_byte_leaves_the_rest_of_a_log_text(name, end, shown):
+    text = root_shown(put(name, "Größe █\n".encode() + end))["text"]
+    assert text.startswith(f"Größe █\n{shown}")
 
 
 def test_other_bytes_show_in_hex_and_an_empty_file_shows():
@@ -180,6 +194,59 @@ def test_what_unpacks_to_too_much_is_refused(monkeypatch):
     detail = fnb.explore(put("a.log.gz", gzip.compress(b"line\n" * 2**20)))._opening["detail"]
     assert detail["text"].startswith("line\n")
     assert "end is not shown" in detail["node"]["notes"][0]
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_member_of_a_zip_is_unpacked_a_little_at_a_time(method, monkeypatch):
+    monkeypatch.setattr(spans, "_KEPT_BYTES", 2**16)
+    with zipfile.ZipFile("logs.zip", "w", method) as archive:
+        archive.writestr("a.txt", b"first\n" + b"\n" * 24 * 2**20 + b"last")
+    explorer = explored(fnb.File("logs.zip"))
+    tracemalloc.start()
+    detail = ask(explorer, "detail", path='f["a.txt"]')
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (detail["text"][:5], detail["ending"][-4:]) == ("first", "last")
+    assert peak < (20 if method == zipfile.ZIP_LZMA else 8) * 2**20  # which has a dictionary
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "repeated", "cause"),
+    [
+        ("a.json.gz", b"[", b"{},", "JSON of up to 2.0 MB"),
+        ("a.csv.gz", b"a,b\n", b"0,\n", "so small a file"),
+        ("a.pkl.gz", b"\x80\4(", b"}", "too many parts"),
+    ],
+)
+def test_a_small_file_is_not_unpacked_to_a_vast_value(name, start, repeated, cause):
+    count = 200_000 if "pkl" in name else 3_000_000
+    opening = explored(put(name, gzip.compress(start + repeated * count)))._opening
+    assert cause in opening["detail"]["node"]["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("size", "cause"),
+    [((1, 70_000), "a side of over"), ((70_000, 1), "a side of over"), ((600, 600), "so small")],
+)
+@pytest.mark.parametrize("as_icon", [False, True])
+def test_a_small_image_that_would_take_much_memory_is_not_drawn(size, cause, as_icon, monkeypatch):
+    monkeypatch.setattr(image_previews, "_ALWAYS_UNPACKED", 10**6)
+    Image.new("RGB", size).save("a.png")
+    data = Path("a.png").read_bytes()
+    icon = struct.pack("<3H4B2H2I", 0, 1, 1, 16, 16, 0, 0, 1, 32, len(data), 22)
+    root = root_shown(put("a.ico", icon + data) if as_icon else fnb.File("a.png"))
+    assert (cause in root["notes"][0], "pictures" in root) == (True, False)
+
+
+def test_a_thumbnail_is_whole_and_upright():
+    photo, exif = Image.new("RGB", (3001, 1501), "blue"), Image.Exif()
+    photo.paste("red", (0, 1000, 3001, 1501))
+    exif[0x0112] = 6  # to be turned clockwise
+    photo.save("a.png", exif=exif)
+    uri = root_shown(fnb.File("a.png"))["pictures"][0]["uri"]
+    small = Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2]))).convert("RGB")
+    assert small.size == (160, 320)
+    assert (small.getpixel((0, 319)), small.getpixel((159, 0))) == ((255, 0, 0), (0, 0, 255))
 
 
 def test_a_page_is_only_words_outside_the_explorer():

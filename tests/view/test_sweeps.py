@@ -3,9 +3,11 @@
 import dataclasses
 import datetime as dt
 import re
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,6 +17,7 @@ from support.views import MARKUP, ask, facts_of, root_shown, saved_size
 import flyte_nb as fnb
 from flyte_nb.notebook.display import show
 from flyte_nb.view import charts
+from flyte_nb.view.previews.records import column_of
 
 
 def test_a_thinned_curve_keeps_its_spike_and_its_gap():
@@ -88,6 +91,26 @@ def test_records_form_a_grid_that_leads_back_to_them():
     assert (page["total"], page["paths"][0]) == (1500, f"trials[{best.seed}]")
     explorer.selected = page["paths"][0]
     assert explorer.value() == dataclasses.asdict(best)
+
+
+@pytest.mark.parametrize(
+    "losses",
+    [
+        [np.float64(0.5), 3e-5, np.float32(0.1), 10],
+        [np.int64(9), np.uint8(2), 3, 10],
+        [9.5, 2, 3, 2**63 + 1],
+        [Decimal("9.5"), np.array(2.0), 3, 10],
+    ],
+)
+def test_numbers_of_several_types_sort_and_filter_as_numbers(losses):
+    column = column_of(losses)
+    assert [float(cell) for cell in column.to_pylist()] == [float(str(loss)) for loss in losses]
+    assert pc.sort_indices(column).to_pylist() == [1, 2, 0, 3]
+
+
+def test_a_sweep_of_numpy_and_python_floats_names_its_best_trial():
+    explorer = fnb.explore([{"name": "a", "loss": n} for n in (np.float64(0.5), 3e-5, 0.02)])
+    assert ask(explorer, "rows", sort=[{"column": "loss"}])["numbers"] == [1, 2, 0]
 
 
 def test_records_that_differ_lose_nothing():

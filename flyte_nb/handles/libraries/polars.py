@@ -1,5 +1,6 @@
 """polars' ``DataFrame`` and ``LazyFrame``."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -14,14 +15,17 @@ from flyte_nb.errors import (
     UnreadableDataError,
     warn_caller,
 )
+from flyte_nb.exact.tagged import untag
 from flyte_nb.handles.libraries.base import Decoder, Encoder, handlers
 from flyte_nb.storage import store, uris
 from flyte_nb.tables import layout
 from flyte_nb.tables.arrow_types import with_leaves
+from flyte_nb.tables.cell_text import cell_texts, period_frequency
 from flyte_nb.tables.formats import PARQUET
 from flyte_nb.tables.parts import BATCH_ROWS
 from flyte_nb.tables.projection import Columns, check_columns
 from flyte_nb.tables.stored import StoredTable
+from flyte_nb.wire.hints import Hints
 from flyte_nb.work.progress import watching
 
 _WHOLE_HOURS = re.compile(r"(\+(0\d|1[0-4])|-(0\d|1[0-2])):00")
@@ -37,12 +41,12 @@ class PolarsEncoder(Encoder):
 
 class PolarsDecoder(Decoder):
     def read(self, table: StoredTable, columns: Columns) -> pl.DataFrame:
-        _tell_of_zones(table, columns)
-        return _from_arrow(table.read(columns))
+        _tell_of_changes(table, columns)
+        return _from_arrow(table.read(columns), table.hints)
 
     def stream(self, table: StoredTable, columns: Columns) -> Iterator[pl.DataFrame]:
-        _tell_of_zones(table, columns)
-        return (_from_arrow(piece.table) for piece in table.stream(columns))
+        _tell_of_changes(table, columns)
+        return (_from_arrow(piece.table, table.hints) for piece in table.stream(columns))
 
 
 class LazyEncoder(PolarsEncoder):
@@ -65,15 +69,15 @@ class LazyEncoder(PolarsEncoder):
 class LazyDecoder(Decoder):
     def read(self, table: StoredTable, columns: Columns) -> pl.LazyFrame:
         """Over our own reader, which has the user's storage options and keeps to one version."""
-        _tell_of_zones(table, columns)
-        schema = _from_arrow(table.empty(columns).table).schema
+        _tell_of_changes(table, columns)
+        schema = _from_arrow(table.empty(columns).table, table.hints).schema
 
         def batches(
             wanted: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
         ) -> Iterator[pl.DataFrame]:
             table.check_unchanged()
             for piece in table.stream(wanted or columns):
-                frame = _from_arrow(piece.table)
+                frame = _from_arrow(piece.table, table.hints)
                 if limit is not None:
                     frame, limit = frame.head(limit), limit - len(frame)
                 yield frame if predicate is None else frame.filter(predicate)
@@ -83,9 +87,11 @@ class LazyDecoder(Decoder):
         return register_io_source(batches, schema=schema)
 
 
-def _from_arrow(table: pa.Table) -> pl.DataFrame:
+def _from_arrow(table: pa.Table, hints: Hints) -> pl.DataFrame:
     for position, field in enumerate(table.schema):
-        if (kind := _for_polars(field)) != field.type:
+        if _holds_periods(field, hints):
+            table = table.set_column(position, field.name, _period_texts(table[position], field))
+        elif (kind := _for_polars(field)) != field.type:
             table = table.set_column(position, field.with_type(kind), table[position].cast(kind))
     try:
         return pl.DataFrame(table)
@@ -94,6 +100,19 @@ def _from_arrow(table: pa.Table) -> pl.DataFrame:
         raise UnreadableDataError(
             f"polars cannot hold this table ({cause}); read it as a pyarrow.Table"
         ) from None
+
+
+def _holds_periods(field: pa.Field, hints: Hints) -> bool:
+    """In files of text they are JSON, which only our hints tell from other text."""
+    dtype = hints.get("pandas", {}).get("recipes", {}).get(field.name, {}).get("dtype")
+    return bool(period_frequency(field)) or str(dtype).startswith("period[")
+
+
+def _period_texts(column: pa.ChunkedArray, field: pa.Field) -> pa.Array:
+    if period_frequency(field):
+        return pa.array(cell_texts(column, field, longest=None), pa.string())
+    periods = (cell and untag(json.loads(cell)) for cell in column.to_pylist())
+    return pa.array([str(p) if p and p == p else None for p in periods], pa.string())
 
 
 def _for_polars(field: pa.Field) -> pa.DataType:
@@ -113,11 +132,15 @@ def _for_polars(field: pa.Field) -> pa.DataType:
     return with_leaves(field.type, held)
 
 
-def _tell_of_zones(table: StoredTable, columns: Columns) -> None:
+def _tell_of_changes(table: StoredTable, columns: Columns) -> None:
     for field in table.empty(columns).table.schema:
-        if _for_polars(field) != field.type:
+        if _holds_periods(field, table.hints):
+            loss = "polars has no periods, so they are text"
+        elif _for_polars(field) != field.type:
             loss = f"polars has no zone for {field.type}, so the same instants are in UTC"
-            warn_caller(f"column {field.name!r}: {loss}", LossyConversionWarning)
+        else:
+            continue
+        warn_caller(f"column {field.name!r}: {loss}", LossyConversionWarning)
 
 
 def _check_storable(schema: pl.Schema) -> None:

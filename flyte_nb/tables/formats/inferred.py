@@ -19,7 +19,8 @@ from flyte_nb.storage.store import Entry
 from flyte_nb.tables import duck
 from flyte_nb.tables.formats.base import Options
 from flyte_nb.tables.formats.text import TextFormat
-from flyte_nb.tables.partitions import partition_values
+from flyte_nb.tables.lazy import cached_property
+from flyte_nb.tables.partitions import Partitions, partition_values
 from flyte_nb.tables.parts import BATCH_ROWS, loaded
 from flyte_nb.tables.sources import COMPRESSIONS, inflated
 from flyte_nb.work.progress import progress
@@ -37,9 +38,13 @@ class Texts:
     folder: str  # for further copies
     is_whole: bool
 
+    @cached_property
+    def partitions(self) -> Partitions:
+        return partition_values([member.name for member in self.members], pa.schema([]))
+
     def query(self, function: str, options: Options) -> pa.Table:
         """The rows that one of DuckDB's readers finds, with the columns that folders name."""
-        partitions = partition_values([member.name for member in self.members], pa.schema([]))
+        partitions = self.partitions
         options = {**options, **({"filename": _FILE_COLUMN} if partitions else {})}
         with self.asking(f"FROM {function}", options) as result:
             reader = result.to_arrow_reader(BATCH_ROWS)

@@ -68,7 +68,8 @@ class ArrayView(Viewable):
         add_fact(node, "first values" if array.size > _FIRST else "values", self._first_values())
         if array.size == 1 or not _holds_numbers(array):
             return
-        is_whole = array.cost <= allowance.whole
+        assert array.data is not None
+        is_whole = array.cost <= array.data.plausible(allowance.whole, _CLOSELY.sample)
         values = _as_numbers(array.sample(allowance.whole if is_whole else allowance.sample))
         remark = " (sampled)" * (len(values) < array.size)
         if remark:

@@ -11,6 +11,8 @@ from flyte_nb.storage.store import Entry
 from flyte_nb.view.viewable import Viewable
 from flyte_nb.view.wording import size_text
 
+_ALWAYS_UNPACKED = 2_000_000
+
 
 @dataclass
 class Content:
@@ -31,10 +33,10 @@ class Content:
         return self.span.read(0, packing.HEAD_BYTES)
 
     def whole(self, limit: int, what: str) -> bytes:
-        is_known_larger = self.span is self.raw and self.raw.size > limit
-        if is_known_larger or len(data := self.span.read(0, limit + 1)) > limit:
+        limit = self.span.plausible(limit, _ALWAYS_UNPACKED)
+        if self.span.length(limit + 1) > limit:
             raise TooLargeError(f"this view reads {what} of up to {size_text(limit)}")
-        return data
+        return self.span.read(0, limit)
 
 
 class Preview(Viewable):

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from flyte_nb.errors import UnreadableDataError
-from flyte_nb.inert.texts import text_in
+from flyte_nb.inert.texts import decode
 from flyte_nb.view.model import Node
 from flyte_nb.view.previews.base import Content, Preview
 from flyte_nb.view.previews.parts import PartView
@@ -32,18 +32,11 @@ class _Document(Preview, StandIn):
         self._root.describe(node)
 
 
-def _text_of(content: Content, limit: int, language: str) -> str:
-    text = text_in(content.whole(limit, language))
-    if text is None:
-        raise UnreadableDataError(f"it is not text, and so not {language}")
-    return text
-
-
 class JsonPreview(_Document):
     labels = ("json", "ipynb", "geojson")
 
     def __init__(self, content: Content, closely: bool) -> None:
-        text = _text_of(content, _JSON_BYTES[closely], "JSON")
+        text = decode(content.whole(_JSON_BYTES[closely], "JSON"))
         try:
             self._root = PartView(json.loads(text), is_data=True)
         except (ValueError, RecursionError) as error:
@@ -80,7 +73,7 @@ class YamlPreview(_Document):
     labels = ("yaml", "yml")
 
     def __init__(self, content: Content, closely: bool) -> None:
-        text = _text_of(content, _YAML_BYTES[closely], "YAML")
+        text = decode(content.whole(_YAML_BYTES[closely], "YAML"))
         try:
             documents = list(yaml.load_all(text, _Loader))
         except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:

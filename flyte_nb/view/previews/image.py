@@ -1,7 +1,9 @@
 """Images, as thumbnails. No stored byte reaches the browser: Pillow draws each one anew."""
 
+import math
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -24,6 +26,15 @@ _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "ICO", "PPM")
 _FILE_BYTES = (32_000_000, 256_000_000)
 _PIXELS = (25_000_000, 80_000_000)
 _THUMBNAILS = ((320, 12_000), (1600, 1_500_000))  # the longer side, and the bytes
+_LONGEST_SIDE = 2**16  # a row costs memory however short it is
+# A file may unpack to this many bytes, or to this many times its own.
+_ALWAYS_UNPACKED, _PLAUSIBLE_RATIO = 68_000_000, 200
+_COPIES = {"WEBP": 4, "TIFF": 3}  # of all pixels, that a decoder holds
+_ORIENTATION = 0x0112
+_STRIP_PIXELS = 2**19
+_REDUCED_PIXELS = 3_000_000
+_LARGE_BYTES = 16_000_000
+_one_large_image = threading.Lock()
 
 
 class ImagePreview(Preview):
@@ -31,21 +42,18 @@ class ImagePreview(Preview):
     media_types = ("image/",)
 
     def __init__(self, content: Content, closely: bool) -> None:
-        from PIL import Image
-
         self._content, self._closely = content, closely
         with _decoding():
-            image = Image.open(cast(Any, Stream(content.span)), formats=_FORMATS)
-        self._image = image
+            image = self._open()
+        self._mode = image.mode
         self._summary = f"{image.format} {image.width:,} × {image.height:,} {image.mode}"
 
     def describe(self, node: Node) -> None:
         node["preview"] = self._summary
 
     def look(self, node: Node, closely: bool) -> None:
-        mode = self._image.mode
         node["pictures"] = [self.thumbnail("", *_THUMBNAILS[closely])]
-        if _is_deep(mode):
+        if _is_deep(self._mode):
             add_note(node, "Its least value is drawn black, and its greatest white.")
 
     def thumbnail(self, label: str, side: int, limit: int) -> Picture:
@@ -53,19 +61,46 @@ class ImagePreview(Preview):
 
         from flyte_nb.view.pictures import picture_of
 
-        image, closely = self._image, self._closely
         with _decoding():
-            image.draft(None, (side, side))  # a JPEG is then unpacked only in part
-            if image.width * image.height > _PIXELS[closely]:
-                raise TooLargeError(f"this view draws images of up to {_PIXELS[closely]:,} pixels")
-            if self._content.raw.size > _FILE_BYTES[closely]:
-                raise TooLargeError(
-                    f"this view draws images of up to {size_text(_FILE_BYTES[closely])}"
-                )
-            small = _in_eight_bits(image, side)
-            small.thumbnail((side, side))
-            small = ImageOps.exif_transpose(small) or small
+            image = self._open()
+            cost = self._check_cost(image, side)
+            with _one_large_image if cost > _LARGE_BYTES else nullcontext(), closing(image):
+                small = _in_eight_bits(image, side)
+                small.thumbnail((side, side))
+                small = ImageOps.exif_transpose(small) or small
             return picture_of(small, label, limit, crisp=max(image.size) <= 64)
+
+    def _open(self) -> "Image.Image":
+        """Without its pixels, which Pillow would unpack at once for an icon."""
+        from PIL import IcoImagePlugin, Image
+
+        stream = cast(Any, Stream(self._content.span))
+        if not self._content.head.startswith(b"\0\0\1\0"):
+            return Image.open(stream, formats=_FORMATS)
+        largest = IcoImagePlugin.IcoFile(stream).frame(0)
+        largest.format = "ICO"
+        return largest
+
+    def _check_cost(self, image: "Image.Image", side: int) -> int:
+        """About how many bytes drawing it takes."""
+        closely, raw = self._closely, self._content.raw
+        # A progressive JPEG keeps all its coefficients. Any other is unpacked only in part.
+        cost = 6 * image.width * image.height if image.info.get("progressive") else 0
+        image.draft(None, (side, side))
+        pixels = image.width * image.height
+        if pixels > _PIXELS[closely]:
+            raise TooLargeError(f"this view draws images of up to {_PIXELS[closely]:,} pixels")
+        if raw.size > _FILE_BYTES[closely]:
+            raise TooLargeError(
+                f"this view draws images of up to {size_text(_FILE_BYTES[closely])}"
+            )
+        if max(image.size) > _LONGEST_SIDE:
+            raise UnreadableDataError(f"a side of over {_LONGEST_SIDE:,} pixels is not drawn")
+        depth = 1 if image.mode in ("1", "L", "P") else 4
+        cost += pixels * depth * _COPIES.get(image.format or "", 1)
+        if cost > max(_ALWAYS_UNPACKED, _PLAUSIBLE_RATIO * (raw.packed_size or raw.size)):
+            raise UnreadableDataError(f"so small a file is not unpacked to {size_text(cost)}")
+        return cost
 
 
 def _is_deep(mode: str) -> bool:
@@ -73,12 +108,23 @@ def _is_deep(mode: str) -> bool:
 
 
 def _in_eight_bits(image: "Image.Image", side: int) -> "Image.Image":
+    """Shrunk by a whole factor as it is converted, so that there is no second copy of it."""
     from PIL import Image
 
+    least = math.ceil(math.sqrt(image.width * image.height / _REDUCED_PIXELS))
+    step = max(least, max(image.size) // (2 * side))
+    if _is_deep(image.mode):  # which is scaled in float64
+        step = math.ceil(max(image.size) / min(side, 1024))
+    width, height = (math.ceil(length / step) for length in image.size)
     if not _is_deep(image.mode):
-        return image.convert("RGBA" if image.has_transparency_data else "RGB")
-    step = max(1, max(image.size) // side)
-    values = np.asarray(image)[::step, ::step]
+        small = Image.new("RGBA" if image.has_transparency_data else "RGB", (width, height))
+        rows = step * max(1, _STRIP_PIXELS // (step * image.width))
+        for top in range(0, image.height, rows):
+            strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+            small.paste(strip.convert(small.mode).reduce(step), (0, top // step))
+        small.getexif()[_ORIENTATION] = image.getexif().get(_ORIENTATION, 1)
+        return small
+    values = np.asarray(image.resize((width, height), Image.Resampling.NEAREST))
     finite = values[np.isfinite(values)]
     greys = charts.shares(values, finite.min(), finite.max()) if len(finite) else values
     return Image.fromarray((np.nan_to_num(greys).clip(0, 1) * 255).astype("u1"))

@@ -2,8 +2,11 @@
 
 import datetime as dt
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from flyte_nb.errors import FlyteNbError
@@ -20,6 +23,7 @@ _COLUMNS = (40, 500)  # at a glance, and in the explorer
 _FLATTENED_DEPTH = 3
 _FLATTENED_FIELDS = 50
 _PLAIN = (str, int, float, bool, bytes, type(None))
+_MISFITS = (pa.ArrowException, OverflowError, UnicodeError, TypeError)
 
 
 class Records:
@@ -95,16 +99,31 @@ class Records:
 
 
 def column_of(cells: Sequence[Any]) -> pa.Array:
-    """In the cells' own type if they share one, and otherwise as text."""
-    kinds = set(map(type, cells)) - {type(None)}
+    """In the cells' own type if they share one or all are numbers, and otherwise as text."""
+    kinds = _kinds_of(cells)
+    if len(kinds) > 1 or kinds == {np.ndarray}:
+        cells = list(map(_plain, cells))
+        kinds = _kinds_of(cells)
     zones = {cell.tzinfo for cell in cells if cell} if kinds == {dt.datetime} else ()
     if (len(kinds) < 2 and len(zones) < 2) or kinds == {int, float}:
-        try:
+        with suppress(*_MISFITS):
             return pa.array(cells)
-        except (pa.ArrowException, OverflowError, UnicodeError, TypeError):
-            pass
+    if kinds <= {int, float, Decimal}:  # which no one integer or float type holds
+        with suppress(*_MISFITS):
+            return pa.array([None if cell is None else Decimal(str(cell)) for cell in cells])
     texts = [_text(cell, is_among_texts=kinds == {str}) for cell in cells]
     return pa.array(texts, pa.string())
+
+
+def _kinds_of(cells: Sequence[Any]) -> set[type]:
+    return set(map(type, cells)) - {type(None)}
+
+
+def _plain(cell: Any) -> Any:
+    """Python's counterpart of a numpy scalar. A narrow float keeps the digits that it shows."""
+    if not isinstance(cell, np.generic | np.ndarray) or cell.ndim or cell.dtype.kind not in "biufU":
+        return cell
+    return float(str(cell)) if cell.dtype.kind == "f" else cell.item()
 
 
 def _text(cell: Any, *, is_among_texts: bool) -> str | None:

@@ -3,8 +3,7 @@
 from contextlib import suppress
 from html.parser import HTMLParser
 
-from flyte_nb.errors import UnreadableDataError
-from flyte_nb.inert.texts import text_in
+from flyte_nb.inert.texts import decode
 from flyte_nb.view.model import Detail, Node
 from flyte_nb.view.previews.base import Content, Preview
 from flyte_nb.view.viewable import add_note
@@ -20,12 +19,12 @@ class ReportPreview(Preview):
     labels = ("html", "htm", "xhtml", "svg")
 
     def __init__(self, content: Content, closely: bool) -> None:
-        data = content.whole(_PAGE_BYTES, "pages") if closely else _start_of(content)
-        if (page := text_in(data)) is None:
-            raise UnreadableDataError("it is not text, and so not a page")
-        self._page, self._words = page, _Words()
+        data = (
+            content.whole(_PAGE_BYTES, "pages") if closely else content.span.read(0, _GLANCE_BYTES)
+        )
+        self._page, self._words = decode(data), _Words()
         with suppress(AssertionError):  # how the parser refuses a declaration that it does not know
-            self._words.feed(page[:_GLANCE_BYTES])
+            self._words.feed(self._page[:_GLANCE_BYTES])
 
     @classmethod
     def begins(cls, head: bytes, media_type: str) -> bool:
@@ -42,12 +41,6 @@ class ReportPreview(Preview):
 
     def add_details(self, detail: Detail) -> None:
         detail["html"] = self._page
-
-
-def _start_of(content: Content) -> bytes:
-    """Up to a tag, so that no character is cut in two."""
-    data = content.span.read(0, _GLANCE_BYTES)
-    return data if len(data) < _GLANCE_BYTES else data[: max(0, data.rfind(b"<"))]
 
 
 class _Words(HTMLParser):

@@ -3,12 +3,16 @@
 from typing import TYPE_CHECKING
 
 from flyte_nb.errors import UnreadableDataError
+from flyte_nb.inert.spans import UNPACKED_BYTES, TooLargeError
 from flyte_nb.view.model import Node
 from flyte_nb.view.previews.base import Content, Preview
 from flyte_nb.view.viewable import Rows
+from flyte_nb.view.wording import size_text
 
 if TYPE_CHECKING:
     from flyte_nb.tables.formats.base import TableFormat
+
+_ALWAYS_UNPACKED = 8_000_000
 
 
 def _format_called(label: str) -> "TableFormat | None":
@@ -26,6 +30,9 @@ class TablePreview(Preview):
             raise UnreadableDataError("a table inside an archive is not opened")
         if content.name.lower().endswith(".xz"):  # which Arrow cannot unpack
             raise UnreadableDataError("a table that is compressed with xz is not opened")
+        most = content.span.plausible(UNPACKED_BYTES, _ALWAYS_UNPACKED, per_byte=200)
+        if closely and most < UNPACKED_BYTES and content.span.length(most + 1) > most:
+            raise TooLargeError(f"so small a file is not unpacked to over {size_text(most)}")
         stated = _format_called(content.format) if content.format else None
         table = open_table(content.entry.uri, stated.name if stated else "", glance=not closely)
         self._rows = Rows(table)

@@ -1,10 +1,10 @@
 """Text and logs by their start and their end, and anything unknown by its first bytes."""
 
-import codecs
 import functools
 
 from flyte_nb.errors import UnreadableDataError
-from flyte_nb.inert.texts import encoding_of
+from flyte_nb.inert.packing import plain_suffix
+from flyte_nb.inert.texts import encoding_of, is_binary
 from flyte_nb.view.leaves import without_colours
 from flyte_nb.view.model import Detail, Node, Passage
 from flyte_nb.view.previews.base import Content, Preview
@@ -17,7 +17,6 @@ _GLANCE_BYTES = 4 * 1024
 _UNPACKED_AT_A_GLANCE = 2 * 2**20
 _LINES = 8
 _HEX_BYTES = 256
-_WIDE = {"utf_16": 2, "utf_32": 4}  # the length of their byte order marks
 
 
 class TextPreview(Preview):
@@ -31,7 +30,8 @@ class TextPreview(Preview):
         except UnreadableDataError:
             self._span, self._head = content.raw, content.raw.read(0, self._length + 64)
         self._start = self._boundary(self._length)
-        self._encoding = encoding_of(self._head[: self._start])
+        labels = {content.format.lower(), plain_suffix(content.name)}
+        self._is_binary = labels.isdisjoint(self.labels) and is_binary(self._head)
 
     def _boundary(self, position: int) -> int:
         """The nearest place from here on where a character starts, in any encoding."""
@@ -43,19 +43,18 @@ class TextPreview(Preview):
     @functools.cached_property
     def _size(self) -> int | None:
         """A compressed file has to be unpacked to find its end."""
-        if self._span is self._content.raw:
+        if not self._span.is_packed:
             return self._span.size
-        limit = self._span.size if self._closely else _UNPACKED_AT_A_GLANCE
+        limit = self._span.size + 1 if self._closely else _UNPACKED_AT_A_GLANCE
         try:
-            size = len(self._span.read(0, limit))
+            size = self._span.length(limit)
         except UnreadableDataError:
             return None
         return size if size < limit else None
 
     def _text(self, start: int, end: int) -> str:
-        encoding = self._encoding or "ascii"
-        mark = self._head[: _WIDE.get(encoding, 0)] if start else b""
-        text = codecs.decode(mark + self._span.read(start, end), encoding, "replace")
+        data = self._head[start:end] if end <= len(self._head) else self._span.read(start, end)
+        text = data.decode(encoding_of(self._head), "replace").removeprefix("\ufeff")
         return without_colours(text).replace("\r\n", "\n").replace("\r", "\n")
 
     def _ends(self) -> tuple[str, tuple[int, int] | None, str]:
@@ -69,10 +68,10 @@ class TextPreview(Preview):
         return self._text(0, self._start), (self._start, last), self._text(last, size)
 
     def describe(self, node: Node) -> None:
-        node["type"] = "" if self._encoding else "binary"
+        node["type"] = "binary" if self._is_binary else ""
 
     def look(self, node: Node, closely: bool) -> None:
-        if not self._encoding:
+        if self._is_binary:
             return
         if self._size is None:
             add_note(node, "Its end is not shown: unpacking stopped before it.")
@@ -85,7 +84,7 @@ class TextPreview(Preview):
             node["text"] = "\n".join(clipped(line) for line in lines)
 
     def add_details(self, detail: Detail) -> None:
-        if not self._encoding:
+        if self._is_binary:
             data = self._head[:_HEX_BYTES]
             detail["text"] = "\n".join(data[n : n + 16].hex(" ") for n in range(0, len(data), 16))
             detail["remark"] = f"Binary data; its first {size_text(len(data))} in hex."

@@ -24,7 +24,7 @@ class Dialect(NamedTuple):
 
 def find_dialect(start: str, given: Options) -> Dialect:
     """The delimiter that splits the most lines alike, and the first line that it splits so."""
-    text = re.sub(QUOTED_CELL, lambda cell: "x" * (cell[0] != '""'), start)
+    text = re.sub(QUOTED_CELL, lambda cell: "" if cell[0] == '""' else "x", start)
     numbered = list(enumerate(re.split(r"\r\n?|\n", text)))[int(given.get("skip", 0)) :]
     lines = {number: line for number, line in numbered if line.strip(" ")}
     if not lines:

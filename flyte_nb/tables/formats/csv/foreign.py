@@ -17,9 +17,10 @@ from flyte_nb.tables.formats.csv.dialects import DELIMITERS, QUOTED_CELL, Dialec
 from flyte_nb.tables.formats.inferred import Texts, local_texts
 from flyte_nb.tables.formats.text import TextFormat
 from flyte_nb.tables.layout import Files
-from flyte_nb.tables.parts import Rows
+from flyte_nb.tables.parts import Rows, loaded
+from flyte_nb.work.threads import concurrently
 
-_NUMBER_WITH_COMMAS = r"^\s*[-+]?\d[\d.,\x{a0}\x{202f}]*([eE][-+]?\d+)?\s*$"
+_NUMBER_WITH_COMMAS = r"[-+]?\d[\d.,\x{a0}\x{202f}]*(?:[eE][-+]?\d+)?"
 
 
 def read_foreign(
@@ -57,19 +58,18 @@ def _read(files: Files, texts: Texts, given: Options, from_sdk: bool) -> Rows:
         copies = (os.path.join(texts.folder, f"{number}.tidy") for number in range(len(starts)))
         texts.paths = [_tidied(*pair, dialect) for pair in zip(texts.paths, copies, strict=True)]
         table = texts.query("read_csv", chosen)
-    for position, field in enumerate(table.schema):
-        if field.type == pa.string():
-            column = _trimmed(table[position]) if is_spaced else table[position]
-            if not given.keys() & options.CHOSEN_TYPES:
-                column = _settled(field.name, column, from_sdk=from_sdk)
-            table = table.set_column(position, field.name, column)
+    if is_spaced:
+        table = pa.table(list(map(_trimmed, table.columns)), table.column_names)
     table, doubts = (table, []) if from_sdk else _unpadded(table, dialect, given)
+    from_folders = {name.lower() for name in texts.partitions if name not in dialect.header}
+    settled = options.typed_columns(given, table.column_names) | from_folders
+    table = _typed(table, settled, given, from_sdk=from_sdk)
     described = [
         f"{DELIMITERS.get(dialect.delimiter, 'otherwise')}-separated ({dialect.delimiter!r})",
         given.get("encoding", "UTF-8"),
         f"decimal mark {given.get('decimal_separator', '.')!r}",
-        *[f"header on line {dialect.skip + 1}"] * bool(dialect.skip),
-        *["spaces around cells dropped"] * is_spaced,
+        *([f"header on line {dialect.skip + 1}"] if dialect.skip else []),
+        *(["spaces around cells dropped"] if is_spaced else []),
     ]
     return Rows(table, {}, [f"Dialect: {', '.join(described)}."], doubts, texts.is_whole)
 
@@ -83,28 +83,42 @@ def _tidied(path: str, copy: str, dialect: Dialect) -> str:
     """A copy without the mixed line endings and the lines of spaces that DuckDB refuses."""
     spaces = " \t".replace(dialect.delimiter, "")
     untidy = rf"({QUOTED_CELL})|\r\n?|(?<![^\r\n])[{spaces}]+(?![^\r\n])".encode()
-    text = re.sub(untidy, lambda m: m[1] or b"\n" * (m[0][:1] == b"\r"), Path(path).read_bytes())
+    text = re.sub(
+        untidy, lambda m: m[1] or (b"\n" if m[0][:1] == b"\r" else b""), Path(path).read_bytes()
+    )
     Path(copy).write_bytes(text)
     return copy
 
 
 def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if column.type != pa.string():
+        return column
     column = pc.utf8_trim(column, " ")
     return pc.if_else(pc.equal(column, ""), None, column)
 
 
-def _settled(name: str, column: pa.ChunkedArray, *, from_sdk: bool) -> pa.ChunkedArray:
-    def all_match(pattern: str) -> bool:
-        some_then_all = (column[:100], column)
-        found = (pc.all(pc.match_substring_regex(c, pattern), min_count=0) for c in some_then_all)
-        return column.null_count < len(column) and all(answer.as_py() for answer in found)
+def _typed(table: pa.Table, settled: set[str], given: Options, *, from_sdk: bool) -> pa.Table:
+    notation = options.notation(given)
+    asks_about_commas = not (from_sdk or given.keys() & options.CHOSEN_TYPES)
 
-    if all_match("(?i)^(true|false)$"):
-        return column.cast(pa.bool_())
-    is_numeric = not from_sdk and all_match(_NUMBER_WITH_COMMAS)
-    if is_numeric and (examples := column.filter(pc.match_substring(column, ","))):
-        raise dialects.about_commas(name, examples[0].as_py())
-    return column
+    def typed_field(position: int) -> pa.Field:
+        field, column = table.field(position), table[position]
+        if field.type != pa.string() or field.name.lower() in settled:
+            return field
+        kind = notation.type_of(column)
+        is_doubtful = asks_about_commas and kind == pa.string()
+        is_numeric = is_doubtful and notation.all_match(column, _NUMBER_WITH_COMMAS)
+        if is_numeric and (examples := column.filter(pc.match_substring(column, ","))):
+            raise dialects.about_commas(field.name, examples[0].as_py())
+        return field.with_type(kind)
+
+    def parsed(batch: pa.RecordBatch) -> pa.RecordBatch:
+        pairs = zip(batch.columns, schema.types, strict=True)
+        columns = [c if c.type == kind else notation.parse(c, kind) for c, kind in pairs]
+        return pa.record_batch(columns, schema=schema)
+
+    schema = pa.schema(concurrently(typed_field, range(table.num_columns)))
+    return loaded(schema, map(parsed, table.to_batches()))
 
 
 def _unpadded(table: pa.Table, dialect: Dialect, given: Options) -> tuple[pa.Table, list[str]]:

@@ -1,10 +1,12 @@
 """The options of DuckDB's CSV reader: ours, and those that a user may add."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from flyte_nb.errors import unknown_name
 from flyte_nb.tables.formats.base import Options
 from flyte_nb.tables.formats.csv.dialects import Dialect
+from flyte_nb.tables.formats.text_types import MISSING, Notation
 
 _DEFAULTS: dict[str, Any] = {
     "header": True,
@@ -14,8 +16,7 @@ _DEFAULTS: dict[str, Any] = {
     "comment": "",
     "quote": '"',
     "escape": '"',
-    # It would also take F or "no" for false, pick an order for 01/02, and drop nanoseconds.
-    "auto_type_candidates": ["BIGINT", "HUGEINT", "DOUBLE", "VARCHAR"],
+    "auto_type_candidates": ["VARCHAR"],  # see `text_types`
 }
 SDK_DIALECT = {"delim": ",", "skip": 0}
 _TYPES_BY_OPTION = {"dateformat": "DATE", "timestampformat": "TIMESTAMP"}
@@ -57,6 +58,20 @@ def for_reader(given: Options, dialect: Dialect, *, is_spaced: bool) -> dict[str
         **({"nullstr": ["", " "]} if is_spaced else {}),
         **{option: value for option, value in given.items() if option not in _OURS},
     }
+
+
+def notation(given: Options) -> Notation:
+    """A user's own word for missing values is the only one."""
+    marks = given.get("decimal_separator", "."), given.get("thousands", "")
+    return Notation(*marks, missing=() if "nullstr" in given else MISSING)
+
+
+def typed_columns(given: Options, names: Sequence[str]) -> set[str]:
+    """Those whose type the user has chosen, in lower case."""
+    if given.get("all_varchar") or given.keys() & {"columns", "auto_type_candidates"}:
+        return set(map(str.lower, names))
+    chosen = given.get("types") or given.get("dtypes") or given.get("column_types") or ()
+    return set(map(str.lower, chosen if isinstance(chosen, Mapping) else names[: len(chosen)]))
 
 
 def uses_header(given: Options) -> bool:

@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 
 from flyte_nb.storage import ranges, uris
 from flyte_nb.storage.store import Entry
-from flyte_nb.tables.arrow_types import cast, schema_from_text
-from flyte_nb.tables.formats.parquet import footers, int96
+from flyte_nb.tables.arrow_types import cast, plain, schema_from_text
+from flyte_nb.tables.formats.parquet import footers, times
 from flyte_nb.tables.lazy import cached_property
 from flyte_nb.tables.parts import GROUP_BYTES, Facts, Part
 from flyte_nb.tables.sources import check_read, opened
@@ -66,17 +66,15 @@ class ParquetFile(Part):
         kept = {key: value for key, value in (schema.metadata or {}).items() if key != _HINTS_KEY}
         return schema.with_metadata(kept) if kept else schema.remove_metadata()
 
-    @property
-    def doubts(self) -> Sequence[str]:
-        return [
-            f"Spark wrote the days before 1582 in column {name!r} in its legacy calendar, "
-            "so outside Spark they are off by some days."
-            for name in footers.julian_columns(self.footer, self.schema)
-        ]
+    @cached_property
+    def _julian(self) -> list[str]:
+        return times.julian_columns(self.footer, self.schema)
 
     def facts(self, names: Sequence[str]) -> Facts:
         facts = footers.facts_of(self.footer, self.schema, self._leaves_of(names))
-        facts.notes += self.doubts
+        for name, column in facts.columns.items():
+            if column.bounds and name in self._julian:
+                column.bounds = times.gregorian(column.bounds)
         return facts
 
     def is_small(self, group: int) -> bool:
@@ -134,11 +132,16 @@ class ParquetFile(Part):
                 member = self.schema.field(name)
                 if table.field(position).type != member.type:
                     table = table.set_column(position, member, cast(table[name], member.type))
+        for name in set(self._julian).intersection(names):
+            position = table.schema.get_field_index(name)
+            table = table.set_column(
+                position, table.field(name), times.gregorian(plain(table[name]))
+            )
         return table.replace_schema_metadata(self.schema.metadata)
 
     @cached_property
     def _int96_unit(self) -> str:
-        return int96.exact_unit(self.entry, self.footer, glance=self.glance)
+        return times.int96_unit(self.entry, self.footer, glance=self.glance)
 
     @contextmanager
     def _reader(self, buffer: int = 0) -> Iterator[pq.ParquetFile]:

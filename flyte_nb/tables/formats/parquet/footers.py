@@ -4,7 +4,6 @@ import itertools
 import re
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -15,7 +14,6 @@ Leaves = dict[str, range]  # the physical columns that each named one is made of
 _LARGE_FILE_BYTES = 64 * 2**20
 _PREVIEW_BYTES = 3 * 2**20
 _DATA_PAGE_BYTES = 256 * 1024
-_FIRST_GREGORIAN_DAY = np.datetime64("1582-10-15")
 # These ordered all bytes and integers as signed, and let NaN into the bounds of floats.
 _OLD_WRITER = re.compile(r"parquet-mr( version 1\.\d\.| \(|$)|parquet-cpp version 1\.[0-2]\.|$")
 
@@ -46,18 +44,6 @@ def facts_of(footer: pq.FileMetaData, schema: pa.Schema, leaves: Leaves) -> Fact
     if "parquet-cpp" not in writer and any(map(_is_text, bounded)):
         facts.notes.append("For text, min and max are bounds: this writer may shorten them.")
     return facts
-
-
-def julian_columns(footer: pq.FileMetaData, schema: pa.Schema) -> list[str]:
-    """Those with days before 1582-10-15, which Spark's legacy mode writes as Julian dates."""
-    if b"org.apache.spark.legacyDateTime" not in (footer.metadata or {}):
-        return []
-    is_dated = (pa.types.is_date, pa.types.is_timestamp)
-    dated = [field.name for field in schema if any(check(field.type) for check in is_dated)]
-    leaves = leaves_by_column(schema)
-    found = facts_of(footer, schema, {name: leaves[name] for name in dated}).columns
-    starts = {n: f.bounds.to_numpy(zero_copy_only=False)[0] for n, f in found.items() if f.bounds}
-    return [n for n, start in starts.items() if start.astype("M8[D]") < _FIRST_GREGORIAN_DAY]
 
 
 def _column_facts(chunks: list[Any], arrow_type: pa.DataType, writer: str) -> ColumnFacts:
