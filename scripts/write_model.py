@@ -30,11 +30,11 @@ def spelled(hint: Any) -> str:
 
 def interface(name: str, record: Any) -> str:
     fields = "".join(
-        f"  {key}{'?' * (key in record.__optional_keys__)}: {spelled(hint)};\n"
+        f"  {key}{'?' if key in record.__optional_keys__ else ''}: {spelled(hint)};\n"
         for key, hint in typing.get_type_hints(record).items()
     )
     if not fields:
-        return f"export type {name} = Record<string, never>;\n"
+        return f"export type {name} = Record<never, never>;\n"
     return f"export interface {name} {{\n{fields}}}\n"
 
 

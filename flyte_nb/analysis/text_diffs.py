@@ -75,9 +75,8 @@ def where_texts_part(a: Any, b: Any) -> tuple[str, str, str] | None:
         return None
     same = a[: next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), len(b))]
     start, end = max(0, len(same) - _CONTEXT), len(same) + 2 * _CONTEXT
-    before, after = (
-        "…" * (start > 0) + repr(text[start:end]) + "…" * (len(text) > end) for text in (a, b)
-    )
+    opening = "…" if start else ""
+    before, after = (f"{opening}{t[start:end]!r}{'…' if len(t) > end else ''}" for t in (a, b))
     place = f"from {'character' if isinstance(same, str) else 'byte'} {len(same) + 1:,}"
     if isinstance(same, str) and "\n" in same:
         place += f", in line {same.count(chr(10)) + 1:,}"

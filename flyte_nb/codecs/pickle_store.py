@@ -12,7 +12,7 @@ from flyte_nb.errors import TypeTransformerFailedError, UnreadableDataError, bri
 from flyte_nb.exact.values import loaded_class
 from flyte_nb.storage import resolver, store, uris
 from flyte_nb.tree.references import Reference
-from flyte_nb.wire.pickle_opcodes import InlinePickle, pickled_class
+from flyte_nb.wire.pickle_opcodes import InlinePickle
 
 _LIBRARIES = {
     "sklearn": "scikit-learn",
@@ -50,19 +50,21 @@ def pickle_bytes(content: InlinePickle | Reference) -> bytes:
     return store.read_bytes(resolver.resolve(content.uri))
 
 
-def check_trusted(data: bytes, what: str, *, declared: bool) -> None:
+def check_trusted(data: bytes, what: str = "", *, declared: bool) -> None:
     """Loading runs code: only if the type asks, the caller allows, or this process wrote it."""
     if declared or options.current().allow_pickle:
         return
     if hashlib.sha256(data).digest() not in _written_here:
+        from flyte_nb.inert.parts import pickled_class  # imports numpy
+
         raise TypeTransformerFailedError(
-            f"this is a pickle ({what}), and loading it can run any code; if you trust its "
-            "writer, pass allow_pickle=True (--allow-pickle) or declare its type"
+            f"this is a pickle ({what or pickled_class(data)}), and loading it can run any code; "
+            "if you trust its writer, pass allow_pickle=True (--allow-pickle) or declare its type"
         )
 
 
 def loads(data: bytes, *, declared: bool) -> Any:
-    check_trusted(data, pickled_class(data[:4096], data[-8:], len(data)), declared=declared)
+    check_trusted(data, declared=declared)
     return _load(_Unpickler(io.BytesIO(data)))
 
 

@@ -15,7 +15,8 @@ class ElementChanges(NamedTuple):
 
     def __str__(self) -> str:
         verb = "differs" if self.differing == 1 else "differ"
-        text = f"{self.differing:,} of {self.total:,} element{'s' * (self.total != 1)} {verb}"
+        noun = "element" if self.total == 1 else "elements"
+        text = f"{self.differing:,} of {self.total:,} {noun} {verb}"
         if self.largest is None:
             return text
         spec = "," if isinstance(self.largest, int) else ".6g"

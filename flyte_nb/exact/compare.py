@@ -43,10 +43,10 @@ Judge = Callable[[Any, Any, Steps], list[Difference] | None]
 def differences(
     a: Any, b: Any, path: Steps = (), judge: Judge | None = None
 ) -> Iterator[Difference]:
-    return _Walk(judge).differences(a, b, path)
+    return _Comparison(judge).differences(a, b, path)
 
 
-class _Walk:
+class _Comparison:
     def __init__(self, judge: Judge | None) -> None:
         self._judge = judge
         # The pairs being compared: meeting one again inside itself tells nothing new.
@@ -75,7 +75,7 @@ class _Walk:
         if self._judge and (verdict := self._judge(a, b, path)) is not None:
             yield from verdict
         elif not (is_redefinition(type(a), type(b)) or _are_images(a, b)):
-            other = ", of another class of that name" * is_namesake(type(a), type(b))
+            other = ", of another class of that name" if is_namesake(type(a), type(b)) else ""
             yield Difference(path, brief(a), brief(b) + other)
         elif is_instance(a, "torch.nn.Module"):
             yield from self._members(_module_parts(a), _module_parts(b), path)

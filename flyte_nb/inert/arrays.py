@@ -225,7 +225,7 @@ class Array:
         assert self.data is not None
         data = self.data.exactly(self.offset * self.width, self.end)
         steps = zip(self.shape, self.strides, strict=True)
-        strides = [stride * self.width * (length > 1) for length, stride in steps]
+        strides = [stride * self.width if length > 1 else 0 for length, stride in steps]
         return np.ndarray(self.shape, self.stored, data, strides=strides)
 
 

@@ -15,18 +15,18 @@ from flyte_nb.inert.spans import Span, Stream
 _ZIP_START = b"PK\x03\x04"
 
 
-class Bounds(NamedTuple):
+class ReadLimits(NamedTuple):
     """For one file's structure. The arrays in it are passed over, and do not count."""
 
     bytes: int
     steps: int
 
-    def within(self, span: Span) -> "Bounds":
+    def within(self, span: Span) -> "ReadLimits":
         return self._replace(steps=span.plausible(self.steps, GLANCE.steps, per_byte=4))
 
 
-GLANCE = Bounds(3 * 2**19, 150_000)
-THOROUGH = Bounds(64 * 2**20, 2_000_000)
+GLANCE = ReadLimits(3 * 2**19, 150_000)
+THOROUGH = ReadLimits(64 * 2**20, 2_000_000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Unfinished:
     parts: list[Any]
 
 
-def read_structure(span: Span, bounds: Bounds = THOROUGH) -> Any:
+def read_structure(span: Span, bounds: ReadLimits = THOROUGH) -> Any:
     """The root of a pickle or of a joblib, torch, ``.npy``, ``.npz`` or safetensors file.
 
     `parts.opened` says what the root is, and what each of its members is.
@@ -70,14 +70,14 @@ class Member:
     """An array of an ``.npz`` file, whose header has not been read."""
 
     span: Span
-    bounds: Bounds
+    bounds: ReadLimits
 
     @functools.cached_property
     def root(self) -> Any:
         return numpy_forms.read_npy(self.span, *self.bounds.within(self.span))
 
 
-def _read_archive(members: Mapping[str, Span], bounds: Bounds) -> Any:
+def _read_archive(members: Mapping[str, Span], bounds: ReadLimits) -> Any:
     if not holds_arrays(members):
         raise UnreadableDataError("it is a zip archive, but neither torch's nor numpy's")
     if (folder := torch_forms.saved_folder(members)) is None:

@@ -52,7 +52,7 @@ class Bulk:
 
 
 @dataclass(frozen=True, eq=False)
-class Key:
+class OpaqueKey:
     """A key that is not safe to hash, since a small pickle can hold a vast tuple."""
 
     value: Any
@@ -177,9 +177,9 @@ def _as_key(key: Any, depth: int = 2) -> Any:
         return key.span.read(0, key.span.size)
     if isinstance(key, tuple) and depth and len(key) <= 8:
         parts = tuple(_as_key(part, depth - 1) for part in key)
-        return Key(key) if any(isinstance(part, Key) for part in parts) else parts
+        return OpaqueKey(key) if any(isinstance(part, OpaqueKey) for part in parts) else parts
     is_plain = isinstance(key, str | float | None) or (isinstance(key, int) and abs(key) < 2**64)
-    return key if is_plain else Key(key)
+    return key if is_plain else OpaqueKey(key)
 
 
 # The width of the length that comes first, and what follows it.

@@ -13,7 +13,7 @@ from typing import Any, cast
 import filetype
 
 from flyte_nb.errors import FlyteNbError, UnreadableDataError
-from flyte_nb.inert.spans import Part, Span, Stream, Unpacked
+from flyte_nb.inert.spans import Span, Stream, Subspan, Unpacked
 
 HEAD_BYTES = 2048
 _ENCRYPTED = 1
@@ -93,7 +93,7 @@ def zip_members(span: Span, allowance: int) -> dict[str, Span]:
             end = info.header_offset + _LOCAL_HEADER.size
             return end + int(sum(_LOCAL_HEADER.unpack(span.exactly(info.header_offset, end))))
 
-        stored = Part(span, start, info.compress_size)
+        stored = Subspan(span, start, info.compress_size)
         method = None if info.flag_bits & _ENCRYPTED else info.compress_type
         if method == zipfile.ZIP_STORED:
             return stored

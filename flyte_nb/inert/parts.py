@@ -1,6 +1,8 @@
 """One level of a structure at a time: a plain value, an `Array`, or `Parts`."""
 
 import datetime as dt
+import pickle
+import re
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,12 +13,16 @@ import numpy as np
 from flyte_nb import limits
 from flyte_nb.errors import FlyteNbError, UnreadableDataError
 from flyte_nb.inert import numpy_forms, torch_forms
-from flyte_nb.inert.files import Member, Unfinished
-from flyte_nb.inert.machine import Bulk, Call, Key, Name
-from flyte_nb.inert.spans import TooLargeError
+from flyte_nb.inert.arrays import Array
+from flyte_nb.inert.files import GLANCE, Member, Unfinished, read_structure
+from flyte_nb.inert.machine import Bulk, Call, Name, OpaqueKey
+from flyte_nb.inert.spans import InMemory, Span, TooLargeError
 from flyte_nb.paths import Steps
 
 _SHORT_BYTES = 4096
+_NUMPY_MAKERS = ("_reconstruct", "_frombuffer")
+# The opcode that makes a tuple or a frozenset, then a note in the memo, then the end.
+_ENDS_IN_A_TUPLE = re.compile(rb"([\x85-\x87t\x91])(?:\x94|q.|r....)\.\Z", re.DOTALL)
 _MISFITS = (TypeError, ValueError, LookupError, OverflowError, struct.error)
 
 
@@ -65,6 +71,39 @@ def leaves(root: Any, limit: int = 2_000_000) -> Iterator[tuple[Steps, Any]]:
                 raise TooLargeError("it has too many parts, or they lie too deep")
             inner = (*around, id(thing))
             pending += [((*steps, step), part, inner) for step, part in content.items()][::-1]
+
+
+def pickled_class(data: bytes) -> str:
+    """The class of a pickled object, from as much of its pickle as a cell's output would read."""
+    span = InMemory(data)
+    try:
+        return class_of(read_structure(span, GLANCE), span)
+    except UnreadableDataError:
+        return "unknown class"
+
+
+def class_of(root: Any, span: Span) -> str:
+    """Of what `read_structure` found in `span`, even if that was not read to its end."""
+    if isinstance(root, Unfinished):
+        # These two are put together last, so the first part is only a member of them.
+        if last := _ENDS_IN_A_TUPLE.search(span.read(max(0, span.size - 8), span.size)):
+            return "frozenset" if last[1] == pickle.FROZENSET else "tuple"
+        root = root.parts[0]
+        if isinstance(root, Name):
+            return "numpy.ndarray" if root.name in _NUMPY_MAKERS else str(root)
+    if isinstance(root, Call) and getattr(root.callee, "name", "") == "_make_function":
+        return "function"
+    match content := opened(root):
+        case Parts(type_name) | Bulk(type_name):
+            return type_name
+        case Array(label="ndarray"):
+            return "numpy.ndarray"
+        case Array(label):
+            return f"torch.{label}"
+        case Name():
+            return "class or function"
+    cls = type(content)
+    return "None" if content is None else str(Name(cls.__module__, cls.__name__))
 
 
 def _understood(call: Call) -> Any:
@@ -146,12 +185,12 @@ def _object(call: Call) -> Parts:
 
 def _keyed(entries: dict[Any, Any]) -> dict[Any, Any]:
     """A key that is no plain value goes by its number, and comes with its value as a pair."""
-    if not any(isinstance(key, Key) for key in entries):
+    if not any(isinstance(key, OpaqueKey) for key in entries):
         return entries
     named = {}
     for number, (key, value) in enumerate(entries.items()):
-        plain = _plain_key(key.value) if isinstance(key, Key) else key
-        if isinstance(key, Key) and (plain is None or plain in entries or plain in named):
+        plain = _plain_key(key.value) if isinstance(key, OpaqueKey) else key
+        if isinstance(key, OpaqueKey) and (plain is None or plain in entries or plain in named):
             plain, value = f"(entry {number})", {"key": key.value, "value": value}
         named[plain] = value
     return named

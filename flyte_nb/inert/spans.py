@@ -55,7 +55,7 @@ class Span(abc.ABC):
         return min(self.size, limit)
 
     def part(self, start: int, size: int) -> "Span":
-        return Part(self, lambda: start, size)
+        return Subspan(self, lambda: start, size)
 
 
 def cut_short() -> UnreadableDataError:
@@ -80,7 +80,7 @@ class Stored(Span):
         return read_range(self._entry, start, min(end, self.size))
 
 
-class Part(Span):
+class Subspan(Span):
     """Finding where it starts may take a read, so that waits too."""
 
     def __init__(self, whole: Span, find_start: Callable[[], int], size: int) -> None:

@@ -13,7 +13,7 @@ from flyte_nb.storage import access
 from flyte_nb.tables.layout import Listing, listed_once
 from flyte_nb.view import outline
 from flyte_nb.view.literals import LiteralView
-from flyte_nb.view.model import Filter, Node, Sort
+from flyte_nb.view.model import Filter, GridQuery, Node, Sort
 from flyte_nb.view.queries import Reply, Session
 from flyte_nb.view.sources import open_source
 
@@ -76,7 +76,7 @@ class LiteralExplorer(QueryWidget):
         """
         from flyte_nb.view.rows import Query
 
-        request = dict(self._query) if path is None else {}
+        request = cast(GridQuery, dict(self._query) if path is None else {})
         if sort is not None:
             request["sort"] = list(map(_sort_rule, [sort] if isinstance(sort, str) else sort))
         if filters is not None:

@@ -109,10 +109,11 @@ def _nested(cell: pa.Scalar, limit: int) -> str:
         keys, values = (_quoted(part, limit) for part in cell.values[:most].flatten())
         items = [f"{key}: {value}" for key, value in zip(keys, values, strict=True)]
     elif arrow_types.is_list(kind):
-        return f"[{', '.join(_quoted(cell.values[:most], limit) + ['…'] * (len(cell) > most))}]"
+        items = _quoted(cell.values[:most], limit)
     else:
         return str(cell)
-    return f"{{{', '.join(items + ['…'] * (len(cell) > most))}}}"
+    text = ", ".join([*items, "…"] if len(cell) > most else items)
+    return f"[{text}]" if arrow_types.is_list(kind) else f"{{{text}}}"
 
 
 def _quoted(array: pa.Array, limit: int) -> list[str]:
@@ -137,7 +138,7 @@ def duration_text(nanos: int) -> str:
     seconds, rest = divmod(abs(nanos), 10**9)
     days, seconds = divmod(seconds, 86_400)
     clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{_fraction(rest)}"
-    return "-" * (nanos < 0) + f"{days}d " * bool(days) + clock
+    return ("-" if nanos < 0 else "") + (f"{days}d " if days else "") + clock
 
 
 def _fraction(nanos: int) -> str:

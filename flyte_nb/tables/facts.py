@@ -6,13 +6,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flyte_nb.tables import arrow_types
-from flyte_nb.tables.parts import ColumnFacts, Facts, Part
+from flyte_nb.tables.parts import ColumnStatistics, Part, TableStatistics
 from flyte_nb.wire.hints import Hints
 
 _CHUNKS_TO_SUMMARISE = 20_000
 
 
-def gather(parts: Sequence[Part], total: int, fields: Sequence[pa.Field], hints: Hints) -> Facts:
+def gather(
+    parts: Sequence[Part], total: int, fields: Sequence[pa.Field], hints: Hints
+) -> TableStatistics:
     """`parts` are the first of `total`."""
     names = [field.name for field in fields]
     is_costly = sum(part.group_count for part in parts) * len(names) > _CHUNKS_TO_SUMMARISE
@@ -20,7 +22,7 @@ def gather(parts: Sequence[Part], total: int, fields: Sequence[pa.Field], hints:
     counts = [facts.rows for facts in found if facts.rows is not None]
     notes = list(dict.fromkeys(note for facts in found for note in facts.notes))
     if len(parts) < total:
-        held = f", which hold {sum(counts):,} rows" * (len(counts) == len(parts))
+        held = f", which hold {sum(counts):,} rows" if len(counts) == len(parts) else ""
         notes.append(f"Partial facts: from the first {len(parts)} of {total:,} parts{held}.")
     if is_costly:
         notes.append("Column statistics are left out: there are too many row groups.")
@@ -33,7 +35,7 @@ def gather(parts: Sequence[Part], total: int, fields: Sequence[pa.Field], hints:
     for name, recipe in hints.get("pandas", {}).get("recipes", {}).items():
         if name in columns and _has_its_own_order(recipe):
             columns[name].bounds = None
-    return Facts(sum(counts) if len(counts) == total else None, columns, notes)
+    return TableStatistics(sum(counts) if len(counts) == total else None, columns, notes)
 
 
 def _has_its_own_order(recipe: Hints) -> bool:
@@ -46,15 +48,19 @@ def _present(part: Part, names: Sequence[str]) -> list[str]:
     return [name for name in names if part.schema.get_field_index(name) >= 0]
 
 
-def _of_column(part: Part, facts: Facts, name: str) -> tuple[int | None, ColumnFacts]:
-    absent = ColumnFacts() if _present(part, [name]) else ColumnFacts(facts.rows, size=0)
+def _of_column(
+    part: Part, facts: TableStatistics, name: str
+) -> tuple[int | None, ColumnStatistics]:
+    absent = ColumnStatistics() if _present(part, [name]) else ColumnStatistics(facts.rows, size=0)
     return facts.rows, facts.columns.get(name, absent)
 
 
-def _merged(found: list[tuple[int | None, ColumnFacts]], kind: pa.DataType) -> ColumnFacts:
+def _merged(
+    found: list[tuple[int | None, ColumnStatistics]], kind: pa.DataType
+) -> ColumnStatistics:
     filled = [facts.bounds for rows, facts in found if rows != 0 and facts.nulls != rows]
     has_bounds = filled and all(bounds is not None for bounds in filled)
-    return ColumnFacts(
+    return ColumnStatistics(
         nulls=_total([facts.nulls for _, facts in found]),
         bounds=_extremes(filled, arrow_types.plain_type(kind)) if has_bounds else None,
         size=_total([facts.size for _, facts in found]),

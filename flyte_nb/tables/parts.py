@@ -21,18 +21,18 @@ GROUP_BYTES = 48 * 2**20
 
 
 @dataclass
-class ColumnFacts:
+class ColumnStatistics:
     nulls: int | None = None
     bounds: pa.Array | None = None  # the minimum and the maximum
     size: int | None = None
 
 
 @dataclass
-class Facts:
+class TableStatistics:
     """What is known without reading rows. `notes` say where that is partial."""
 
     rows: int | None = None
-    columns: dict[str, ColumnFacts] = field(default_factory=dict)
+    columns: dict[str, ColumnStatistics] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
@@ -57,7 +57,7 @@ class Part(abc.ABC):
         return {}
 
     @property
-    def doubts(self) -> Sequence[str]:
+    def warnings(self) -> Sequence[str]:
         """What whoever reads the rows should be warned of."""
         return ()
 
@@ -79,8 +79,8 @@ class Part(abc.ABC):
         for group in range(self.group_count):
             yield from self.stream(names, rows, group)
 
-    def facts(self, names: Sequence[str]) -> Facts:
-        return Facts(sum(self.group_rows))
+    def facts(self, names: Sequence[str]) -> TableStatistics:
+        return TableStatistics(sum(self.group_rows))
 
     def origin(self, names: Sequence[str]) -> tuple["Part", Sequence[str]]:
         """The part that stores these columns as they are, and their names there."""
@@ -96,11 +96,11 @@ class Part(abc.ABC):
 
 
 @dataclass
-class Rows:
+class LoadedRows:
     table: pa.Table
     hints: Hints = field(default_factory=dict)
     notes: Sequence[str] = ()
-    doubts: Sequence[str] = ()
+    warnings: Sequence[str] = ()
     is_whole: bool = True  # or only the beginning
 
 
@@ -108,10 +108,10 @@ class Rows:
 class LoadedPart(Part):
     """Rows that can only be read all at once, which is done when they are first needed."""
 
-    load: Callable[[], Rows]
+    load: Callable[[], LoadedRows]
 
     @cached_property
-    def rows(self) -> Rows:
+    def rows(self) -> LoadedRows:
         return self.load()
 
     @property
@@ -123,8 +123,8 @@ class LoadedPart(Part):
         return self.rows.hints
 
     @property
-    def doubts(self) -> Sequence[str]:
-        return self.rows.doubts
+    def warnings(self) -> Sequence[str]:
+        return self.rows.warnings
 
     @cached_property
     def group_rows(self) -> list[int]:
@@ -134,13 +134,13 @@ class LoadedPart(Part):
         table = self.rows.table.slice(group * BATCH_ROWS, self.group_rows[group])
         return slices(table.select(names), rows)
 
-    def facts(self, names: Sequence[str]) -> Facts:
-        table, notes = self.rows.table, [*self.rows.notes, *self.doubts]
+    def facts(self, names: Sequence[str]) -> TableStatistics:
+        table, notes = self.rows.table, [*self.rows.notes, *self.warnings]
         if not self.rows.is_whole:
             partial = f"Partial facts: types are judged from the first {len(table):,} rows."
-            return Facts(notes=[*notes, partial])
-        nulls = {name: ColumnFacts(table[name].null_count) for name in names}
-        return Facts(len(table), nulls, notes)
+            return TableStatistics(notes=[*notes, partial])
+        nulls = {name: ColumnStatistics(table[name].null_count) for name in names}
+        return TableStatistics(len(table), nulls, notes)
 
 
 def loaded(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.Table:

@@ -9,12 +9,12 @@ from flyte_nb.storage.store import Entry
 from flyte_nb.tables.parts import GROUP_BYTES
 
 T = TypeVar("T")
-Span = tuple[Entry, int, int]
+ByteRange = tuple[Entry, int, int]
 
 _GROUPS_AHEAD = 64
 
 
-def fetching_ahead(groups: Iterable[T], spans_of: Callable[[T], list[Span]]) -> Iterator[T]:
+def fetching_ahead(groups: Iterable[T], spans_of: Callable[[T], list[ByteRange]]) -> Iterator[T]:
     """The groups in turn. Ever more are fetched at once, so one who stops early pays little."""
     rest, count = iter(groups), 1
     while True:

@@ -20,9 +20,17 @@ from flyte_nb.tables import arrow_types, facts, fitting
 from flyte_nb.tables.layout import Files
 from flyte_nb.tables.lazy import cached_property
 from flyte_nb.tables.partitions import Partitions
-from flyte_nb.tables.parts import BATCH_ROWS, Facts, LoadedPart, Part, Rows, concatenate, picked
+from flyte_nb.tables.parts import (
+    BATCH_ROWS,
+    LoadedPart,
+    LoadedRows,
+    Part,
+    TableStatistics,
+    concatenate,
+    picked,
+)
 from flyte_nb.tables.projection import Columns, check_columns, projected
-from flyte_nb.tables.read_ahead import Span, fetching_ahead
+from flyte_nb.tables.read_ahead import ByteRange, fetching_ahead
 from flyte_nb.wire.hints import Hints
 from flyte_nb.work.progress import progress
 from flyte_nb.work.threads import checkpoint, concurrently
@@ -44,7 +52,7 @@ class Piece(NamedTuple):
     start: int = 0
 
 
-class Group(NamedTuple):
+class RowGroup(NamedTuple):
     part: int
     number: int  # within that part
     start: int  # its first row in the table
@@ -79,7 +87,7 @@ class StoredTable:
     @classmethod
     def of(cls, table: pa.Table, hints: Hints | None = None) -> Self:
         """A table that is in memory."""
-        return cls("the table", "memory", [LoadedPart(partial(Rows, table, hints or {}))])
+        return cls("the table", "memory", [LoadedPart(partial(LoadedRows, table, hints or {}))])
 
     def detached(self, index: int) -> "StoredTable":
         """One part in the whole table's schema, small enough to send to a worker."""
@@ -119,9 +127,9 @@ class StoredTable:
             self.check_unchanged()
 
     def warn_of_doubts(self) -> None:
-        found = self._ask(lambda part: part.doubts, self.parts)
-        for doubt in dict.fromkeys(doubt for doubts in found for doubt in doubts):
-            warn_caller(f"{uris.redacted(self.uri)}: {doubt}", LossyConversionWarning)
+        found = self._ask(lambda part: part.warnings, self.parts)
+        for warning in dict.fromkeys(warning for warnings in found for warning in warnings):
+            warn_caller(f"{uris.redacted(self.uri)}: {warning}", LossyConversionWarning)
 
     @property
     def hints(self) -> Hints:
@@ -142,17 +150,17 @@ class StoredTable:
                 schema = schema.append(pa.field(name, values.type))
         return schema
 
-    def facts(self, names: Sequence[str]) -> Facts:
+    def facts(self, names: Sequence[str]) -> TableStatistics:
         stored = [self.schema.field(name) for name in names if name not in self.partitions]
         self._ask(lambda part: part.schema, self.seen)
         return facts.gather(self.seen, len(self.parts), stored, self.hints)
 
     @cached_property
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[RowGroup]:
         groups, start = [], 0
         for index, sizes in enumerate(self._ask(lambda part: part.group_rows, self.parts)):
             for number, rows in enumerate(sizes):
-                groups.append(Group(index, number, start, rows))
+                groups.append(RowGroup(index, number, start, rows))
                 start += rows
         return groups
 
@@ -220,7 +228,7 @@ class StoredTable:
                 yield self._piece(group.part, table, columns)._replace(start=start)
                 start += len(table)
 
-    def _spans(self, names: Sequence[str], group: Group) -> list[Span]:
+    def _spans(self, names: Sequence[str], group: RowGroup) -> list[ByteRange]:
         spans = self.parts[group.part].spans(self._stored(group.part, names), group.number)
         return [(self.members[group.part], start, end) for start, end in spans]
 
@@ -232,7 +240,7 @@ class StoredTable:
         shares = zip(self.groups, np.split(ascending, cuts), strict=False)
         wanted = {group: share - group.start for group, share in shares if len(share)}
 
-        def take_from(group: Group) -> pa.Table:
+        def take_from(group: RowGroup) -> pa.Table:
             part, stored = self.parts[group.part], self._stored(group.part, roots)
             is_page = len(wanted) <= _GROUPS_KEPT and len(ascending) < _SEEK_ROWS
             if is_page and part.is_small(group.number):
@@ -245,7 +253,7 @@ class StoredTable:
         return arrow_types.take(concatenate(found), ranks)
 
     @cachedmethod(lambda self: self._recent, lock=lambda self: self._lock)
-    def _whole(self, group: Group) -> pa.Table:
+    def _whole(self, group: RowGroup) -> pa.Table:
         """One request, and the next pages are likely in it."""
         part = self.parts[group.part]
         return part.read(part.schema.names, [group.number])

@@ -62,7 +62,9 @@ def _thin_drawings(root: Node, breadth: int, picture_bytes: int) -> None:
         for node in drawn:
             fitting = limit >= _SMALLEST_PICTURE_BYTES
             node["pictures"] = [within(picture, limit) for picture in node["pictures"] if fitting]
-            node["notes"] = node.get("notes", []) + ["Its pictures are left out."] * (not fitting)
+            node["notes"] = node.get("notes", []) + (
+                [] if fitting else ["Its pictures are left out."]
+            )
 
 
 def _all_nodes(node: Node) -> Iterator[Node]:

@@ -24,7 +24,7 @@ def number_text(number: Any) -> str:
 def add_figures(node: Node, values: Values, remark: str = "") -> None:
     """The range and the mean, which are of the finite values, and the counts of the others."""
     finite = values[np.isfinite(values)]
-    of_finite = " of finite values" * (len(finite) < len(values))
+    of_finite = " of finite values" if len(finite) < len(values) else ""
     if len(finite):
         bounds = f"{number_text(finite.min())} to {number_text(finite.max())}"
         add_fact(node, f"range{of_finite}{remark}", bounds)
@@ -78,7 +78,7 @@ def curve(values: Values, points: int) -> Chart | None:
     for index, (least, most) in enumerate(zip(lows, highs, strict=True)):
         if least == least:
             x = round((index + 0.5) * step)
-            stroke = f"V{_y(most)}" if most > least else "h0" * (not is_joined)
+            stroke = f"V{_y(most)}" if most > least else "" if is_joined else "h0"
             line.append(f"{'L' if is_joined else 'M'}{x} {_y(least)}{stroke}")
         is_joined = least == least
     return Chart(
@@ -138,7 +138,7 @@ def _thinned(heights: Values, points: int) -> tuple[Values, Values, Values]:
 
 
 def _thinning(count: int, points: int) -> str:
-    return ", thinned to its extremes" * (count > points)
+    return ", thinned to its extremes" if count > points else ""
 
 
 def _spark(heights: Values) -> str:

@@ -1,12 +1,12 @@
 """Lists, maps and records. Those of numbers get a chart, and those of records a table."""
 
-import functools
 import numbers
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.paths import Step
+from flyte_nb.tables.lazy import cached_property
 from flyte_nb.tree.contents import Fields, Items, find_step
 from flyte_nb.view.model import Node
 from flyte_nb.view.viewable import Lazily, Members, Rows, Viewable
@@ -73,7 +73,7 @@ class Container(Viewable):
         body = self._body or self._find_body(closely=True)
         return body.rows() if body else None
 
-    @functools.cached_property
+    @cached_property
     def _steps(self) -> Sequence[Any]:
         content = self._content
         return range(len(content.nodes)) if isinstance(content, Items) else content.keys()
@@ -131,7 +131,7 @@ class Container(Viewable):
             else f"{line['type']} {line['preview']}"
         )
 
-    @functools.cached_property
+    @cached_property
     def _glimpse(self) -> str:
         """A short run of plain values on one line; nothing if there is more to it."""
         content = self._content

@@ -9,7 +9,7 @@ from flyte_nb.errors import unknown_name
 from flyte_nb.tables import arrow_types
 from flyte_nb.tables.cell_text import cell_texts
 from flyte_nb.tables.column_types import declarable_type
-from flyte_nb.tables.parts import ColumnFacts
+from flyte_nb.tables.parts import ColumnStatistics
 from flyte_nb.tables.projection import column_paths
 from flyte_nb.tables.query.shown import as_shown
 from flyte_nb.tables.stored import StoredTable
@@ -48,7 +48,8 @@ def describe_dataset(
     notes = node.setdefault("notes", [])
     notes += [*facts.notes, *_projection_notes(schema, list(declared), kept, own)]
     if closely:
-        notes += [f"Only the first {limit:,} columns are shown."] * (len(own) > limit)
+        if len(own) > limit:
+            notes.append(f"Only the first {limit:,} columns are shown.")
         return
     with noting_failure(node):
         head = table.head(_ROWS, wanted := [*table.index_names, *kept[:limit]])
@@ -112,12 +113,12 @@ def _projection_notes(
 
 def _listed(names: Sequence[str]) -> str:
     shown = ", ".join(clipped(name, 40) for name in names[:12])
-    return (shown or "nothing") + f" and {len(names) - 12:,} more" * (len(names) > 12)
+    return (shown or "nothing") + (f" and {len(names) - 12:,} more" if len(names) > 12 else "")
 
 
 def column_of(
     field: pa.Field,
-    facts: ColumnFacts | None = None,
+    facts: ColumnStatistics | None = None,
     declared: str | None = None,
     kept: bool = True,
 ) -> Column:
@@ -129,7 +130,7 @@ def column_of(
         kept=kept,
     )
     if declared and declared != "?":
-        fitting = [type_name(declarable_type(kind)), *["binary"] * ("binary" in str(kind))]
+        fitting = [type_name(declarable_type(kind)), *(["binary"] if "binary" in str(kind) else [])]
         column["declared"] = clipped(declared, 80)
         column["mismatch"] = not (pa.types.is_null(kind) or declared in fitting)
     if facts and facts.nulls is not None:

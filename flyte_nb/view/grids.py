@@ -39,8 +39,8 @@ def _column_grid(table: Table) -> Grid:
         "stored": lambda c: c["type"],
         "declared": _declared,
         "nulls": lambda c: f"{c['nulls']:,}" if "nulls" in c else "",
-        "min": lambda c: c.get("min", "") or '""' * ("min" in c),
-        "max": lambda c: c.get("max", "") or '""' * ("max" in c),
+        "min": lambda c: (c["min"] or '""') if "min" in c else "",
+        "max": lambda c: (c["max"] or '""') if "max" in c else "",
     }
     if not all(column["kept"] for column in columns):
         getters["projection"] = lambda c: "kept" if c["kept"] else "dropped"
@@ -51,11 +51,11 @@ def _column_grid(table: Table) -> Grid:
 
 def _name(column: Column) -> str:
     is_unmarked = column.get("isIndex", False) and not column["name"].startswith("(index")
-    return column["name"] + " (index)" * is_unmarked
+    return column["name"] + (" (index)" if is_unmarked else "")
 
 
 def _declared(column: Column) -> str:
-    return column.get("declared", "") + " (mismatch)" * column.get("mismatch", False)
+    return column.get("declared", "") + (" (mismatch)" if column.get("mismatch") else "")
 
 
 def _row_grid(table: Table) -> Grid:
@@ -70,7 +70,7 @@ def _row_grid(table: Table) -> Grid:
 def left_out(node: Node) -> list[str]:
     """What a static view does not show of a node's members."""
     missing = node.get("count", 0) - len(node.get("children", []))
-    return [f"… {missing:,} more left out"] * (missing > 0)
+    return [f"… {missing:,} more left out"] if missing > 0 else []
 
 
 def left_out_of(table: Table) -> list[str]:

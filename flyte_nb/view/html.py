@@ -61,7 +61,7 @@ def _node(node: Node, *, is_open: bool, depth: int) -> Markup:
     if not body:
         return Markup('<div class="leaf">{}</div>').format(line)
     template = '<details{}><summary>{}</summary><div class="in">{}</div></details>'
-    return Markup(template).format(" open" * is_open, line, body)
+    return Markup(template).format(" open" if is_open else "", line, body)
 
 
 def _body(node: Node, depth: int) -> Markup:
@@ -107,7 +107,9 @@ def _bar(bar: Bar) -> Markup:
 
 
 def _picture(picture: Picture) -> Markup:
-    template = '<img src="{}" alt="picture"' + ' class="crisp"' * picture["crisp"] + "><br>"
+    template = (
+        '<img src="{}" alt="picture"' + (' class="crisp"' if picture["crisp"] else "") + "><br>"
+    )
     image = Markup(template).format(picture["uri"]) if picture["uri"] else _NOTHING
     return Markup("<figure>{}<small>{}</small></figure>").format(image, picture["label"])
 

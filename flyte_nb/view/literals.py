@@ -1,6 +1,5 @@
 """A Literal, or a part of a record, as something to show."""
 
-import functools
 from collections.abc import Hashable
 from typing import Any
 
@@ -8,6 +7,7 @@ from flyte_nb.api import convert
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.paths import Steps
 from flyte_nb.storage import resolver, store
+from flyte_nb.tables.lazy import cached_property
 from flyte_nb.tree.contents import Failure, Fields, Items, Subtree, open_node
 from flyte_nb.tree.references import Reference
 from flyte_nb.tree.types import type_of
@@ -38,11 +38,11 @@ class LiteralView(StandIn):
         self._literal = plain if isinstance(plain, Literal) else None
         self._offloaded_to = self._literal.offloaded_metadata.uri if self._literal else ""
 
-    @functools.cached_property
+    @cached_property
     def content(self) -> Any:
         return open_node(self.source)
 
-    @functools.cached_property
+    @cached_property
     def inner(self) -> Viewable:
         match content := self.content:
             case Items() | Fields():

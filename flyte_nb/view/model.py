@@ -197,3 +197,70 @@ class Replies(TypedDict):
     passage: Passage
     code: Code
     fetch: Done
+
+
+class NodeRequest(TypedDict):
+    path: NotRequired[str]  # the root, if left out
+
+
+class GridQuery(TypedDict):
+    sort: NotRequired[list[Sort]]
+    filters: NotRequired[list[Filter]]
+    search: NotRequired[str]
+
+
+class ChildrenRequest(NodeRequest):
+    offset: NotRequired[int]
+    toward: NotRequired[str]  # a path; the page that leads to it is given
+
+
+class SearchRequest(TypedDict):
+    text: str
+    resume: NotRequired[bool]
+
+
+class RowsRequest(NodeRequest, GridQuery):
+    columns: NotRequired[list[str]]
+    offset: NotRequired[int]
+
+
+class SummaryRequest(NodeRequest, GridQuery):
+    column: str
+
+
+class RowRequest(NodeRequest):
+    number: int
+
+
+class CellRequest(RowRequest):
+    column: str
+
+
+class GalleryRequest(NodeRequest):
+    offset: NotRequired[int]
+
+
+class PassageRequest(NodeRequest):
+    start: int
+    end: int
+    backwards: NotRequired[bool]
+
+
+class CodeRequest(NodeRequest, GridQuery):
+    columns: NotRequired[list[str]]
+
+
+# What a request holds beside its ``op``, by that.
+class Requests(TypedDict):
+    open: NodeRequest
+    children: ChildrenRequest
+    detail: NodeRequest
+    search: SearchRequest
+    rows: RowsRequest
+    summary: SummaryRequest
+    row: RowRequest
+    cell: CellRequest
+    gallery: GalleryRequest
+    passage: PassageRequest
+    code: CodeRequest
+    fetch: NodeRequest

@@ -15,14 +15,20 @@ from flyte_nb.view.literals import LiteralView, viewable
 from flyte_nb.view.model import (
     PAGE_CHILDREN,
     Children,
+    ChildrenRequest,
     Code,
+    CodeRequest,
     Detail,
     Gallery,
+    GalleryRequest,
     Matches,
     Node,
+    NodeRequest,
     Opening,
     Passage,
+    PassageRequest,
     Refusal,
+    SearchRequest,
 )
 from flyte_nb.view.search import Search
 from flyte_nb.view.snippets import Origin, Snippets
@@ -33,7 +39,6 @@ from flyte_nb.work.threads import concurrently
 if TYPE_CHECKING:
     from flyte_nb.view.rows import OpenRows
 
-Request = dict[str, Any]
 Reply = Mapping[str, Any]
 
 
@@ -105,8 +110,9 @@ class Session:
             self._grid = steps, OpenRows(rows, steps)
         return self._grid[1]
 
-    def _dispatch(self, request: Request) -> Reply:
-        handlers: dict[str, Callable[[Steps, Request], Reply]] = {
+    def _dispatch(self, request: Any) -> Reply:
+        """Each handler takes what `model.Requests` has for its ``op``."""
+        handlers: dict[str, Callable[[Steps, Any], Reply]] = {
             "open": self._open,
             "children": self._children,
             "detail": self._detail,
@@ -123,12 +129,12 @@ class Session:
             raise InvalidArgumentError(f"unknown request; one of {', '.join(handlers)} is needed")
         return handlers[request["op"]](tuple(parse_path(request.get("path", ""))), request)
 
-    def _open(self, steps: Steps, request: Request) -> Opening:
+    def _open(self, steps: Steps, request: NodeRequest) -> Opening:
         """All that the first paint needs, so that it does not wait for a busy kernel."""
         with patience.limited():
             return self._opening(steps, request)
 
-    def _opening(self, steps: Steps, request: Request) -> Opening:
+    def _opening(self, steps: Steps, request: NodeRequest) -> Opening:
         detail = self._detail(steps, request)
         root, children = line_of(detail["node"]), detail.get("members", [])
         if "count" in root:
@@ -138,7 +144,7 @@ class Session:
             detail = self._detail(tuple(parse_path((failures or children)[0]["path"])), request)
         return Opening(root=root, detail=detail)
 
-    def _children(self, steps: Steps, request: Request) -> Children:
+    def _children(self, steps: Steps, request: ChildrenRequest) -> Children:
         """A page from an offset, or the page that is on the way ``toward`` a path."""
         members = self.find(steps).members() or {}
         offset = max(0, int(request.get("offset", 0)))
@@ -147,7 +153,7 @@ class Session:
             offset = next(found, 0) // PAGE_CHILDREN * PAGE_CHILDREN
         return Children(children=_lines(members, steps, offset), offset=offset, count=len(members))
 
-    def _detail(self, steps: Steps, request: Request) -> Detail:
+    def _detail(self, steps: Steps, request: NodeRequest) -> Detail:
         self._grid = None
         if self.queries_unasked:
             self.allow_query(steps)
@@ -163,7 +169,7 @@ class Session:
                 detail["page"] = grid.first_page(place.node)
         return detail
 
-    def _find(self, steps: Steps, request: Request) -> Matches:
+    def _find(self, steps: Steps, request: SearchRequest) -> Matches:
         text = str(request["text"])
         if not (request.get("resume") and self._search and self._search.text == text):
             self._search = Search(self.root, text)
@@ -174,17 +180,17 @@ class Session:
             raise InvalidArgumentError(f"{format_path(steps) or 'this'} is not a table")
         return grid
 
-    def _gallery(self, steps: Steps, request: Request) -> Gallery:
+    def _gallery(self, steps: Steps, request: GalleryRequest) -> Gallery:
         gallery = self.find(steps).gallery(max(0, int(request.get("offset", 0))))
         if gallery is None:
             return Gallery(pictures=[], steps=[], count=0)
         return {**gallery, "steps": [format_path((*steps, name)) for name in gallery["steps"]]}
 
-    def _passage(self, steps: Steps, request: Request) -> Passage:
-        start, end = (max(0, int(request[key])) for key in ("start", "end"))
+    def _passage(self, steps: Steps, request: PassageRequest) -> Passage:
+        start, end = max(0, int(request["start"])), int(request["end"])
         return self.find(steps).passage(start, max(start, end), bool(request.get("backwards")))
 
-    def _code(self, steps: Steps, request: Request) -> Code:
+    def _code(self, steps: Steps, request: CodeRequest) -> Code:
         trail = [self.find(steps[:depth]) for depth in range(len(steps) + 1)]
         snippets, thing = Snippets(self._origin, trail, steps), trail[-1]
         if not (names := request.get("columns")):

@@ -1,11 +1,11 @@
 """References to stored data: what the Literal says, then what a look at storage adds."""
 
-import functools
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from flyte_nb.paths import Steps
 from flyte_nb.storage import resolver, store, uris
+from flyte_nb.tables.lazy import cached_property
 from flyte_nb.tree.references import Reference
 from flyte_nb.view.model import Node
 from flyte_nb.view.viewable import Members, Rows, StandIn, Viewable, add_fact
@@ -58,7 +58,7 @@ class DatasetView(Viewable):
         describe_dataset(node, table, declared, closely)
         node["type"] = f"DataFrame[{table.format}]"
         node["preview"] += f", {size_text(sum(member.size for member in table.members))}"
-        node["preview"] += f" in {len(table.members):,} parts" * (len(table.members) > 1)
+        node["preview"] += f" in {len(table.members):,} parts" if len(table.members) > 1 else ""
 
     def _open(self, *, glance: bool) -> "StoredTable":
         from flyte_nb.tables.formats import open_reference
@@ -66,7 +66,7 @@ class DatasetView(Viewable):
         uri = resolver.locate(self._reference.uri, self._steps)
         return open_reference(self._reference, uri, glance=glance)
 
-    @functools.cached_property
+    @cached_property
     def _rows(self) -> Rows:
         return Rows(self._open(glance=False))
 
@@ -91,7 +91,7 @@ class BlobView(StandIn):
     def identity(self) -> Hashable:
         return self._reference.uri
 
-    @functools.cached_property
+    @cached_property
     def inner(self) -> Viewable:
         from flyte_nb.inert.spans import Stored
         from flyte_nb.view.previews.base import Content
@@ -133,7 +133,7 @@ class BlobView(StandIn):
             inner.look(node, closely)
         finally:
             is_named = not (self._is_value and node["preview"])
-            node["preview"] = ", ".join(filter(None, [name * is_named, node["preview"]]))
+            node["preview"] = ", ".join(filter(None, [name if is_named else "", node["preview"]]))
 
     def searchable(self) -> str:
         return self._reference.uri
@@ -147,7 +147,7 @@ class InlinePickleView(StandIn):
     def __init__(self, data: bytes) -> None:
         self._data = data
 
-    @functools.cached_property
+    @cached_property
     def inner(self) -> "FileView":
         from flyte_nb.inert.spans import InMemory
         from flyte_nb.view.previews.base import Content

@@ -59,3 +59,33 @@ ResolverReplies = TypedDict(
         "try": Resolution,
     },
 )
+
+
+class AddRequest(Mapping):
+    replaces: NotRequired[Mapping]
+
+
+class TextRequest(TypedDict):
+    text: str
+
+
+class ExistsRequest(TypedDict):
+    target: str
+
+
+class TryRequest(TypedDict):
+    uri: str
+
+
+# What a request holds beside its ``op``, by that.
+ResolverRequests = TypedDict(
+    "ResolverRequests",
+    {
+        "add": AddRequest,
+        "remove": Mapping,
+        "export": Changed,
+        "import": TextRequest,
+        "exists": ExistsRequest,
+        "try": TryRequest,
+    },
+)

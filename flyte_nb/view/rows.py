@@ -1,7 +1,7 @@
 """The explorer's queries about a table. Importing this imports pyarrow and DuckDB."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import pyarrow as pa
 
@@ -9,13 +9,27 @@ from flyte_nb.errors import InvalidArgumentError
 from flyte_nb.paths import Steps, format_path
 from flyte_nb.tables.cell_text import cell_texts
 from flyte_nb.tables.column_types import declarable_type
-from flyte_nb.tables.query.filters import Filter
-from flyte_nb.tables.query.paging import Pager, Sort
-from flyte_nb.tables.query.selection import Selector
+from flyte_nb.tables.query.filters import RowFilter
+from flyte_nb.tables.query.paging import Pager
+from flyte_nb.tables.query.selection import Selector, SortKey
 from flyte_nb.tables.query.shown import as_shown
 from flyte_nb.tables.query.summaries import summarise_column
 from flyte_nb.view.datasets import column_of, text_rows
-from flyte_nb.view.model import PAGE_COLUMNS, PAGE_ROWS, Node, Page, Row, Summary, Table, WholeCell
+from flyte_nb.view.model import (
+    PAGE_COLUMNS,
+    PAGE_ROWS,
+    CellRequest,
+    GridQuery,
+    Node,
+    Page,
+    Row,
+    RowRequest,
+    RowsRequest,
+    Summary,
+    SummaryRequest,
+    Table,
+    WholeCell,
+)
 from flyte_nb.view.viewable import Rows
 from flyte_nb.view.whole_rows import fields_of
 from flyte_nb.wire.naming import type_name
@@ -29,20 +43,20 @@ _CELL_CHARACTERS = 4_000_000
 
 
 class Query(NamedTuple):
-    sorts: tuple[Sort, ...]
-    filters: tuple[Filter, ...]
+    sorts: tuple[SortKey, ...]
+    filters: tuple[RowFilter, ...]
     search: str
 
     @classmethod
-    def of(cls, request: Mapping[str, Any]) -> "Query":
+    def of(cls, request: GridQuery) -> "Query":
         sorts, filters = request.get("sort") or [], request.get("filters") or []
         sorts = [sorts] if isinstance(sorts, dict) else sorts
         if max(len(sorts), len(filters)) > _RULES:
             raise InvalidArgumentError(f"a table takes up to {_RULES} sorts and filters")
         return cls(
-            tuple(Sort(str(sort["column"]), bool(sort.get("descending"))) for sort in sorts),
+            tuple(SortKey(str(sort["column"]), bool(sort.get("descending"))) for sort in sorts),
             tuple(
-                Filter(str(rule["column"]), str(rule["operator"]), str(rule.get("text", "")))
+                RowFilter(str(rule["column"]), str(rule["operator"]), str(rule.get("text", "")))
                 for rule in filters
             ),
             str(request.get("search") or ""),
@@ -61,7 +75,7 @@ class OpenRows:
             show_rows(node, self._table.empty().table, self._table.row_count())
         return self.page({"columns": [c["name"] for c in node["table"]["columns"] if c["kept"]]})
 
-    def page(self, request: dict[str, Any]) -> Page:
+    def page(self, request: RowsRequest) -> Page:
         columns = list(map(str, request.get("columns", self._table.schema.names)[:PAGE_COLUMNS]))
         offset = max(0, int(request.get("offset", 0)))
         rows, numbers, total = self._pager.page(columns, offset, PAGE_ROWS, *Query.of(request))
@@ -70,22 +84,22 @@ class OpenRows:
             page["paths"] = [format_path((*self._steps, *self._opens(n))) for n in numbers]
         return page
 
-    def summary(self, request: dict[str, Any]) -> Summary:
+    def summary(self, request: SummaryRequest) -> Summary:
         _, filters, search = Query.of(request)
         return cast(Summary, summarise_column(self._table, str(request["column"]), filters, search))
 
-    def row(self, request: dict[str, Any]) -> Row:
+    def row(self, request: RowRequest) -> Row:
         names = self._table.schema.names[:_ROW_COLUMNS]
         return Row(fields=fields_of(self._one_row(request, names)))
 
-    def cell(self, request: dict[str, Any]) -> WholeCell:
+    def cell(self, request: CellRequest) -> WholeCell:
         row = self._one_row(request, [str(request["column"])])
         (text,) = cell_texts(row[0], row.field(0), longest=None)
         if text and len(text) > _CELL_CHARACTERS:
             raise InvalidArgumentError("this cell is too long to copy; explorer.rows() has it")
         return WholeCell(text=text)
 
-    def _one_row(self, request: dict[str, Any], names: Sequence[str]) -> pa.Table:
+    def _one_row(self, request: RowRequest, names: Sequence[str]) -> pa.Table:
         if (number := int(request["number"])) not in range(self._table.row_count()):
             raise InvalidArgumentError(f"there is no row {number}")
         with self._table.still_current():

@@ -21,7 +21,7 @@ _MATCHES = 100
 class Search:
     def __init__(self, root: Any, text: str) -> None:
         self.text = text
-        self._walk = _Walk().over(viewable(root))
+        self._walk = _Traversal().over(viewable(root))
         self._matches: list[Node] = []
         self._seen = 0
 
@@ -46,7 +46,7 @@ class Search:
 Visit = tuple[Steps, Viewable, str]
 
 
-class _Walk:
+class _Traversal:
     def __init__(self) -> None:
         self._unread: deque[tuple[Viewable, Steps]] = deque()
         self._met: set[Hashable] = set()

@@ -16,7 +16,7 @@ def tree_text(root: Node) -> str:
 
 
 def _lines(node: Node) -> Iterator[str]:
-    yield f"{node['name']}{': ' * bool(node['name'])}{node['type']}  {node['preview']}"
+    yield f"{node['name']}{': ' if node['name'] else ''}{node['type']}  {node['preview']}"
     if node.get("unfolded") is False:
         return
     body = [f"{label}: {fact}" for label, fact in node.get("facts", [])]

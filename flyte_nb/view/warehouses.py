@@ -1,10 +1,10 @@
 """A table in a warehouse. Queries cost money, so it shows what its Literal says until asked."""
 
-import functools
 from typing import TYPE_CHECKING
 
 from flyte_nb.errors import NotFetchedError
 from flyte_nb.storage import access, resolver, uris
+from flyte_nb.tables.lazy import cached_property
 from flyte_nb.tree.references import Reference
 from flyte_nb.view.model import Node
 from flyte_nb.view.viewable import Rows, Viewable, add_fact, add_note
@@ -36,7 +36,7 @@ class WarehouseView(Viewable):
         self._may_query = False
         self._first: pa.Table | None = None
 
-    @functools.cached_property
+    @cached_property
     def _table(self) -> "WarehouseTable":
         from flyte_nb.tables.warehouses import table_at
 
@@ -52,7 +52,7 @@ class WarehouseView(Viewable):
             add_fact(node, name, clipped(part, 100))
         if columns := self._reference.declared.columns:
             listed = [f"{c.name}: {type_name(c.literal_type)}" for c in columns[:_DECLARED]]
-            more = f" and {len(columns) - _DECLARED:,} more" * (len(columns) > _DECLARED)
+            more = f" and {len(columns) - _DECLARED:,} more" if len(columns) > _DECLARED else ""
             add_fact(node, "declared columns", ", ".join(clipped(c, 80) for c in listed) + more)
 
     def allow_query(self) -> bool:

@@ -18,11 +18,11 @@ _LINE = 200
 
 def fields_of(row: pa.Table) -> list[Node]:
     """A value's `text` is absent if it is null."""
-    builder = _Builder()
+    builder = _FieldBuilder()
     return [builder.node(field, row[field.name].combine_chunks()) for field in row.schema]
 
 
-class _Builder:
+class _FieldBuilder:
     nodes, characters = _NESTED_NODES, _CHARACTERS
 
     def node(self, field: pa.Field, cell: pa.Array) -> Node:

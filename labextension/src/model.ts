@@ -172,7 +172,7 @@ export interface Filter {
   text: string;
 }
 
-export type Done = Record<string, never>;
+export type Done = Record<never, never>;
 
 export interface Refusal {
   error: string;
@@ -192,4 +192,88 @@ export interface Replies {
   passage: Passage;
   code: Code;
   fetch: Done;
+}
+
+export interface NodeRequest {
+  path?: string;
+}
+
+export interface GridQuery {
+  sort?: Sort[];
+  filters?: Filter[];
+  search?: string;
+}
+
+export interface ChildrenRequest {
+  path?: string;
+  offset?: number;
+  toward?: string;
+}
+
+export interface SearchRequest {
+  text: string;
+  resume?: boolean;
+}
+
+export interface RowsRequest {
+  path?: string;
+  sort?: Sort[];
+  filters?: Filter[];
+  search?: string;
+  columns?: string[];
+  offset?: number;
+}
+
+export interface SummaryRequest {
+  path?: string;
+  sort?: Sort[];
+  filters?: Filter[];
+  search?: string;
+  column: string;
+}
+
+export interface RowRequest {
+  path?: string;
+  number: number;
+}
+
+export interface CellRequest {
+  path?: string;
+  number: number;
+  column: string;
+}
+
+export interface GalleryRequest {
+  path?: string;
+  offset?: number;
+}
+
+export interface PassageRequest {
+  path?: string;
+  start: number;
+  end: number;
+  backwards?: boolean;
+}
+
+export interface CodeRequest {
+  path?: string;
+  sort?: Sort[];
+  filters?: Filter[];
+  search?: string;
+  columns?: string[];
+}
+
+export interface Requests {
+  open: NodeRequest;
+  children: ChildrenRequest;
+  detail: NodeRequest;
+  search: SearchRequest;
+  rows: RowsRequest;
+  summary: SummaryRequest;
+  row: RowRequest;
+  cell: CellRequest;
+  gallery: GalleryRequest;
+  passage: PassageRequest;
+  code: CodeRequest;
+  fetch: NodeRequest;
 }

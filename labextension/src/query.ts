@@ -2,12 +2,6 @@
 
 import type { Filter, Sort } from "./model";
 
-export interface Query {
-  sort?: Sort[];
-  filters?: Filter[];
-  search?: string;
-}
-
 const BOUNDS = ["<", "<=", ">", ">="];
 
 /** Ascending, then descending, then not at all. With `adding`, the other columns stay. */

@@ -41,7 +41,7 @@ export interface Resolution {
   why: string;
 }
 
-export type Changed = Record<string, never>;
+export type Changed = Record<never, never>;
 
 export interface ResolverReplies {
   add: Changed;
@@ -50,4 +50,32 @@ export interface ResolverReplies {
   import: Imported;
   exists: Existence;
   try: Resolution;
+}
+
+export interface AddRequest {
+  source: string;
+  target: string;
+  prefix: boolean;
+  replaces?: Mapping;
+}
+
+export interface TextRequest {
+  text: string;
+}
+
+export interface ExistsRequest {
+  target: string;
+}
+
+export interface TryRequest {
+  uri: string;
+}
+
+export interface ResolverRequests {
+  add: AddRequest;
+  remove: Mapping;
+  export: Changed;
+  import: TextRequest;
+  exists: ExistsRequest;
+  try: TryRequest;
 }

@@ -1,17 +1,15 @@
 // Where answers come from: a kernel or the Jupyter server.
 
-import type { Replies as ExplorerReplies, Refusal } from "./model";
-import type { ResolverReplies } from "./resolverModel";
+import type { Replies as ExplorerReplies, Requests as ExplorerRequests, Refusal } from "./model";
+import type { ResolverReplies, ResolverRequests } from "./resolverModel";
 
 type Replies = ExplorerReplies & ResolverReplies;
-
-type OpGiving<Reply> = { [Op in keyof Replies]: Replies[Op] extends Reply ? Op : never };
+type Requests = ExplorerRequests & ResolverRequests;
 
 /** A request that is answered with a `Reply`. */
-export interface Request<Reply = unknown> {
-  op: OpGiving<Reply>[keyof Replies];
-  [key: string]: unknown;
-}
+export type Request<Reply = unknown> = {
+  [Op in keyof Replies]: Replies[Op] extends Reply ? { op: Op } & Requests[Op] : never;
+}[keyof Replies];
 export type Transport = (request: { op: string }) => Promise<unknown>;
 
 const SLOW_MS = 5000;

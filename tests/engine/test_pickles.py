@@ -17,7 +17,7 @@ from support.sdks import assert_exact, literal, through_bytes
 
 import flyte_nb as fnb
 from flyte_nb import FlytePickle, PickleFallbackWarning, TypeTransformerFailedError
-from flyte_nb.wire.pickle_opcodes import pickled_class
+from flyte_nb.inert.parts import pickled_class
 from flyte_nb.wire.records import write_body
 
 PICKLING_DICT = Annotated[dict, OrderedDict(allow_pickle=True)]
@@ -276,4 +276,9 @@ def local_instance():
 )
 def test_the_class_is_read_from_the_opcodes(value, name):
     data = fnb.to_literal(value, Any).scalar.binary.value
-    assert pickled_class(data[:4096], data[-8:]) == name
+    assert pickled_class(data) == name
+
+
+@pytest.mark.parametrize("cls", [list, tuple, frozenset, set])
+def test_the_class_of_a_pickle_that_is_too_long_to_follow(cls):
+    assert pickled_class(pickle.dumps(cls(range(160_000)))) == cls.__name__

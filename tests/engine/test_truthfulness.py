@@ -16,7 +16,7 @@ import pytest
 from support.sdks import through_bytes
 
 import flyte_nb as fnb
-from flyte_nb.wire.pickle_opcodes import pickled_class
+from flyte_nb.inert.parts import pickled_class
 
 
 def a_dataclass():
@@ -222,5 +222,4 @@ LONG = b"x" * 100_000
 )
 def test_the_end_of_a_scalar_is_not_taken_for_an_opcode(value):
     data = pickle.dumps(value, protocol=5)
-    assert pickled_class(data[:4096], data[-8:], len(data)) == type(value).__name__
-    assert pickled_class(data, data) == type(value).__name__
+    assert pickled_class(data) == type(value).__name__

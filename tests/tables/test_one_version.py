@@ -19,7 +19,7 @@ import flyte_nb as fnb
 from flyte_nb.storage import store, transfer
 from flyte_nb.tables.formats import open_table
 from flyte_nb.tables.parts import BATCH_ROWS
-from flyte_nb.tables.query.filters import Filter
+from flyte_nb.tables.query.filters import RowFilter
 from flyte_nb.tables.query.paging import Pager, Sort
 from flyte_nb.tables.query.summaries import summarise_column
 
@@ -65,7 +65,7 @@ def test_later_queries_raise_once_the_table_is_rewritten(folder, file_format):
     for query in (
         lambda: pager.page(["v"], 0, 5),
         lambda: pager.page(["v"], 5, 5, (Sort("v"),)),
-        lambda: pager.page(["v"], 0, 5, (), (Filter("v", "=", "2"),)),
+        lambda: pager.page(["v"], 0, 5, (), (RowFilter("v", "=", "2"),)),
         lambda: summarise_column(pager.table, "v"),
     ):
         with pytest.raises(fnb.FlyteNbError, match="changed while"):

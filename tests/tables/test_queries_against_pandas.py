@@ -10,7 +10,7 @@ from support.frames import COLUMNS, FORMATS, store
 
 from flyte_nb.tables.cell_text import cell_texts
 from flyte_nb.tables.formats import open_table
-from flyte_nb.tables.query.filters import Filter
+from flyte_nb.tables.query.filters import RowFilter
 from flyte_nb.tables.query.paging import Pager, Sort
 from flyte_nb.tables.query.shown import as_shown
 from flyte_nb.tables.query.summaries import summarise_column
@@ -78,13 +78,13 @@ def test_filters(table, name, row):
     cells, pager = table[0].x, pager_of(*table)
     present = cells.dropna()
     if row not in present:
-        assert numbers(pager, filters=[Filter("x", "null")]) == chosen(cells.isna())
+        assert numbers(pager, filters=[RowFilter("x", "null")]) == chosen(cells.isna())
         return
     if isinstance(cells.dtype, pd.CategoricalDtype):
         present = present.cat.codes
     elif isinstance(cells.dtype, pd.IntervalDtype):
         present = present.astype(object)
-    rule = Filter("x", name, texts_of(pager, "x")[row])
+    rule = RowFilter("x", name, texts_of(pager, "x")[row])
     assert numbers(pager, filters=[rule]) == chosen(OPERATORS[name](present, present[row]))
 
 
@@ -106,10 +106,10 @@ def test_a_bar_of_a_summary_filters_to_its_own_count(table, bar):
     if "bins" in summary:
         bar %= len(summary["bins"])
         upper = "<=" if bar == len(summary["bins"]) - 1 else "<"
-        rules = list(map(Filter, "xx", (">=", upper), summary["edges"][bar : bar + 2]))
+        rules = list(map(RowFilter, "xx", (">=", upper), summary["edges"][bar : bar + 2]))
         count = summary["bins"][bar]
     elif "top" in summary:
-        rules, count = [Filter("x", "=", summary["values"][0])], summary["top"][0][1]
+        rules, count = [RowFilter("x", "=", summary["values"][0])], summary["top"][0][1]
     else:
         return
     assert summarise_column(pager.table, "y", rules)["rows"] == count

@@ -22,7 +22,7 @@ def format(span: dt.timedelta) -> str:
     time = "".join(f"{n}{unit}" for n, unit in ((hours, "H"), (minutes, "M")) if n)
     if seconds or fraction or not (date or time):
         time += f"{seconds}{fraction}S"
-    return f"{'-' * (span.days < 0)}P{date}{'T' * bool(time)}{time}"
+    return f"{'-' if span.days < 0 else ''}P{date}{'T' if time else ''}{time}"
 
 
 def parse(text: str) -> dt.timedelta:

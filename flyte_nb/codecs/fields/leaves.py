@@ -51,7 +51,7 @@ class ScalarForm(Form):
         value = scalars.as_declared(without_hints(node), self.base, self.hint)
         if value is None:
             is_lost_nan = node is None and self.base is float
-            raise self.refusal(node, "the SDKs store a model's NaN as None" * is_lost_nan)
+            raise self.refusal(node, "the SDKs store a model's NaN as None" if is_lost_nan else "")
         return value
 
     def schema(self) -> Schema:

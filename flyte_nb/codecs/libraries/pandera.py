@@ -68,7 +68,7 @@ class ValidatedFrameCodec(DatasetCodec):
         except (SchemaError, SchemaErrors) as error:
             failures = [str(failure) for failure in getattr(error, "schema_errors", [error])]
             more = len(failures) - _FAILURES_TO_NAME
-            named = failures[:_FAILURES_TO_NAME] + [f"and {more:,} more"] * (more > 0)
+            named = failures[:_FAILURES_TO_NAME] + ([f"and {more:,} more"] if more > 0 else [])
             message = f"the frame does not fit {self._schema.name}: {'; '.join(named)}"
             if not self._only_warns:
                 raise TypeTransformerFailedError(message) from error

@@ -17,10 +17,10 @@ from flyte_nb.tables.lazy import cached_property
 from flyte_nb.tables.parts import (
     BATCH_ROWS,
     GROUP_BYTES,
-    Facts,
     LoadedPart,
+    LoadedRows,
     Part,
-    Rows,
+    TableStatistics,
     loaded,
     slices,
 )
@@ -94,10 +94,10 @@ class ArrowFile(Part):
         with self._reader(self.schema.names[:1]) as reader:
             return [len(reader.get_batch(group)) for group in range(self.group_count)]
 
-    def facts(self, names: Sequence[str]) -> Facts:
+    def facts(self, names: Sequence[str]) -> TableStatistics:
         """Only the batches know their lengths."""
         is_costly = self.glance and self.entry.size > 2**20 and not self.hints
-        return Facts() if is_costly else super().facts(names)
+        return TableStatistics() if is_costly else super().facts(names)
 
     def is_small(self, group: int) -> bool:
         return self.entry.size <= GROUP_BYTES * self.group_count
@@ -120,13 +120,13 @@ class ArrowFile(Part):
             yield pa.ipc.open_file(source, options=pa.ipc.IpcReadOptions(included_fields=fields))
 
 
-def _read_stream(entry: Entry, glance: bool) -> Rows:
+def _read_stream(entry: Entry, glance: bool) -> LoadedRows:
     """A stream has no footer to find its rows by, so it is read at once."""
     with opened(entry, "Arrow") as source:
         reader = pa.ipc.open_stream(source)
         is_whole = not glance or entry.size <= 2**20
         batches = itertools.islice(map(_checked, reader), None if is_whole else 1)
-        return Rows(loaded(reader.schema, batches), is_whole=is_whole)
+        return LoadedRows(loaded(reader.schema, batches), is_whole=is_whole)
 
 
 def _checked(batch: pa.RecordBatch) -> pa.RecordBatch:

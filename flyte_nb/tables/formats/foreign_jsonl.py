@@ -17,7 +17,7 @@ from flyte_nb.tables.formats.inferred import Texts, local_texts
 from flyte_nb.tables.formats.text import TextFormat
 from flyte_nb.tables.formats.text_types import LONG_INTEGER, Notation
 from flyte_nb.tables.layout import Files
-from flyte_nb.tables.parts import Rows
+from flyte_nb.tables.parts import LoadedRows
 
 _READER = {"format": "newline_delimited", "maximum_object_size": 2**26}
 _GUESSING = {
@@ -37,7 +37,7 @@ _EMPTY_KEY = re.compile(rb'(?<=[{,])\s*""(?=\s*:)')
 _EMPTY_KEY_ALIAS = "flyte_nb.empty_key"
 
 
-def read_foreign(kind: TextFormat, files: Files, options: Options, glance: bool) -> Rows:
+def read_foreign(kind: TextFormat, files: Files, options: Options, glance: bool) -> LoadedRows:
     reader = {**_READER, "ignore_errors": bool(options.get("ignore_errors"))}
     try:
         with local_texts(kind, files.data, options, glance=glance) as texts:
@@ -46,7 +46,7 @@ def read_foreign(kind: TextFormat, files: Files, options: Options, glance: bool)
         raise _refusal(files, options, error) from None
 
 
-def _read(texts: Texts, reader: Options) -> Rows:
+def _read(texts: Texts, reader: Options) -> LoadedRows:
     row = _row_type(texts, reader)
     if row.id == "map":  # as it also is if one key is empty
         aliased = _with_empty_key_aliased(texts)
@@ -58,7 +58,7 @@ def _read(texts: Texts, reader: Options) -> Rows:
     reader = {**reader, "records": is_record}
     table = texts.query("read_json", reader | {"columns": types})
     if not (is_record or len(table)):
-        return Rows(pa.table({}))
+        return LoadedRows(pa.table({}))
     columns = dict(zip(table.column_names, table.columns, strict=True))
     mixed = [name for name, kind in types.items() if kind == "JSON"]
     if large := [name for name in types if _may_be_rounded(columns[name])]:
@@ -69,7 +69,7 @@ def _read(texts: Texts, reader: Options) -> Rows:
     names = ["" if name == _EMPTY_KEY_ALIAS else name for name in columns]
     note = f"Values of several kinds are JSON text in {', '.join(map(repr, mixed[:9]))}."
     table = pa.table(list(map(_narrowed, columns.values())), names)
-    return Rows(table, notes=[note] if mixed else [], is_whole=texts.is_whole)
+    return LoadedRows(table, notes=[note] if mixed else [], is_whole=texts.is_whole)
 
 
 def _row_type(texts: Texts, reader: Options) -> duck.Type:

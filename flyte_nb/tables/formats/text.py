@@ -17,7 +17,7 @@ from flyte_nb.tables.formats import sidecars
 from flyte_nb.tables.formats.base import Options, TableFormat
 from flyte_nb.tables.layout import Files
 from flyte_nb.tables.lazy import cached_property
-from flyte_nb.tables.parts import ColumnFacts, Facts, Part, slices
+from flyte_nb.tables.parts import ColumnStatistics, Part, TableStatistics, slices
 from flyte_nb.tables.sources import check_read, opened, owned
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire.hints import Hints, parse_hints
@@ -110,11 +110,13 @@ class DescribedText(Part):
     def group_rows(self) -> list[int]:
         return [self.hints["rows"]] if self.hints["rows"] and self.schema.names else []
 
-    def facts(self, names: Sequence[str]) -> Facts:
+    def facts(self, names: Sequence[str]) -> TableStatistics:
         nulls = dict(zip(self.schema.names, self.hints["nulls"], strict=True))
         origin = (self.schema.metadata or {}).get(ORIGIN, b"").decode()
         note = origin or f"{self.format.title} in UTF-8, with stored types."
-        return Facts(self.hints["rows"], {name: ColumnFacts(nulls[name]) for name in names}, [note])
+        return TableStatistics(
+            self.hints["rows"], {name: ColumnStatistics(nulls[name]) for name in names}, [note]
+        )
 
     def read(self, names: Sequence[str], groups: Sequence[int]) -> pa.Table:
         if not (groups and uris.is_local(self.entry.uri)):

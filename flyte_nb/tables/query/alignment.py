@@ -11,7 +11,7 @@ from flyte_nb.tables import arrow_types, duck
 from flyte_nb.tables.arrow_types import value_type_text
 from flyte_nb.tables.parts import BATCH_ROWS
 from flyte_nb.tables.projection import Columns
-from flyte_nb.tables.query.scans import Key, offer_rows
+from flyte_nb.tables.query.scans import ScanKey, offer_rows
 from flyte_nb.tables.query.shown import as_shown
 from flyte_nb.tables.stored import StoredTable
 
@@ -55,7 +55,7 @@ def by_key(a: Side, b: Side, key: list[str], names: list[str]) -> Iterator[Align
     with duck.connect(memory="1GB") as connection:
         connection.execute("SET preserve_insertion_order = false")
         for alias, side in (("a", a), ("b", b)):
-            offered = list(map(Key, side.table.empty(columns).table.schema))
+            offered = list(map(ScanKey, side.table.empty(columns).table.schema))
             with offer_rows(connection, "source", side.table, offered):
                 connection.execute(f"CREATE TABLE {alias} AS FROM source")
             repeated = f"SELECT 1 FROM {alias} GROUP BY {', '.join(keys)} HAVING count(*) > 1"

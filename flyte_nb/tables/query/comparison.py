@@ -79,7 +79,7 @@ def _types(side: Side, *, with_nameless_index: bool) -> dict[str, str | None]:
 def _type_text(kind: pa.DataType) -> str:
     if getattr(kind, "extension_name", "").startswith("pandas."):  # which the dtype tells
         return arrow_types.value_type_text(kind)
-    return "ordered " * getattr(kind, "ordered", False) + arrow_types.type_text(kind)
+    return ("ordered " if getattr(kind, "ordered", False) else "") + arrow_types.type_text(kind)
 
 
 def _object_columns(a: Side, b: Side, names: list[str]) -> tuple[set[str], set[str]]:

@@ -11,14 +11,14 @@ import pyarrow as pa
 from flyte_nb.errors import InvalidArgumentError, unknown_name
 from flyte_nb.tables import arrow_types
 from flyte_nb.tables.cell_text import TICKS_PER_SECOND, is_uuid, period_frequency, zone_of
-from flyte_nb.tables.query.scans import Key
+from flyte_nb.tables.query.scans import ScanKey
 
 _COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 _OPERATORS = (*_COMPARISONS, "contains", "null", "not null")
 _IN_NUMBERS_AND_TIMES = re.compile(r"[-+:. \defina]*", re.IGNORECASE)
 
 
-class Filter(NamedTuple):
+class RowFilter(NamedTuple):
     column: str
     operator: str
     text: str = ""
@@ -26,19 +26,19 @@ class Filter(NamedTuple):
 
 class Condition(NamedTuple):
     sql: str  # with {0} for the key
-    key: Key
+    key: ScanKey
     values: list[Any]
 
 
-def present(key: Key) -> str:
+def present(key: ScanKey) -> str:
     """The key as SQL in which every missing value is NULL. DuckDB would put NaN above all."""
     is_float = pa.types.is_floating(arrow_types.plain_type(key.field.type))
     return "nullif({0}, 'NaN')" if is_float and key.categories is None else "{0}"
 
 
-def condition(rule: Filter, key: Key) -> Condition:
+def condition(rule: RowFilter, key: ScanKey) -> Condition:
     """`key` is what the column sorts by."""
-    field, operator, plain = key.field, rule.operator, Key(key.field)
+    field, operator, plain = key.field, rule.operator, ScanKey(key.field)
     if operator not in _OPERATORS:
         raise unknown_name("operator", operator, _OPERATORS)
     if operator == "contains":
@@ -46,7 +46,7 @@ def condition(rule: Filter, key: Key) -> Condition:
     if operator not in _COMPARISONS:
         return Condition(f"{present(plain)} IS {operator}", plain, [])
     if arrow_types.plain_type(field.type).num_fields:
-        return Condition(f"{{0}} {operator} ?", Key(field, as_text=True), [rule.text])
+        return Condition(f"{{0}} {operator} ?", ScanKey(field, as_text=True), [rule.text])
     try:
         value = _parse(rule.text, field)
     except (ValueError, ArithmeticError, SyntaxError, TypeError, pa.ArrowException):
@@ -64,7 +64,9 @@ def condition(rule: Filter, key: Key) -> Condition:
     if value != value and operator in ("=", "!="):
         return Condition("isnan({0})" if operator == "=" else "NOT isnan({0})", plain, [])
     is_above = operator in ("!=", ">", ">=") and present(plain) != "{0}"
-    return Condition(f"{{0}} {operator} ?" + " AND NOT isnan({0})" * is_above, plain, [value])
+    return Condition(
+        f"{{0}} {operator} ?" + (" AND NOT isnan({0})" if is_above else ""), plain, [value]
+    )
 
 
 def containing(field: pa.Field, text: str) -> Condition:
@@ -72,7 +74,7 @@ def containing(field: pa.Field, text: str) -> Condition:
     kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
     is_spelled_alike = kind in (pa.float64(), pa.bool_()) or pa.types.is_integer(kind)
     as_text = bool(period_frequency(field)) or not (is_spelled_alike or arrow_types.is_text(kind))
-    return Condition("contains(lower({0}::VARCHAR), lower(?))", Key(field, as_text), [text])
+    return Condition("contains(lower({0}::VARCHAR), lower(?))", ScanKey(field, as_text), [text])
 
 
 def may_contain(field: pa.Field, text: str) -> bool:
@@ -118,7 +120,9 @@ def _ticks(text: str, kind: pa.DataType) -> int | Decimal:
         if kind.tz and moment.tz is None:
             moment = moment.tz_localize(zone_of(kind.tz), ambiguous=True)
     else:
-        span = text.removeprefix("-").replace("d ", " days ") + ":00" * (text.count(":") == 1)
+        span = text.removeprefix("-").replace("d ", " days ") + (
+            ":00" if text.count(":") == 1 else ""
+        )
         moment = -pd.Timedelta(span) if text.startswith("-") else pd.Timedelta(span)
     if moment is pd.NaT:
         raise ValueError(text)

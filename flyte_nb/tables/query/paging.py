@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from flyte_nb.tables.query.filters import Filter
-from flyte_nb.tables.query.selection import Selector, Sort
+from flyte_nb.tables.query.filters import RowFilter
+from flyte_nb.tables.query.selection import Selector, SortKey
 from flyte_nb.tables.stored import StoredTable
 
-__all__ = ["Page", "Pager", "Sort"]
+__all__ = ["PageRows", "Pager", "SortKey"]
 
 # One query finds the rows of this many positions, which serves a good while of scrolling.
 _WINDOW = 1024
 _BYTES_AHEAD = 16 * 2**20
 
-Sorts = tuple[Sort, ...]
-Filters = tuple[Filter, ...]
+Sorts = tuple[SortKey, ...]
+Filters = tuple[RowFilter, ...]
 
 
-class Page(NamedTuple):
+class PageRows(NamedTuple):
     rows: pa.Table
     numbers: list[int]
     total: int
@@ -61,7 +61,7 @@ class Pager:
         sorts: Sorts = (),
         filters: Filters = (),
         search: str = "",
-    ) -> Page:
+    ) -> PageRows:
         with self.table.still_current():
             self.table.check_columns(names)
             total = self._count(filters, search)
@@ -79,7 +79,7 @@ class Pager:
                 taken = self._taken = _Taken(query, positions, numbers, rows)
             first = wanted.start - taken.positions.start
             rows = taken.rows.slice(first, len(wanted))
-            return Page(rows, taken.numbers[first : first + len(wanted)], total)
+            return PageRows(rows, taken.numbers[first : first + len(wanted)], total)
 
     def _numbers_at(
         self, positions: range, sorts: Sorts, filters: Filters, search: str

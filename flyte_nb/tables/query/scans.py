@@ -22,7 +22,7 @@ _ALIKE_IN_DUCKDB = (pa.float32(), pa.float64(), pa.bool_())
 _DUCKDBS_OWN_COLUMNS = {"file_row_number", "file_index"}
 
 
-class Key(NamedTuple):
+class ScanKey(NamedTuple):
     """A column's values, the text that is shown for them, or their places among `categories`."""
 
     field: pa.Field
@@ -37,7 +37,7 @@ class Key(NamedTuple):
 
 
 @contextmanager
-def scanning(table: StoredTable, keys: Sequence[Key], memory: str) -> Iterator[duck.Connection]:
+def scanning(table: StoredTable, keys: Sequence[ScanKey], memory: str) -> Iterator[duck.Connection]:
     """A connection in which ``t`` can be scanned once."""
     if found := _for_duckdb(table, keys):
         with duck.connect(found[0], memory) as connection:
@@ -48,7 +48,7 @@ def scanning(table: StoredTable, keys: Sequence[Key], memory: str) -> Iterator[d
             yield connection
 
 
-def _for_duckdb(table: StoredTable, keys: Sequence[Key]) -> tuple[list[str], list[int]] | None:
+def _for_duckdb(table: StoredTable, keys: Sequence[ScanKey]) -> tuple[list[str], list[int]] | None:
     """The files and the keys' positions in them, if DuckDB's reader finds the true values there.
 
     It is several times faster than ours, but it expands globs, folds names and rounds times.
@@ -70,7 +70,7 @@ def _for_duckdb(table: StoredTable, keys: Sequence[Key]) -> tuple[list[str], lis
     return [uris.absolute(f.entry.uri) for f in files], list(map(schema.get_field_index, names))
 
 
-def _is_plain(key: Key) -> bool:
+def _is_plain(key: ScanKey) -> bool:
     kind = key.field.type.value_type if pa.types.is_dictionary(key.field.type) else key.field.type
     is_alike = pa.types.is_integer(kind) or arrow_types.is_text(kind) or kind in _ALIKE_IN_DUCKDB
     return is_alike and not key.as_text and key.categories is None
@@ -91,7 +91,7 @@ def _offer_files(
 
 @contextmanager
 def offer_rows(
-    connection: duck.Connection, name: str, table: StoredTable, keys: Sequence[Key]
+    connection: duck.Connection, name: str, table: StoredTable, keys: Sequence[ScanKey]
 ) -> Iterator[None]:
     """Streams the keys through our own reader, which reaches any store and any format."""
     columns = [key.field.name for key in keys]

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from flyte_nb.errors import InvalidArgumentError
 from flyte_nb.tables.query import filters as conditions
 from flyte_nb.tables.query.categories import category_order
-from flyte_nb.tables.query.filters import Condition, Filter
-from flyte_nb.tables.query.scans import Key, scanning
+from flyte_nb.tables.query.filters import Condition, RowFilter
+from flyte_nb.tables.query.scans import ScanKey, scanning
 from flyte_nb.tables.stored import StoredTable
 
 Numbers = NDArray[np.int64]
@@ -25,7 +25,7 @@ Numbers = NDArray[np.int64]
 _MEMORY_TO_TRY = ("200MB", "2GB", "16GB")
 
 
-class Sort(NamedTuple):
+class SortKey(NamedTuple):
     column: str
     descending: bool = False
 
@@ -35,15 +35,15 @@ class Selector:
         self.table = table
         self.key = functools.cache(functools.partial(_sort_key, table))
 
-    def count(self, filters: Sequence[Filter], search: str) -> int:
+    def count(self, filters: Sequence[RowFilter], search: str) -> int:
         if not (filters or search):
             return self.table.row_count()
         return int(self._select("count(*)", (), filters, search, "")[0])
 
     def numbers(
         self,
-        sorts: Sequence[Sort],
-        filters: Sequence[Filter],
+        sorts: Sequence[SortKey],
+        filters: Sequence[RowFilter],
         search: str,
         window: range | None = None,
     ) -> Numbers:
@@ -55,15 +55,20 @@ class Selector:
         limit = "" if window is None else f" LIMIT {len(window)} OFFSET {window.start}"
         return self._select("number", sorts, filters, search, f"ORDER BY {{}}number{limit}")
 
-    def thinned(self, filters: Sequence[Filter], search: str, share: float) -> Numbers:
+    def thinned(self, filters: Sequence[RowFilter], search: str, share: float) -> Numbers:
         """About that share of the rows, picked by chance but always the same."""
         chance = f"AND hash(number) <= {int(share * (2**64 - 1))}"
         return self._select("number", (), filters, search, f"{chance} ORDER BY number")
 
     def _select(
-        self, what: str, sorts: Sequence[Sort], filters: Sequence[Filter], search: str, tail: str
+        self,
+        what: str,
+        sorts: Sequence[SortKey],
+        filters: Sequence[RowFilter],
+        search: str,
+        tail: str,
     ) -> Numbers:
-        keys: dict[tuple[str, bool, bool], Key] = {}
+        keys: dict[tuple[str, bool, bool], ScanKey] = {}
         values: list[Any] = []
 
         def written(part: Condition) -> str:
@@ -84,7 +89,7 @@ class Selector:
         sql = f"SELECT {what} FROM t WHERE {' AND '.join(where) or 'true'} {tail.format(order)}"
         return self._run(sql, values, list(keys.values()))
 
-    def _run(self, sql: str, values: list[Any], keys: list[Key]) -> Numbers:
+    def _run(self, sql: str, values: list[Any], keys: list[ScanKey]) -> Numbers:
         for memory in _MEMORY_TO_TRY:
             try:
                 with scanning(self.table, keys, memory) as connection:
@@ -98,5 +103,7 @@ class Selector:
         raise InvalidArgumentError(cause)
 
 
-def _sort_key(table: StoredTable, name: str) -> Key:
-    return Key(table.empty([name]).table.schema.field(name), categories=category_order(table, name))
+def _sort_key(table: StoredTable, name: str) -> ScanKey:
+    return ScanKey(
+        table.empty([name]).table.schema.field(name), categories=category_order(table, name)
+    )

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from flyte_nb.exact.tagged import tag, untag
 from flyte_nb.tables.lazy import cached_property
-from flyte_nb.tables.parts import BATCH_ROWS, Facts, Part
+from flyte_nb.tables.parts import BATCH_ROWS, Part, TableStatistics
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire.hints import Hints
 
@@ -193,7 +193,7 @@ class _ShownPart(Part):
         is_made = any(name not in self.sources or name in self._converted for name in names)
         return (self, names) if is_made else (self.inner, [self.sources[name] for name in names])
 
-    def facts(self, names: Sequence[str]) -> Facts:
+    def facts(self, names: Sequence[str]) -> TableStatistics:
         facts = self.inner.facts(self._stored(names))
         true = {n: s for n, s in self.sources.items() if n not in self._converted}
         found = {name: facts.columns[s] for name, s in true.items() if s in facts.columns}

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from flyte_nb.tables import arrow_types
 from flyte_nb.tables.cell_text import cell_texts
-from flyte_nb.tables.query.filters import Filter
+from flyte_nb.tables.query.filters import RowFilter
 from flyte_nb.tables.query.selection import Numbers, Selector
 from flyte_nb.tables.stored import StoredTable
 
@@ -23,7 +23,7 @@ _TOP_VALUES = 3
 
 
 def summarise_column(
-    table: StoredTable, name: str, filters: Sequence[Filter] = (), search: str = ""
+    table: StoredTable, name: str, filters: Sequence[RowFilter] = (), search: str = ""
 ) -> dict[str, Any]:
     """Of the rows that the filters and the search leave. NaN counts as null.
 

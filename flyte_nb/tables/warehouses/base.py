@@ -75,7 +75,7 @@ class WarehouseTable(abc.ABC):
             except (pa.ArrowException, NotImplementedError) as error:
                 raise TypeTransformerFailedError(
                     f"column {name!r}: {self.title} cannot hold this {column.type}"
-                    f"{f' ({error})' * bool(str(error))}; convert it"
+                    f"{f' ({error})' if str(error) else ''}; convert it"
                 ) from None
         return pa.table(columns)
 

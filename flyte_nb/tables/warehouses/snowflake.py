@@ -87,7 +87,7 @@ class SnowflakeTable(WarehouseTable):
         chosen = "*"
         if columns is not None:
             chosen = ", ".join(map(_quoted, check_columns(_schema_of(cursor, source), columns)))
-        cursor.execute(f"SELECT {chosen} FROM {source}{f' LIMIT {limit}' * bool(limit)}")
+        cursor.execute(f"SELECT {chosen} FROM {source}{f' LIMIT {limit}' if limit else ''}")
         schema = pa.schema(map(_field, cursor.description))
         batches = [batch for batch in cursor.get_result_batches() if batch.rowcount]
         if not batches:

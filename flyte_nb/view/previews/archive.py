@@ -1,6 +1,5 @@
 """Zip and tar archives, as folders. Nothing is written to disk."""
 
-import functools
 import tarfile
 from collections.abc import Mapping
 
@@ -9,9 +8,10 @@ from flyte_nb.inert import packing
 from flyte_nb.inert.spans import Span, Stream, TooLargeError
 from flyte_nb.paths import Step
 from flyte_nb.storage.listing import Listing
+from flyte_nb.tables.lazy import cached_property
 from flyte_nb.view.model import Node
 from flyte_nb.view.previews.base import Content, Preview
-from flyte_nb.view.previews.folder import Folder
+from flyte_nb.view.previews.folder import FolderView
 from flyte_nb.view.viewable import StandIn, Viewable, add_note
 from flyte_nb.view.wording import counted, size_text
 
@@ -20,11 +20,11 @@ _INDEX_BYTES = (2**20, 64 * 2**20)
 _TAR_REACH = (8 * 2**20, 2**62)  # into a compressed one, whose index lies all through it
 
 
-class _Inside(Folder):
+class _Inside(FolderView):
     def __init__(self, files: Mapping[str, Span]) -> None:
         self._files = files
 
-    @functools.cached_property
+    @cached_property
     def _below(self) -> dict[str, dict[str, Span]]:
         folders: dict[str, dict[str, Span]] = {}
         for name, span in self._files.items():
@@ -33,14 +33,14 @@ class _Inside(Folder):
                 folders.setdefault(first, {})[rest] = span
         return folders
 
-    @functools.cached_property
+    @cached_property
     def listing(self) -> Listing:
         return Listing(list(self._below), [name for name in self._files if "/" not in name], {})
 
     def content(self, name: str) -> Content:
         return Content(name, self._files[name])
 
-    def folder(self, name: str) -> Folder:
+    def folder(self, name: str) -> FolderView:
         return _Inside(self._below[name])
 
     def reach(self, code: str, step: Step) -> str:
@@ -52,13 +52,13 @@ class _Archive(Preview, StandIn):
     _files: dict[str, Span]
     _stopped = ""
 
-    @functools.cached_property
+    @cached_property
     def inner(self) -> Viewable:
         return _Inside({n.removeprefix("./").lstrip("/"): span for n, span in self._files.items()})
 
     def describe(self, node: Node) -> None:
         size = size_text(sum(span.size for span in self._files.values()))
-        files = "at least " * bool(self._stopped) + counted(len(self._files), "file")
+        files = ("at least " if self._stopped else "") + counted(len(self._files), "file")
         node["preview"] = f"archive of {files} ({size} unpacked)"
 
     def look(self, node: Node, closely: bool) -> None:

@@ -1,6 +1,5 @@
 """An array or a tensor: figures, a chart, a picture, and any slice of it in the grid."""
 
-import functools
 import re
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ from flyte_nb.errors import UnknownNameError
 from flyte_nb.inert.arrays import Array, Values
 from flyte_nb.inert.spans import InMemory
 from flyte_nb.paths import Step
+from flyte_nb.tables.lazy import cached_property
 from flyte_nb.view import charts
 from flyte_nb.view.model import Detail, Node
 from flyte_nb.view.viewable import Rows, Viewable, add_fact, add_note
@@ -55,7 +55,7 @@ class ArrayView(Viewable):
         array = self._array
         count = max(1, min(_FIRST, _AMONG_OTHERS.sample // array.width))
         texts = [_text(value) for value in array.first(count)]
-        return ", ".join(texts + ["…"] * (array.size > len(texts)))
+        return ", ".join([*texts, "…"] if array.size > len(texts) else texts)
 
     def look(self, node: Node, closely: bool) -> None:
         array = self._array
@@ -71,7 +71,7 @@ class ArrayView(Viewable):
         assert array.data is not None
         is_whole = array.cost <= array.data.plausible(allowance.whole, _CLOSELY.sample)
         values = _as_numbers(array.sample(allowance.whole if is_whole else allowance.sample))
-        remark = " (sampled)" * (len(values) < array.size)
+        remark = " (sampled)" if len(values) < array.size else ""
         if remark:
             add_note(node, f"Sampled figures are from {len(values):,} of {array.size:,} values.")
         charts.add_figures(node, values, remark)
@@ -101,7 +101,7 @@ class ArrayView(Viewable):
         array = self._array
         return array.is_readable and array.size > 0 and array.width <= _AMONG_OTHERS.whole
 
-    @functools.cached_property
+    @cached_property
     def _plane(self) -> Index:
         """The last two axes, or one if its elements have fields, as far as the grid holds them."""
         array = self._array

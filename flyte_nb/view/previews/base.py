@@ -1,13 +1,13 @@
 """What a preview is, and what it is given."""
 
 import abc
-import functools
 from dataclasses import dataclass
 from typing import ClassVar
 
 from flyte_nb.inert import packing
 from flyte_nb.inert.spans import Span, TooLargeError
 from flyte_nb.storage.store import Entry
+from flyte_nb.tables.lazy import cached_property
 from flyte_nb.view.viewable import Viewable
 from flyte_nb.view.wording import size_text
 
@@ -23,12 +23,12 @@ class Content:
     format: str = ""
     entry: Entry | None = None  # if it is a file of its own
 
-    @functools.cached_property
+    @cached_property
     def span(self) -> Span:
         """Unpacked, if it is compressed."""
         return packing.unpacked(self.raw, self.raw.read(0, packing.HEAD_BYTES))
 
-    @functools.cached_property
+    @cached_property
     def head(self) -> bytes:
         return self.span.read(0, packing.HEAD_BYTES)
 

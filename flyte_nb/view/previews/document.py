@@ -10,7 +10,7 @@ from flyte_nb.errors import UnreadableDataError
 from flyte_nb.inert.texts import decode
 from flyte_nb.view.model import Node
 from flyte_nb.view.previews.base import Content, Preview
-from flyte_nb.view.previews.parts import PartView
+from flyte_nb.view.previews.parts import MemberView
 from flyte_nb.view.viewable import StandIn, Viewable
 
 # At a glance, and in the explorer.
@@ -38,7 +38,7 @@ class JsonPreview(_Document):
     def __init__(self, content: Content, closely: bool) -> None:
         text = decode(content.whole(_JSON_BYTES[closely], "JSON"))
         try:
-            self._root = PartView(json.loads(text), is_data=True)
+            self._root = MemberView(json.loads(text), is_data=True)
         except (ValueError, RecursionError) as error:
             raise UnreadableDataError(f"it is not valid JSON: {error}") from None
 
@@ -50,7 +50,7 @@ class JsonPreview(_Document):
         return f"json.loads(Path({file}).read_bytes())"
 
 
-class _Loader(yaml.SafeLoader):
+class _TaggedLoader(yaml.SafeLoader):
     """In Python, since libyaml's composer overflows the stack on deep nesting."""
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
@@ -66,7 +66,7 @@ class _Loader(yaml.SafeLoader):
         return {node.tag: self.construct_sequence(node) if is_list else node.value}
 
 
-_Loader.add_multi_constructor("", lambda loader, _, node: loader.tagged(node))
+_TaggedLoader.add_multi_constructor("", lambda loader, _, node: loader.tagged(node))
 
 
 class YamlPreview(_Document):
@@ -75,12 +75,12 @@ class YamlPreview(_Document):
     def __init__(self, content: Content, closely: bool) -> None:
         text = decode(content.whole(_YAML_BYTES[closely], "YAML"))
         try:
-            documents = list(yaml.load_all(text, _Loader))
+            documents = list(yaml.load_all(text, _TaggedLoader))
         except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
             said = " ".join(str(error).replace('in "<unicode string>",', "at").split())
             raise UnreadableDataError(f"it is not valid YAML: {said}") from None
         self._is_one = len(documents) == 1
-        self._root = PartView(documents[0] if self._is_one else documents, is_data=True)
+        self._root = MemberView(documents[0] if self._is_one else documents, is_data=True)
 
     def loading(self, file: str) -> str:
         data = f"Path({file}).read_bytes()"

@@ -1,14 +1,14 @@
 """scikit-learn's estimators and pipelines, known by their structure."""
 
-import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from flyte_nb.inert.parts import Parts
 from flyte_nb.paths import Step
+from flyte_nb.tables.lazy import cached_property
 from flyte_nb.view import outline
 from flyte_nb.view.model import Node
-from flyte_nb.view.previews.parts import ObjectView, PartView
+from flyte_nb.view.previews.parts import MemberView, ObjectView
 from flyte_nb.view.viewable import Viewable, add_fact
 from flyte_nb.view.wording import clipped, counted
 
@@ -49,7 +49,7 @@ class _Estimator(ObjectView):
         else:
             node["preview"] = "fitted" if self._learnt else "no fitted attributes"
 
-    @functools.cached_property
+    @cached_property
     def _plain(self) -> dict[str, str]:
         """The parameters that a few words say all about."""
         lines = {name: outline.describe(self.member(name), ()).node for name in self._parameters}
@@ -72,7 +72,7 @@ class _Estimator(ObjectView):
 
     def shown(self, member: Any) -> Viewable:
         is_stage = any(member is stage for stage in self._stages.values())
-        return PartView(member, is_folded=not is_stage)
+        return MemberView(member, is_folded=not is_stage)
 
     def summarised(self) -> int:
         return len(self.parts.members) - len(list(self.highlights()))

@@ -1,6 +1,5 @@
 """A file, shown by whichever preview suits it."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +7,7 @@ from flyte_nb.errors import UnreadableDataError
 from flyte_nb.handles.file import File
 from flyte_nb.inert.spans import TooLargeError
 from flyte_nb.paths import Step
+from flyte_nb.tables.lazy import cached_property
 from flyte_nb.view import previews
 from flyte_nb.view.model import Node
 from flyte_nb.view.previews.base import Content, Preview
@@ -40,7 +40,7 @@ class FileView(StandIn):
     def says_enough(self) -> bool:
         return True
 
-    @functools.cached_property
+    @cached_property
     def content(self) -> Content:
         return self._find()
 
@@ -60,7 +60,7 @@ class FileView(StandIn):
             try:
                 self._opened = previews.recognised(content)(content, closely), ""
             except UnreadableDataError as error:
-                advice = "; explore it" * (isinstance(error, TooLargeError) and not closely)
+                advice = "; explore it" if isinstance(error, TooLargeError) and not closely else ""
                 cause = clipped(f"Shown as it is stored, because {error}{advice}.", 600)
                 self._opened = TextPreview(content, closely), cause
             self._is_thorough = closely

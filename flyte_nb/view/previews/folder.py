@@ -1,7 +1,6 @@
 """Folders, in storage or in an archive: a level at a time, with a gallery of the images."""
 
 import abc
-import functools
 import re
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
@@ -13,6 +12,7 @@ from flyte_nb.inert.spans import Stored
 from flyte_nb.paths import Step
 from flyte_nb.storage import store, transfer, uris
 from flyte_nb.storage.listing import Listing, list_level
+from flyte_nb.tables.lazy import cached_property
 from flyte_nb.view.model import Gallery, Node, Picture
 from flyte_nb.view.previews.base import Content
 from flyte_nb.view.previews.image import ImagePreview
@@ -26,7 +26,7 @@ _GALLERY_PAGE = 24
 _NUMBER = re.compile(r"\d+")
 
 
-class Folder(Viewable):
+class FolderView(Viewable):
     @property
     @abc.abstractmethod
     def listing(self) -> Listing: ...
@@ -35,19 +35,19 @@ class Folder(Viewable):
     def content(self, name: str) -> Content: ...
 
     @abc.abstractmethod
-    def folder(self, name: str) -> "Folder": ...
+    def folder(self, name: str) -> "FolderView": ...
 
     @property
     def is_listing(self) -> bool:
         return True
 
-    @functools.cached_property
+    @cached_property
     def _names(self) -> dict[str, bool]:
         """Whether each is a folder. Those come first, and epoch_10 follows epoch_9."""
         folders, files = (sorted(names, key=_natural) for names in self.listing[:2])
         return dict.fromkeys(folders, True) | dict.fromkeys(files, False)
 
-    @functools.cached_property
+    @cached_property
     def _images(self) -> list[str]:
         suffixes = tuple(f".{label}" for label in ImagePreview.labels)
         files = (name for name, is_folder in self._names.items() if not is_folder)
@@ -59,12 +59,12 @@ class Folder(Viewable):
 
     def summary(self, closely: bool) -> str:
         folders, files, _, is_whole = self.listing
-        parts = [counted(len(files), "file")] * bool(files or not folders)
+        parts = [counted(len(files), "file")] if files or not folders else []
         if files and is_whole and len(files) <= _SIZED_FILES[closely]:
             with suppress(FlyteNbError):  # the file's own line says why
                 parts[0] += f" of {size_text(sum(self.content(name).raw.size for name in files))}"
-        parts += [counted(len(folders), "folder")] * bool(folders)
-        return "at least " * (not is_whole) + ", ".join(parts)
+        parts += [counted(len(folders), "folder")] if folders else []
+        return ("" if is_whole else "at least ") + ", ".join(parts)
 
     def look(self, node: Node, closely: bool) -> None:
         node["preview"] = self.summary(closely)
@@ -111,7 +111,7 @@ class Folder(Viewable):
         return f"Path({code}, {step!r})"
 
 
-class StoredFolder(Folder):
+class StoredFolder(FolderView):
     def __init__(self, uri: str) -> None:
         self._uri = uri
         self._listing: Listing | None = None
@@ -148,7 +148,7 @@ class StoredFolder(Folder):
         entry = self.listing.entries.get(name) or store.info(uris.join(self._uri, name))
         return Content(name, Stored(entry), entry=entry)
 
-    def folder(self, name: str) -> Folder:
+    def folder(self, name: str) -> FolderView:
         return StoredFolder(uris.join(self._uri, name))
 
     def value(self, python_type: Any, allow_pickle: bool) -> Any:

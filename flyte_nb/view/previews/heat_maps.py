@@ -37,17 +37,19 @@ def draw(array: Array, allowance: int, closely: bool) -> Picture | None:
         return None
     low, high = finite.min(), finite.max()
     span = f"{charts.number_text(low)} (dark) to {charts.number_text(high)} (light)"
-    place = f"[{index_text(index)}] " * (values.size < array.size)
+    place = f"[{index_text(index)}] " if values.size < array.size else ""
     if colours is None:
         pixels = _coloured(charts.shares(values, low, high))
-        label = f"{place}from {span}" + "; red is NaN or infinite" * (len(finite) < values.size)
+        label = f"{place}from {span}" + (
+            "; red is NaN or infinite" if len(finite) < values.size else ""
+        )
     else:
         values = values if is_colour_last else np.moveaxis(values, 0, -1)
         top = 1 if values.dtype.kind == "f" else 255
         is_plain = low >= 0 and high <= top
         levels = values / top if is_plain else charts.shares(values, low, high)
         pixels = np.nan_to_num(levels).clip(0, 1) * 255
-        label = f"{place}as a colour image" + f", from {span}" * (not is_plain)
+        label = f"{place}as a colour image" + ("" if is_plain else f", from {span}")
     image = Image.fromarray(pixels.round().astype("u1"))
     return picture_of(image, label, _BYTES[closely], crisp=True)
 

@@ -1,9 +1,9 @@
 """Images, as thumbnails. No stored byte reaches the browser: Pillow draws each one anew."""
 
 import math
-import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -34,7 +34,8 @@ _ORIENTATION = 0x0112
 _STRIP_PIXELS = 2**19
 _REDUCED_PIXELS = 3_000_000
 _LARGE_BYTES = 16_000_000
-_one_large_image = threading.Lock()
+# One at a time and on one thread, since malloc keeps freed memory for the thread that had it.
+_large_images = ThreadPoolExecutor(1)
 
 
 class ImagePreview(Preview):
@@ -57,17 +58,14 @@ class ImagePreview(Preview):
             add_note(node, "Its least value is drawn black, and its greatest white.")
 
     def thumbnail(self, label: str, side: int, limit: int) -> Picture:
-        from PIL import ImageOps
-
         from flyte_nb.view.pictures import picture_of
 
         with _decoding():
             image = self._open()
-            cost = self._check_cost(image, side)
-            with _one_large_image if cost > _LARGE_BYTES else nullcontext(), closing(image):
-                small = _in_eight_bits(image, side)
-                small.thumbnail((side, side))
-                small = ImageOps.exif_transpose(small) or small
+            if self._check_cost(image, side) > _LARGE_BYTES:
+                small = _large_images.submit(_shrunk, image, side).result()
+            else:
+                small = _shrunk(image, side)
             return picture_of(small, label, limit, crisp=max(image.size) <= 64)
 
     def _open(self) -> "Image.Image":
@@ -101,6 +99,15 @@ class ImagePreview(Preview):
         if cost > max(_ALWAYS_UNPACKED, _PLAUSIBLE_RATIO * (raw.packed_size or raw.size)):
             raise UnreadableDataError(f"so small a file is not unpacked to {size_text(cost)}")
         return cost
+
+
+def _shrunk(image: "Image.Image", side: int) -> "Image.Image":
+    from PIL import ImageOps
+
+    with closing(image):
+        small = _in_eight_bits(image, side)
+    small.thumbnail((side, side))
+    return ImageOps.exif_transpose(small) or small
 
 
 def _is_deep(mode: str) -> bool:

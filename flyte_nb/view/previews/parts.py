@@ -1,6 +1,5 @@
 """A part of a pickle or of a document, as something to show."""
 
-import functools
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
@@ -12,6 +11,7 @@ from flyte_nb.inert.files import Member
 from flyte_nb.inert.machine import Bulk, Name
 from flyte_nb.inert.parts import Parts, opened
 from flyte_nb.paths import Step
+from flyte_nb.tables.lazy import cached_property
 from flyte_nb.tree.contents import Fields, Items
 from flyte_nb.view.containers import Container
 from flyte_nb.view.leaves import TEXT_CHARACTERS, Scalar
@@ -33,7 +33,7 @@ def _content(thing: Any) -> Any:
     return Fields(members, role) if isinstance(members, Mapping) else Items(members, role)
 
 
-class PartView(StandIn):
+class MemberView(StandIn):
     """`is_data` if it is plain Python, and so its own value. `is_alone` if it is a whole file."""
 
     def __init__(
@@ -42,7 +42,7 @@ class PartView(StandIn):
         self._thing, self._is_data, self._is_alone = thing, is_data, is_alone
         self._is_folded = is_folded
 
-    @functools.cached_property
+    @cached_property
     def inner(self) -> Viewable:
         # Late, because their members are these.
         from flyte_nb.view.previews.estimators import estimator_in
@@ -131,7 +131,7 @@ class ObjectView(Container):
             add_fact(node, "class", clipped(self.parts.type_name))
 
     def shown(self, member: Any) -> Viewable:
-        return PartView(member, is_data=self._is_data)
+        return MemberView(member, is_data=self._is_data)
 
     def searchable(self) -> str:
         name = self.parts.type_name

@@ -7,15 +7,15 @@ import numpy as np
 
 from flyte_nb.inert import packing, torch_forms
 from flyte_nb.inert.files import GLANCE, THOROUGH, Unfinished, read_structure
+from flyte_nb.inert.parts import class_of
 from flyte_nb.inert.spans import TooLargeError
 from flyte_nb.paths import Step
 from flyte_nb.view.model import Node
 from flyte_nb.view.previews.base import Content, Preview
-from flyte_nb.view.previews.parts import PartView
+from flyte_nb.view.previews.parts import MemberView
 from flyte_nb.view.viewable import StandIn, Viewable, add_note
 from flyte_nb.view.wording import clipped
 from flyte_nb.wire import blob_formats
-from flyte_nb.wire.pickle_opcodes import pickled_class
 
 _FORMATS = (
     blob_formats.PICKLE_FORMAT,
@@ -40,8 +40,9 @@ class PicklePreview(Preview, StandIn):
     def __init__(self, content: Content, closely: bool) -> None:
         self._content = content
         root = read_structure(content.raw, THOROUGH if closely else GLANCE)
+        self._structure = root
         self._stopped = root.cause if isinstance(root, Unfinished) else None
-        self._root = PartView(root.parts if self._stopped else root, is_alone=True)
+        self._root = MemberView(root.parts if self._stopped else root, is_alone=True)
 
     @classmethod
     def begins(cls, head: bytes, media_type: str) -> bool:
@@ -56,9 +57,7 @@ class PicklePreview(Preview, StandIn):
         if not self._stopped:
             self._root.describe(node)
         elif self._content.head.startswith(self.magic):
-            raw = self._content.raw
-            tail = raw.read(max(0, raw.size - 8), raw.size)
-            node["type"] = clipped(pickled_class(self._content.head, tail, raw.size))
+            node["type"] = clipped(class_of(self._structure, self._content.raw))
 
     def look(self, node: Node, closely: bool) -> None:
         if not self._stopped:
@@ -66,7 +65,7 @@ class PicklePreview(Preview, StandIn):
         elif closely:
             add_note(node, f"Not read to its end: {self._stopped}. These are its parts so far.")
         else:
-            advice = "; explore it" * isinstance(self._stopped, TooLargeError)
+            advice = "; explore it" if isinstance(self._stopped, TooLargeError) else ""
             add_note(node, f"Not read to its end: {self._stopped}{advice}.")
 
     def highlights(self) -> Iterable[Step] | None:

@@ -1,6 +1,5 @@
 """torch's modules and checkpoints, and whatever else holds tensors, known by their structure."""
 
-import functools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -10,9 +9,10 @@ from flyte_nb.inert.files import Member
 from flyte_nb.inert.machine import Call
 from flyte_nb.inert.parts import Parts, opened
 from flyte_nb.paths import Step, Steps
+from flyte_nb.tables.lazy import cached_property
 from flyte_nb.view.grids import plain_table
 from flyte_nb.view.model import Node
-from flyte_nb.view.previews.parts import ObjectView, PartView
+from flyte_nb.view.previews.parts import MemberView, ObjectView
 from flyte_nb.view.viewable import Rows, Viewable, add_fact, add_note
 from flyte_nb.view.wording import clipped, counted
 
@@ -58,10 +58,10 @@ class _Tensors(ObjectView):
     def __init__(self, parts: Parts, is_alone: bool) -> None:
         super().__init__(parts)
         self._is_alone = is_alone
-        self._room, self._doubt = _WALKED_PARTS, ""
+        self._room, self._stopped = _WALKED_PARTS, ""
         self._entered: dict[int, Any] = {}
 
-    @functools.cached_property
+    @cached_property
     def found(self) -> list[_Tensor]:
         return list(self._walk(self.parts, (), False))
 
@@ -69,7 +69,7 @@ class _Tensors(ObjectView):
         is_optimisers |= isinstance(parts.members, Mapping) and "param_groups" in parts.members
         self._room -= len(parts.members)
         if self._room < 0 or len(steps) > _DEPTH:
-            self._doubt = "it has too many parts"
+            self._stopped = "it has too many parts"
             return
         for step, member in parts.items():
             if isinstance(member, Member | str | int | float | None) or id(member) in self._entered:
@@ -77,7 +77,7 @@ class _Tensors(ObjectView):
             try:
                 content = opened(member)
             except UnreadableDataError as error:
-                self._doubt = str(error)
+                self._stopped = str(error)
                 continue
             if isinstance(content, Array) and content.label != "ndarray":
                 yield _Tensor((*steps, step), content, is_optimisers)
@@ -100,16 +100,18 @@ class _Tensors(ObjectView):
     def describe(self, node: Node) -> None:
         super().describe(node)
         if self.found:
-            node["preview"] = "at least " * bool(self._doubt) + counted(len(self.found), "tensor")
+            node["preview"] = ("at least " if self._stopped else "") + counted(
+                len(self.found), "tensor"
+            )
 
     def look(self, node: Node, closely: bool) -> None:
         self.name_class(node, closely)
         if not (self.found and (closely or self._is_alone)):
             return
         for kind, count in self._counts().items():
-            add_fact(node, kind, "at least " * bool(self._doubt) + f"{count:,}")
-        if self._doubt:
-            add_note(node, f"Not all tensors are listed: {self._doubt}.")
+            add_fact(node, kind, ("at least " if self._stopped else "") + f"{count:,}")
+        if self._stopped:
+            add_note(node, f"Not all tensors are listed: {self._stopped}.")
         if not closely:
             node["table"] = plain_table(self._columns(_INLINE_TENSORS), len(self.found))
 
@@ -132,9 +134,9 @@ class _Tensors(ObjectView):
         return len(self._in_table if self._is_alone else self.parts.members)
 
     def shown(self, member: Any) -> Viewable:
-        return PartView(member, is_folded=isinstance(member, Call | dict) and self._is_alone)
+        return MemberView(member, is_folded=isinstance(member, Call | dict) and self._is_alone)
 
-    @functools.cached_property
+    @cached_property
     def _in_table(self) -> set[Step]:
         tensors = {tensor.steps[0] for tensor in self.found if len(tensor.steps) == 1}
         return tensors | ({"_metadata"} & self.parts.attributes)

@@ -1,10 +1,9 @@
 """Text and logs by their start and their end, and anything unknown by its first bytes."""
 
-import functools
-
 from flyte_nb.errors import UnreadableDataError
 from flyte_nb.inert.packing import plain_suffix
 from flyte_nb.inert.texts import encoding_of, is_binary
+from flyte_nb.tables.lazy import cached_property
 from flyte_nb.view.leaves import without_colours
 from flyte_nb.view.model import Detail, Node, Passage
 from flyte_nb.view.previews.base import Content, Preview
@@ -40,7 +39,7 @@ class TextPreview(Preview):
         starts = (n for n in range(0, len(following), 4) if not 0x80 <= following[n] < 0xC0)
         return position + next(starts, 0)
 
-    @functools.cached_property
+    @cached_property
     def _size(self) -> int | None:
         """A compressed file has to be unpacked to find its end."""
         if not self._span.is_packed:

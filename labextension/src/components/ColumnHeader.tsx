@@ -1,8 +1,7 @@
 import { NARROWEST, type Placed } from "../columns";
 import { count, share } from "../format";
 import { useQuery } from "../hooks/useQuery";
-import type { Filter, Summary } from "../model";
-import type { Query } from "../query";
+import type { Filter, GridQuery, Summary } from "../model";
 import type { Source } from "../source";
 import { Bins, Top } from "./ColumnCharts";
 
@@ -10,7 +9,7 @@ interface Props {
   source: Source;
   path: string;
   placed: Placed;
-  query: Query;
+  query: GridQuery;
   onSort(adding: boolean): void;
   onFilters(filters: Filter[]): void;
   onPin(): void;

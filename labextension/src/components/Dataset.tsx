@@ -1,7 +1,6 @@
 import { useMemo, useState } from "preact/hooks";
 import { count, share, size } from "../format";
-import type { Column, Page, Table } from "../model";
-import type { Query } from "../query";
+import type { Column, GridQuery, Page, Table } from "../model";
 import type { Source } from "../source";
 import { ColumnsTable } from "./ColumnsTable";
 import { FilterBar } from "./FilterBar";
@@ -16,9 +15,9 @@ interface Props {
   showsColumns: boolean;
   /** Empty means those that the Literal itself keeps. */
   ticked: string[];
-  query: Query;
+  query: GridQuery;
   onTicked(names: string[]): void;
-  onQuery(query: Query): void;
+  onQuery(query: GridQuery): void;
   onOpen(path: string): void;
 }
 

@@ -2,8 +2,7 @@ import { useRef, useState } from "preact/hooks";
 import { useAction } from "../hooks/useAction";
 import { useLiveness } from "../hooks/useLiveness";
 import { useQuery } from "../hooks/useQuery";
-import type { Detail, Opening } from "../model";
-import type { Query } from "../query";
+import type { Detail, GridQuery, Opening } from "../model";
 import type { Source } from "../source";
 import { DetailPane } from "./DetailPane";
 import { LiveTree } from "./LiveTree";
@@ -14,7 +13,7 @@ import { arrayOf } from "./Slicer";
 export interface Selection {
   selected: string;
   columns: string[];
-  query?: Query;
+  query?: GridQuery;
 }
 
 interface Props {

@@ -1,6 +1,5 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { Column, Filter } from "../model";
-import type { Query } from "../query";
+import type { Column, Filter, GridQuery } from "../model";
 import { Form, SearchBox } from "./parts";
 
 const OPERATORS = ["=", "!=", "<", "<=", ">", ">=", "contains", "null", "not null"];
@@ -12,8 +11,8 @@ interface Props {
   columns: Column[];
   /** Those that the grid has. */
   shown: Column[];
-  query: Query;
-  onQuery(query: Query): void;
+  query: GridQuery;
+  onQuery(query: GridQuery): void;
   onFind(column: string): void;
 }
 
@@ -43,7 +42,7 @@ export function FilterBar({ columns, shown, query, onQuery, onFind }: Props) {
       ))}
     </select>
   );
-  const chip = (kind: string, text: string, rest: Query) => (
+  const chip = (kind: string, text: string, rest: GridQuery) => (
     <button
       type="button"
       class="fnb-chip"

@@ -13,8 +13,8 @@ import {
 import { count } from "../format";
 import { useAction } from "../hooks/useAction";
 import { usePages } from "../hooks/usePages";
-import type { Column, Page, WholeCell } from "../model";
-import { nextSort, type Query, togglingValue } from "../query";
+import type { Column, GridQuery, Page, WholeCell } from "../model";
+import { nextSort, togglingValue } from "../query";
 import { ROW_HEIGHT, Track } from "../scrolling";
 import type { Source } from "../source";
 import { ColumnHeader } from "./ColumnHeader";
@@ -30,11 +30,11 @@ interface Props {
   source: Source;
   path: string;
   columns: Column[];
-  query: Query;
+  query: GridQuery;
   firstPage: Page;
   /** Each new one is brought into sight. */
   wanted?: { name: string };
-  onQuery(query: Query): void;
+  onQuery(query: GridQuery): void;
   onOpen(path: string): void;
 }
 

@@ -10,7 +10,7 @@ DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe"}
 QUOTED_CELL = r'(?<![^,;\t|\r\n ])(?:"[^"]*")+'
 
 
-class DoubtError(Exception):
+class DialectError(Exception):
     def __init__(self, cause: str, *remedies: dict[str, Any]) -> None:
         super().__init__(cause)
         self.remedies = remedies
@@ -28,7 +28,7 @@ def find_dialect(start: str, given: Options) -> Dialect:
     numbered = list(enumerate(re.split(r"\r\n?|\n", text)))[int(given.get("skip", 0)) :]
     lines = {number: line for number, line in numbered if line.strip(" ")}
     if not lines:
-        raise DoubtError("it is empty")
+        raise DialectError("it is empty")
     marks = [str(given["delim"]).replace("\\t", "\t")] if "delim" in given else [*DELIMITERS]
     mark, even = max(((m, _split_alike(lines, m)) for m in marks), key=lambda found: found[1][1])
     top, (header, (alike, *_)) = next(iter(lines)), even
@@ -57,9 +57,9 @@ def _check_header(lines: dict[int, str], mark: str, header: int) -> None:
     likely = next((number for number, cells in filled.items() if cells * 2 > most), header)
     first, *_, last = map(str.strip, lines[header].split(mark))
     if likely > header and (first or not last):  # pandas gives its index no name
-        raise DoubtError("the first row looks like a title, not a header", {"skip": likely})
+        raise DialectError("the first row looks like a title, not a header", {"skip": likely})
     if likely < header:
-        raise DoubtError(
+        raise DialectError(
             f"line {likely + 1} may be the header, but later rows have another number of "
             "fields. Mend the file, or say how many lines stand above the header",
             {"skip": header},
@@ -71,14 +71,14 @@ def _check_header(lines: dict[int, str], mark: str, header: int) -> None:
     if above and (
         above > len(below) or lines[header].replace(mark, "").isdecimal() or not stands_out
     ):
-        raise DoubtError(
+        raise DialectError(
             f"what stands above line {header + 1} may be a title, or the rows of a lone column",
             {"skip": header},
             {"skip": 0, "delim": "\t"},
         )
 
 
-def about_commas(column: str, example: str) -> DoubtError:
+def about_commas(column: str, example: str) -> DialectError:
     """For a column of digits and commas."""
     decimal, grouped = {"decimal_separator": ","}, {"thousands": ","}
     numbers = [decimal, grouped]
@@ -88,7 +88,7 @@ def about_commas(column: str, example: str) -> DoubtError:
         numbers = [decimal | {"thousands": "."}]
     elif "." in example or example.count(",") > 1:
         numbers = [grouped]
-    return DoubtError(
+    return DialectError(
         f"column {column!r} holds {example!r}, where the comma may be a decimal mark, "
         "a thousands separator or text",
         *numbers,
@@ -96,18 +96,18 @@ def about_commas(column: str, example: str) -> DoubtError:
     )
 
 
-def about_failure(error: Exception, encoding: str) -> DoubtError:
+def about_failure(error: Exception, encoding: str) -> DialectError:
     """For a file that the reader gave up on."""
     cause = re.split(r"\n  file =|\nThe search space|\nOriginal Line", str(error))[0]
     if isinstance(error, UnicodeError) or "Invalid unicode" in str(error):
         others = [{"encoding": name} for name in ("cp1252", "utf-16") if name != encoding]
-        return DoubtError(f"it is not {encoding}", *others)
+        return DialectError(f"it is not {encoding}", *others)
     if "sniffing" in cause or "Expected Number of Columns" in str(error):
-        return DoubtError(
+        return DialectError(
             "its rows or quotes are uneven, as with a footer or a file cut short. "
             "Mend the file, leave such rows out, or say how it writes quotes",
             {"ignore_errors": True},
             {"escape": "\\"},
             {"quote": ""},
         )
-    return DoubtError(" ".join(str(error).splitlines()[:3])[:300])
+    return DialectError(" ".join(str(error).splitlines()[:3])[:300])

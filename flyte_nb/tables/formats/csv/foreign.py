@@ -13,11 +13,11 @@ from flyte_nb.errors import InvalidArgumentError, UnreadableDataError
 from flyte_nb.storage import uris
 from flyte_nb.tables.formats.base import Options
 from flyte_nb.tables.formats.csv import dialects, options
-from flyte_nb.tables.formats.csv.dialects import DELIMITERS, QUOTED_CELL, Dialect, DoubtError
+from flyte_nb.tables.formats.csv.dialects import DELIMITERS, QUOTED_CELL, Dialect, DialectError
 from flyte_nb.tables.formats.inferred import Texts, local_texts
 from flyte_nb.tables.formats.text import TextFormat
 from flyte_nb.tables.layout import Files
-from flyte_nb.tables.parts import Rows, loaded
+from flyte_nb.tables.parts import LoadedRows, loaded
 from flyte_nb.work.threads import concurrently
 
 _NUMBER_WITH_COMMAS = r"[-+]?\d[\d.,\x{a0}\x{202f}]*(?:[eE][-+]?\d+)?"
@@ -25,7 +25,7 @@ _NUMBER_WITH_COMMAS = r"[-+]?\d[\d.,\x{a0}\x{202f}]*(?:[eE][-+]?\d+)?"
 
 def read_foreign(
     kind: TextFormat, files: Files, read_options: Options, from_sdk: bool, glance: bool
-) -> Rows:
+) -> LoadedRows:
     given = options.checked(read_options)
     try:
         with local_texts(kind, files.data, given, glance=glance) as texts:
@@ -33,15 +33,15 @@ def read_foreign(
     except duckdb.BinderException as error:
         raise InvalidArgumentError(f"read_options: {str(error).splitlines()[0]}") from None
     except (UnicodeError, duckdb.Error) as error:
-        doubt = dialects.about_failure(error, given.get("encoding", "UTF-8"))
-    except DoubtError as error:
-        doubt = error
-    choices = " or ".join(f"read_options={given | remedy}" for remedy in doubt.remedies)
+        problem = dialects.about_failure(error, given.get("encoding", "UTF-8"))
+    except DialectError as error:
+        problem = error
+    choices = " or ".join(f"read_options={given | remedy}" for remedy in problem.remedies)
     advice = f"; give fnb.DataFrame {choices}" if choices else ""
-    raise UnreadableDataError(f"cannot read {uris.redacted(files.uri)}: {doubt}{advice}")
+    raise UnreadableDataError(f"cannot read {uris.redacted(files.uri)}: {problem}{advice}")
 
 
-def _read(files: Files, texts: Texts, given: Options, from_sdk: bool) -> Rows:
+def _read(files: Files, texts: Texts, given: Options, from_sdk: bool) -> LoadedRows:
     starts = [_first_lines(path, int(given.get("skip", 0)) + 200) for path in texts.paths]
     dialect = dialects.find_dialect("".join(starts[0]), given)
     # As in ``name, city``, whose author did not mean the space to be part of any cell.
@@ -60,7 +60,7 @@ def _read(files: Files, texts: Texts, given: Options, from_sdk: bool) -> Rows:
         table = texts.query("read_csv", chosen)
     if is_spaced:
         table = pa.table(list(map(_trimmed, table.columns)), table.column_names)
-    table, doubts = (table, []) if from_sdk else _unpadded(table, dialect, given)
+    table, warnings = (table, []) if from_sdk else _unpadded(table, dialect, given)
     from_folders = {name.lower() for name in texts.partitions if name not in dialect.header}
     settled = options.typed_columns(given, table.column_names) | from_folders
     table = _typed(table, settled, given, from_sdk=from_sdk)
@@ -71,7 +71,7 @@ def _read(files: Files, texts: Texts, given: Options, from_sdk: bool) -> Rows:
         *([f"header on line {dialect.skip + 1}"] if dialect.skip else []),
         *(["spaces around cells dropped"] if is_spaced else []),
     ]
-    return Rows(table, {}, [f"Dialect: {', '.join(described)}."], doubts, texts.is_whole)
+    return LoadedRows(table, {}, [f"Dialect: {', '.join(described)}."], warnings, texts.is_whole)
 
 
 def _first_lines(path: str, count: int) -> list[str]:
@@ -131,10 +131,10 @@ def _unpadded(table: pa.Table, dialect: Dialect, given: Options) -> tuple[pa.Tab
         return table, []
     is_empty = functools.reduce(pc.and_, (column.is_null() for column in table.columns))
     count, skips = pc.sum(is_empty).as_py(), given.get("skip_empty_rows", is_empty[-1].as_py())
-    doubt = (
+    problem = (
         f"{count:,} empty {'row is' if count == 1 else 'rows are'} "
         f"{'left out' if skips else 'read as nulls'}; "
         "read_options={'skip_empty_rows': True} or False settles it."
     )
-    doubts = [doubt] if count and "skip_empty_rows" not in given else []
-    return table.filter(pc.invert(is_empty)) if skips else table, doubts
+    warnings = [problem] if count and "skip_empty_rows" not in given else []
+    return table.filter(pc.invert(is_empty)) if skips else table, warnings

@@ -13,7 +13,7 @@ from flyte_nb.storage.store import Entry
 from flyte_nb.tables.arrow_types import cast, plain, schema_from_text
 from flyte_nb.tables.formats.parquet import footers, times
 from flyte_nb.tables.lazy import cached_property
-from flyte_nb.tables.parts import GROUP_BYTES, Facts, Part
+from flyte_nb.tables.parts import GROUP_BYTES, Part, TableStatistics
 from flyte_nb.tables.sources import check_read, opened
 from flyte_nb.wire import hints as hint_format
 from flyte_nb.wire.hints import Hints
@@ -70,7 +70,7 @@ class ParquetFile(Part):
     def _julian(self) -> list[str]:
         return times.julian_columns(self.footer, self.schema)
 
-    def facts(self, names: Sequence[str]) -> Facts:
+    def facts(self, names: Sequence[str]) -> TableStatistics:
         facts = footers.facts_of(self.footer, self.schema, self._leaves_of(names))
         for name, column in facts.columns.items():
             if column.bounds and name in self._julian:

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from flyte_nb.tables.parts import ColumnFacts, Facts
+from flyte_nb.tables.parts import ColumnStatistics, TableStatistics
 
 Leaves = dict[str, range]  # the physical columns that each named one is made of
 
@@ -33,10 +33,10 @@ def span_of(chunk: Any) -> tuple[int, int]:
     return start, start + chunk.total_compressed_size
 
 
-def facts_of(footer: pq.FileMetaData, schema: pa.Schema, leaves: Leaves) -> Facts:
+def facts_of(footer: pq.FileMetaData, schema: pa.Schema, leaves: Leaves) -> TableStatistics:
     groups = [g for g in map(footer.row_group, range(footer.num_row_groups)) if g.num_rows]
     writer = footer.created_by or ""
-    facts = Facts(sum(group.num_rows for group in groups))
+    facts = TableStatistics(sum(group.num_rows for group in groups))
     for name, indices in leaves.items():
         chunks = [group.column(index) for group in groups for index in indices]
         facts.columns[name] = _column_facts(chunks, schema.field(name).type, writer)
@@ -46,8 +46,8 @@ def facts_of(footer: pq.FileMetaData, schema: pa.Schema, leaves: Leaves) -> Fact
     return facts
 
 
-def _column_facts(chunks: list[Any], arrow_type: pa.DataType, writer: str) -> ColumnFacts:
-    facts = ColumnFacts(size=sum(chunk.total_compressed_size for chunk in chunks))
+def _column_facts(chunks: list[Any], arrow_type: pa.DataType, writer: str) -> ColumnStatistics:
+    facts = ColumnStatistics(size=sum(chunk.total_compressed_size for chunk in chunks))
     statistics = [chunk.statistics for chunk in chunks]
     is_ordered = pa.types.is_dictionary(arrow_type) and arrow_type.ordered
     if pa.types.is_dictionary(arrow_type):
