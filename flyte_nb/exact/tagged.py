@@ -11,6 +11,7 @@ import math
 import pathlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 from flyte_nb import limits
 from flyte_nb.errors import TypeTransformerFailedError, UnreadableDataError, brief
@@ -76,8 +77,6 @@ def zone_name(zone: dt.tzinfo | None) -> str | float | None:
 def zone_from(name: str | float | None) -> dt.tzinfo | None:
     if name is None:
         return None
-    from zoneinfo import ZoneInfo
-
     return ZoneInfo(name) if isinstance(name, str) else dt.timezone(dt.timedelta(seconds=name))
 
 

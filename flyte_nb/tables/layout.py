@@ -1,9 +1,18 @@
-"""Which files make up a dataset, and whether they are all of one finished table."""
+"""A dataset's files: which of them count, whether they are one finished table, and the columns
+that Hive's folder names hold, as in ``year=2030``.
+"""
 
+import contextlib
+import json
+import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
 
 from flyte_nb.errors import (
     AccessDeniedError,
@@ -12,10 +21,9 @@ from flyte_nb.errors import (
     StorageError,
     UnreadableDataError,
 )
-from flyte_nb.storage import access, misses, store, transfer, uris
+from flyte_nb.storage import access, misses, ranges, store, transfer, uris
 from flyte_nb.storage.ranges import is_in_a_bucket, read_range
 from flyte_nb.storage.store import Entry
-from flyte_nb.tables import commits
 from flyte_nb.tables.lazy import cached_property
 from flyte_nb.work.threads import bound
 
@@ -40,6 +48,17 @@ _LOGS_ABOVE_PARTITIONS = {"_delta_log": "Delta", ".hoodie": "Hudi", "_spark_meta
 Listing = tuple[bool, list[Entry]]  # whether it is a folder, and its files
 
 _listings: ContextVar[dict[str, Listing] | None] = ContextVar("listings", default=None)
+
+_JOB_MARKER = re.compile(r"(?:(.*)/)?_(started|committed)_([^/.]+)")
+_JOB_OF_PART = re.compile(r"-tid-(\d+)-")
+_STREAM_LOG = re.compile(r"((?:.*/)?)_spark_metadata/(.*)")
+_STREAM_BATCH = re.compile(r"(\d+)(\.compact)?")
+
+Partitions = dict[str, pa.Array]  # for each such column, its value in each part
+
+_NULL = "__HIVE_DEFAULT_PARTITION__"
+# No leading zeros: ``zip=0150`` is a code.
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def listed_once(listings: dict[str, Listing]) -> AbstractContextManager[object]:
@@ -113,7 +132,7 @@ class Files:
             ):
                 raise self._not_one_table(f"{name[: top.start()]} is a table of its own")
         if self.is_dir:
-            self.data = commits.committed(self.uri, self.entries, self.data)
+            self.data = _committed(self.uri, self.entries, self.data)
         if not self.data:
             raise MissingDataError(f"{shown} holds no table: it is empty")
         if self.is_dir and "=" in uris.name_of(self.uri):
@@ -193,3 +212,123 @@ def check_replaceable(uri: str, member: str) -> None:
             f"{uris.redacted(uri)} already holds {other.name}, which would be read as part "
             "of the new dataset; name an empty folder"
         )
+
+
+def _committed(uri: str, entries: Sequence[Entry], parts: Sequence[Entry]) -> list[Entry]:
+    """Those of a folder's `parts` that count, by the logs among its `entries`."""
+    try:
+        kept = _by_streams(entries, _by_jobs(entries, parts))
+        if parts and not kept:
+            raise UnreadableDataError("none of its parts is committed")
+    except UnreadableDataError as error:
+        raise UnreadableDataError(f"{uris.redacted(uri)} is incomplete: {error}") from None
+    return kept
+
+
+def _by_jobs(entries: Sequence[Entry], parts: Sequence[Entry]) -> list[Entry]:
+    """Databricks marks a job's start and commit in each folder, and later clears marks away."""
+    markers = {e: m.groups("") for e in entries if (m := _JOB_MARKER.fullmatch(e.name))}
+    commits = [entry for entry, (_, state, _) in markers.items() if state == "committed"]
+    jobs = {(folder, job) for folder, _, job in markers.values()}
+    added, removed = set[str](), set[str]()
+    for entry, (new, old) in zip(commits, ranges.at_once(_read_commit, commits), strict=True):
+        added.update(posixpath.join(markers[entry][0], name) for name in new)
+        removed.update(posixpath.join(markers[entry][0], name) for name in old)
+    done = {markers[entry][::2] for entry in commits}
+    if torn := {job for _, job in jobs - done} & {job for _, job in done}:
+        raise UnreadableDataError(f"job {min(torn)} is committed in only some of its folders")
+
+    def counts(part: Entry) -> bool:
+        folder, name = posixpath.split(part.name)
+        is_marked = (job := _JOB_OF_PART.search(name)) and (folder, job[1]) in jobs
+        return part.name not in removed and (part.name in added or not is_marked)
+
+    return list(filter(counts, parts))
+
+
+def _read_commit(entry: Entry) -> tuple[list[str], list[str]]:
+    try:
+        commit = json.loads(ranges.read_range(entry, 0, entry.size))
+        return list(map(str, commit["added"])), list(map(str, commit["removed"]))
+    except (ValueError, LookupError, TypeError):
+        raise UnreadableDataError(f"{entry.name} is damaged") from None
+
+
+def _by_streams(entries: Sequence[Entry], parts: list[Entry]) -> list[Entry]:
+    """A Spark stream logs each batch's parts, and now and then compacts all earlier batches."""
+    logs: dict[str, dict[int, Entry]] = {}
+    for entry in entries:
+        if log := _STREAM_LOG.fullmatch(entry.name):
+            batches = logs.setdefault(log[1], {})
+            if batch := _STREAM_BATCH.fullmatch(log[2]):
+                batches[int(batch[1])] = entry
+    for folder, batches in logs.items():
+        first = max((n for n, e in batches.items() if e.name.endswith(".compact")), default=0)
+        needed = [batches[number] for number in sorted(batches) if number >= first]
+        if needed and max(batches) - first >= len(needed):
+            raise UnreadableDataError(f"a batch is missing from {folder}_spark_metadata")
+        added, removed = set[str](), set[str]()
+        for actions in ranges.at_once(_read_batch, needed):
+            for action, name in actions:
+                (added if action == "add" else removed).add(folder + name)
+        live = added - removed
+        if missing := live - {part.name for part in parts}:
+            raise UnreadableDataError(f"its log names {min(missing)}, which is not in its folder")
+        parts = [part for part in parts if part.name in live or not part.name.startswith(folder)]
+    return parts
+
+
+def _read_batch(entry: Entry) -> list[tuple[str, str]]:
+    """The log's paths are absolute and the table may have moved, so only their ends are kept."""
+    table = posixpath.dirname(posixpath.dirname(entry.uri))
+    try:
+        version, *lines = ranges.read_range(entry, 0, entry.size).splitlines()
+        records = list(map(json.loads, lines))
+        if version == b"v1":
+            return [(r["action"], _below_table(unquote(r["path"]), table)) for r in records]
+    except (ValueError, LookupError, TypeError):
+        pass
+    raise UnreadableDataError(f"{entry.name} is damaged, or of an unknown version")
+
+
+def _below_table(path: str, table: str) -> str:
+    """A part's name with the partition folders above it."""
+    *folders, name = path.split("/")
+    while folders and "=" in folders[-1] and folders[-1] != posixpath.basename(table):
+        name = f"{folders.pop()}/{name}"
+    return name
+
+
+def partition_values(names: Sequence[str], schema: pa.Schema) -> Partitions:
+    """`schema` is a part's. In it, pandas states the types of the columns that it took out."""
+    keys = [_keys_in(name) for name in names]
+    stated = {c.get("field_name"): c for c in (schema.pandas_metadata or {}).get("columns", [])}
+    return {
+        column: _typed([found.get(column) for found in keys], stated.get(column, {}))
+        for column in dict.fromkeys(column for found in keys for column in found)
+    }
+
+
+def _keys_in(name: str) -> dict[str, str | None]:
+    folders = (folder.partition("=") for folder in name.split("/")[:-1])
+    return {unquote(k): None if v == _NULL else unquote(v) for k, equals, v in folders if equals}
+
+
+def _typed(values: list[str | None], stated: dict[str, Any]) -> pa.Array:
+    array = pa.array(values, pa.string())
+    with contextlib.suppress(pa.ArrowException, LookupError, TypeError, ValueError):
+        return array.cast(_stated_type(stated))
+    is_integer = all(value is None or _INTEGER.fullmatch(value) for value in values)
+    return array.cast(pa.int64()) if is_integer else array
+
+
+def _stated_type(stated: dict[str, Any]) -> pa.DataType:
+    name, details = stated["pandas_type"], stated["metadata"] or {}
+    if name.startswith("datetime"):
+        unit = re.findall(r"\[(\w+)", stated["numpy_type"]) or ["us"]
+        return pa.timestamp(unit[0], details.get("timezone"))
+    if name == "decimal":
+        return pa.decimal128(details["precision"], details["scale"])
+    if name == "unicode" or stated["numpy_type"] in ("str", "string"):
+        return pa.string()
+    return pa.type_for_alias("date32" if name == "date" else name)

@@ -1,8 +1,9 @@
 """A table in storage, whatever its format and however many files it has."""
 
+import itertools
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,18 +11,20 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from cachetools import LRUCache, cachedmethod
 from numpy.typing import ArrayLike
 
-from flyte_nb.errors import LossyConversionWarning, warn_caller
+from flyte_nb.errors import LossyConversionWarning, UnreadableDataError, warn_caller
 from flyte_nb.storage import ranges, store, uris
 from flyte_nb.storage.store import Entry
-from flyte_nb.tables import arrow_types, facts, fitting
-from flyte_nb.tables.layout import Files
+from flyte_nb.tables import arrow_types
+from flyte_nb.tables.layout import Files, Partitions
 from flyte_nb.tables.lazy import cached_property
-from flyte_nb.tables.partitions import Partitions
 from flyte_nb.tables.parts import (
     BATCH_ROWS,
+    GROUP_BYTES,
+    ColumnStatistics,
     LoadedPart,
     LoadedRows,
     Part,
@@ -29,8 +32,7 @@ from flyte_nb.tables.parts import (
     concatenate,
     picked,
 )
-from flyte_nb.tables.projection import Columns, check_columns, projected
-from flyte_nb.tables.read_ahead import ByteRange, fetching_ahead
+from flyte_nb.tables.projection import Columns, check_columns, projected, repeated_name
 from flyte_nb.wire.hints import Hints
 from flyte_nb.work.progress import progress
 from flyte_nb.work.threads import checkpoint, concurrently
@@ -42,6 +44,12 @@ _PARTS_AT_A_GLANCE = 16
 _GROUPS_KEPT = 2
 _GROUPS_PER_STEP = 16
 _SEEK_ROWS = 16 * 1024
+
+_CHUNKS_TO_SUMMARISE = 20_000
+
+ByteRange = tuple[Entry, int, int]
+
+_GROUPS_AHEAD = 64
 
 
 class Piece(NamedTuple):
@@ -144,7 +152,7 @@ class StoredTable:
         if self.stated is not None:
             return self.stated
         schemas = self._ask(lambda part: part.schema, self.seen)
-        schema = fitting.common_schema(self.uri, schemas, self.files)
+        schema = _common_schema(self.uri, schemas, self.files)
         for name, values in self.partitions.items():
             if name not in schema.names:
                 schema = schema.append(pa.field(name, values.type))
@@ -153,7 +161,7 @@ class StoredTable:
     def facts(self, names: Sequence[str]) -> TableStatistics:
         stored = [self.schema.field(name) for name in names if name not in self.partitions]
         self._ask(lambda part: part.schema, self.seen)
-        return facts.gather(self.seen, len(self.parts), stored, self.hints)
+        return _gather_statistics(self.seen, len(self.parts), stored, self.hints)
 
     @cached_property
     def groups(self) -> list[RowGroup]:
@@ -214,7 +222,7 @@ class StoredTable:
 
     def stream(self, columns: Columns = None, rows: int = BATCH_ROWS) -> Iterator[Piece]:
         roots, is_local = self.check_columns(columns), uris.is_local(self.uri)
-        ahead = fetching_ahead(self.groups, partial(self._spans, roots))
+        ahead = _fetching_ahead(self.groups, partial(self._spans, roots))
         for group in self.groups if is_local else ahead:
             part, stored = self.parts[group.part], self._stored(group.part, roots)
             start = sum(part.group_rows[: group.number])
@@ -272,5 +280,128 @@ class StoredTable:
             if {(f.name, f.type) for f in fields} - {(f.name, f.type) for f in table.schema}:
                 hints = {}
             partition = {name: values[index] for name, values in self.partitions.items()}
-            table = fitting.fitted(self.uri, table, fields, partition)
+            table = _fitted(self.uri, table, fields, partition)
         return Piece(projected(table, columns), hints)
+
+
+def _common_schema(uri: str, schemas: Sequence[pa.Schema], files: Files | None) -> pa.Schema:
+    if (twice := repeated_name(schemas[0].names)) is not None:
+        raise UnreadableDataError(f"{uris.redacted(uri)} has two columns named {twice!r}")
+    if all(other.equals(schemas[0]) for other in schemas):
+        return schemas[0]
+    if files:
+        files.check_related([schema.names for schema in schemas], may_diverge=True)
+    try:
+        unified = pa.unify_schemas(schemas, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise _misfit(uri, error) from None
+    return pa.schema([column.with_nullable(True) for column in unified], unified.metadata)
+
+
+def _fitted(
+    uri: str, rows: pa.Table, fields: Sequence[pa.Field], partition: Mapping[str, pa.Scalar]
+) -> pa.Table:
+    """A column that the rows lack has their partition's value, or else nulls."""
+
+    def column(field: pa.Field) -> pa.ChunkedArray:
+        if rows.schema.get_field_index(field.name) >= 0:
+            return arrow_types.cast(rows[field.name], field.type)
+        if field.name in partition:
+            return pa.repeat(partition[field.name], len(rows))
+        return pa.nulls(len(rows), field.type)
+
+    try:
+        return pa.table(list(map(column, fields)), schema=pa.schema(fields, rows.schema.metadata))
+    except pa.ArrowException as error:
+        raise _misfit(uri, error) from None
+
+
+def _misfit(uri: str, error: Exception) -> UnreadableDataError:
+    return UnreadableDataError(f"the parts of {uris.redacted(uri)} do not fit together: {error}")
+
+
+def _gather_statistics(
+    parts: Sequence[Part], total: int, fields: Sequence[pa.Field], hints: Hints
+) -> TableStatistics:
+    """`parts` are the first of `total`."""
+    names = [field.name for field in fields]
+    is_costly = sum(part.group_count for part in parts) * len(names) > _CHUNKS_TO_SUMMARISE
+    found = [part.facts([] if is_costly else _present(part, names)) for part in parts]
+    counts = [facts.rows for facts in found if facts.rows is not None]
+    notes = list(dict.fromkeys(note for facts in found for note in facts.notes))
+    if len(parts) < total:
+        held = f", which hold {sum(counts):,} rows" if len(counts) == len(parts) else ""
+        notes.append(f"Partial facts: from the first {len(parts)} of {total:,} parts{held}.")
+    if is_costly:
+        notes.append("Column statistics are left out: there are too many row groups.")
+    columns = {
+        field.name: _merged(
+            [_of_column(*pair, field.name) for pair in zip(parts, found, strict=True)], field.type
+        )
+        for field in ([] if is_costly else fields)
+    }
+    for name, recipe in hints.get("pandas", {}).get("recipes", {}).items():
+        if name in columns and _has_its_own_order(recipe):
+            columns[name].bounds = None
+    return TableStatistics(sum(counts) if len(counts) == total else None, columns, notes)
+
+
+def _has_its_own_order(recipe: Hints) -> bool:
+    """As ordered categories have, and cells that are stored as a text of ours."""
+    is_ordered = isinstance(recipe["dtype"], dict) and recipe["dtype"].get("ordered")
+    return bool(is_ordered or "labels" in recipe or recipe.get("cells") == "json")
+
+
+def _present(part: Part, names: Sequence[str]) -> list[str]:
+    return [name for name in names if part.schema.get_field_index(name) >= 0]
+
+
+def _of_column(
+    part: Part, facts: TableStatistics, name: str
+) -> tuple[int | None, ColumnStatistics]:
+    absent = ColumnStatistics() if _present(part, [name]) else ColumnStatistics(facts.rows, size=0)
+    return facts.rows, facts.columns.get(name, absent)
+
+
+def _merged(
+    found: list[tuple[int | None, ColumnStatistics]], kind: pa.DataType
+) -> ColumnStatistics:
+    filled = [facts.bounds for rows, facts in found if rows != 0 and facts.nulls != rows]
+    has_bounds = filled and all(bounds is not None for bounds in filled)
+    return ColumnStatistics(
+        nulls=_total([facts.nulls for _, facts in found]),
+        bounds=_extremes(filled, arrow_types.plain_type(kind)) if has_bounds else None,
+        size=_total([facts.size for _, facts in found]),
+    )
+
+
+def _total(counts: list[int | None]) -> int | None:
+    return None if None in counts else sum(filter(None, counts))
+
+
+def _extremes(bounds: list[pa.Array], kind: pa.DataType) -> pa.Array | None:
+    try:
+        values = pa.concat_arrays([arrow_types.cast(pair, kind) for pair in bounds])
+        order = pc.sort_indices(values)
+        return values.take([order[0].as_py(), order[-1].as_py()])
+    except pa.ArrowException:  # beyond what the common type holds
+        return None
+
+
+def _fetching_ahead(groups: Iterable[T], spans_of: Callable[[T], list[ByteRange]]) -> Iterator[T]:
+    """The groups in turn. Ever more are fetched at once, so one who stops early pays little."""
+    rest, count = iter(groups), 1
+    while True:
+        window, spans, size = [], [], 0
+        for group in itertools.islice(rest, count):
+            window.append(group)
+            for entry, start, end in spans_of(group):
+                if (size := size + end - start) <= 2 * GROUP_BYTES:
+                    spans.append((entry, start, end))
+            if size > GROUP_BYTES:
+                break
+        if not window:
+            return
+        ranges.prefetch(spans)
+        yield from window
+        count = min(count * 8, _GROUPS_AHEAD)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
+from flyte_nb.inert.spans import InMemory, Stored
 from flyte_nb.paths import Steps
 from flyte_nb.storage import resolver, store, uris
 from flyte_nb.tables.lazy import cached_property
@@ -93,7 +94,6 @@ class BlobView(StandIn):
 
     @cached_property
     def inner(self) -> Viewable:
-        from flyte_nb.inert.spans import Stored
         from flyte_nb.view.previews.base import Content
         from flyte_nb.view.previews.file import FileView
         from flyte_nb.view.previews.folder import StoredFolder
@@ -149,7 +149,6 @@ class InlinePickleView(StandIn):
 
     @cached_property
     def inner(self) -> "FileView":
-        from flyte_nb.inert.spans import InMemory
         from flyte_nb.view.previews.base import Content
         from flyte_nb.view.previews.file import FileView
 

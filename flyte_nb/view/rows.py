@@ -1,19 +1,18 @@
 """The explorer's queries about a table. Importing this imports pyarrow and DuckDB."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import pyarrow as pa
 
 from flyte_nb.errors import InvalidArgumentError
 from flyte_nb.paths import Steps, format_path
+from flyte_nb.tables import arrow_types
 from flyte_nb.tables.cell_text import cell_texts
 from flyte_nb.tables.column_types import declarable_type
-from flyte_nb.tables.query.filters import RowFilter
-from flyte_nb.tables.query.paging import Pager
-from flyte_nb.tables.query.selection import Selector, SortKey
+from flyte_nb.tables.query.paging import Pager, summarise_column
+from flyte_nb.tables.query.selection import RowFilter, Selector, SortKey
 from flyte_nb.tables.query.shown import as_shown
-from flyte_nb.tables.query.summaries import summarise_column
 from flyte_nb.view.datasets import column_of, text_rows
 from flyte_nb.view.model import (
     PAGE_COLUMNS,
@@ -30,8 +29,8 @@ from flyte_nb.view.model import (
     Table,
     WholeCell,
 )
-from flyte_nb.view.viewable import Rows
-from flyte_nb.view.whole_rows import fields_of
+from flyte_nb.view.viewable import Rows, add_note
+from flyte_nb.view.wording import clipped
 from flyte_nb.wire.naming import type_name
 
 if TYPE_CHECKING:
@@ -40,6 +39,11 @@ if TYPE_CHECKING:
 _RULES = 64
 _ROW_COLUMNS = 2000
 _CELL_CHARACTERS = 4_000_000
+
+_NESTED_NODES = 5000
+_MEMBERS = 1000
+_CHARACTERS = 1_000_000  # in all; each value gets a line's worth even when these are spent
+_LINE = 200
 
 
 class Query(NamedTuple):
@@ -90,7 +94,7 @@ class OpenRows:
 
     def row(self, request: RowRequest) -> Row:
         names = self._table.schema.names[:_ROW_COLUMNS]
-        return Row(fields=fields_of(self._one_row(request, names)))
+        return Row(fields=_fields_of(self._one_row(request, names)))
 
     def cell(self, request: CellRequest) -> WholeCell:
         row = self._one_row(request, [str(request["column"])])
@@ -134,3 +138,47 @@ def show_rows(node: Node, first: pa.Table, total: int | None = None) -> None:
         rows=text_rows(first),
         bare=True,
     )
+
+
+def _fields_of(row: pa.Table) -> list[Node]:
+    """A value's `text` is absent if it is null."""
+    builder = _FieldBuilder()
+    return [builder.node(field, row[field.name].combine_chunks()) for field in row.schema]
+
+
+class _FieldBuilder:
+    nodes, characters = _NESTED_NODES, _CHARACTERS
+
+    def node(self, field: pa.Field, cell: pa.Array) -> Node:
+        plain = arrow_types.plain(cell)
+        kind = "number" if arrow_types.is_number(plain.type) else "value"
+        type_text = clipped(arrow_types.type_text(field.type), 80)
+        node = Node(name=field.name, path="", kind=kind, type=type_text, preview="")
+        is_nested = plain.type.num_fields and not pa.types.is_union(plain.type)
+        longest = _LINE if is_nested else max(_LINE, self.characters // 4)
+        if (text := cell_texts(cell, field, longest)[0]) is None:
+            return node
+        node["text"] = text
+        self.characters -= len(text)
+        if is_nested:
+            node["count"], node["children"] = len(plain[0]), []
+            for member in _members(plain):
+                if (nodes := self.nodes) > 0:
+                    self.nodes = nodes - 1
+                    node["children"].append(self.node(*member))
+        elif len(text) == longest and text.endswith("…"):
+            add_note(node, "It is cut here; copying gives all of it.")
+        return node
+
+
+def _members(cell: pa.Array) -> Iterator[tuple[pa.Field, pa.Array]]:
+    if pa.types.is_struct(cell.type):
+        yield from zip(cell.type, cell.flatten(), strict=True)
+        return
+    values = cell[0].values[:_MEMBERS]
+    names = list(map(str, range(len(values))))
+    if pa.types.is_map(cell.type):
+        keys, values = values.flatten()
+        names = list(map(str, cell_texts(keys)))
+    for index, name in enumerate(names):
+        yield pa.field(name, values.type), values[index : index + 1]

@@ -1,10 +1,13 @@
-"""Reading and writing a literal file in whichever form its name and bytes call for."""
+"""Literal files as protobuf, JSON, YAML or protobuf text, by what their name and bytes say."""
 
+import json
+import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
+from typing import Any, TypeVar
 
 from google.protobuf import json_format, text_format
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from flyte_nb import limits
 from flyte_nb.errors import (
@@ -13,8 +16,8 @@ from flyte_nb.errors import (
     UnreadableDataError,
     warn_caller,
 )
-from flyte_nb.wire import binary_form, text_forms
-from flyte_nb.wire.documents import Document
+from flyte_nb.wire import binary_form, pb
+from flyte_nb.wire.documents import Document, Named, bare, check_named
 
 _FORM_OF_SUFFIX = {
     ".json": "JSON",
@@ -25,16 +28,6 @@ _FORM_OF_SUFFIX = {
     ".pbtxt": "protobuf text",
     ".txt": "protobuf text",
 }
-_TEXT_READERS: dict[str, Callable[[bytes], Document]] = {
-    "JSON": text_forms.read_json,
-    "protobuf text": text_forms.read_text,
-    "YAML": text_forms.read_yaml,
-}
-_TEXT_WRITERS = {
-    "JSON": text_forms.dump_json,
-    "protobuf text": text_forms.dump_text,
-    "YAML": text_forms.dump_yaml,
-}
 _REFUSALS = (
     ValueError,
     TypeError,
@@ -44,6 +37,18 @@ _REFUSALS = (
     text_format.Error,
 )
 LITERAL_SUFFIXES = frozenset({".pb", *_FORM_OF_SUFFIX})
+
+M = TypeVar("M", bound=Message)
+Tree = dict[str, Any]
+
+_LITERAL_KEYS = {"scalar", "collection", "map", "offloadedMetadata", "offloaded_metadata"}
+_ARTIFACT_KEYS = {"producedArtifacts", "produced_artifacts"}
+_NAMED_KEYS = {"literals", "context", *_ARTIFACT_KEYS}
+_TEXT_TOKEN = re.compile(r"""\"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|#.*|[{}<>]|\w+""")
+_WRAPPERS = {
+    "inputs": ("full_inputs", "fullInputs", "inputs"),
+    "outputs": ("full_outputs", "fullOutputs", "outputs"),
+}
 
 
 def _text_form(name: str) -> str | None:
@@ -92,3 +97,156 @@ def dump_document(document: Document, name: str) -> bytes:
             LossyConversionWarning,
         )
     return data
+
+
+def _read_json(data: bytes) -> Document:
+    return _from_tree(json.loads(data))
+
+
+def _read_yaml(data: bytes) -> Document:
+    from flyte_nb.wire import yaml_dialect
+
+    return _from_tree(yaml_dialect.load(data))
+
+
+def _read_text(data: bytes) -> Document:
+    text = data.decode(json.detect_encoding(data))
+    first_field = re.search(r"^[ \t\r]*(\w+)", text, re.MULTILINE)
+    if first_field is None and text.strip(" \r\n"):
+        raise ValueError("it has no fields")
+    if first_field and first_field[1] == "error":
+        return Document(error=text_format.Parse(text, pb.ErrorDocument()))
+    if first_field and first_field[1] in _LITERAL_KEYS:
+        return bare(text_format.Parse(text, pb.Literal()))
+    has_artifacts = re.search(r"^[ \t\r]*produced_artifacts", text, re.MULTILINE)
+    named: Named = pb.Outputs() if has_artifacts else pb.Inputs()
+    listed = _keys_as_names(text)
+    check_named(text_format.Parse(listed, named))
+    return Document(named, keyed=listed != text)
+
+
+def _keys_as_names(text: str) -> str:
+    """Flyte 1 prints a map's entries with ``key``. Read as a list, they keep their order."""
+    depth, field = 0, ""
+
+    def renamed(match: re.Match[str]) -> str:
+        nonlocal depth, field
+        token = match[0]
+        depth += (token in "{<") - (token in "}>")
+        if depth == 0 and token.isidentifier():
+            field = token
+        return "name" if (depth, field, token) == (1, "literals", "key") else token
+
+    return _TEXT_TOKEN.sub(renamed, text)
+
+
+def _from_tree(tree: object) -> Document:
+    if not isinstance(tree, dict):
+        raise ValueError("it is not a mapping")
+    if "literals" in tree or tree.keys() <= _NAMED_KEYS:
+        return _named(tree)
+    if tree.keys() & _LITERAL_KEYS:
+        return bare(_parse(tree, pb.Literal()))
+    if parts := _wrapped_parts(tree):
+        return _merged(parts)
+    if isinstance(tree.get("error"), dict) and "message" in tree["error"]:
+        return Document(error=_parse({"error": tree["error"]}, pb.ErrorDocument()))
+    raise ValueError("it has no `literals`; plain values, as flytectl prints, are not Literals")
+
+
+def _wrapped_parts(tree: Tree) -> dict[str, Document]:
+    parts = {}
+    for side, keys in _WRAPPERS.items():
+        for key in keys:
+            inner = tree.get(key)
+            if isinstance(inner, dict) and ("literals" in inner or (not inner and key != side)):
+                parts[side] = _named(inner)
+                break
+    return parts
+
+
+def _merged(parts: dict[str, Document]) -> Document:
+    """A reply with both sides of a run shows both, under longer names if theirs collide."""
+    filled = {side: part for side, part in parts.items() if part.message.literals}
+    if len(filled) < 2:
+        return next(iter((filled or parts).values()))
+    collide = filled["inputs"].literals.keys() & filled["outputs"].literals.keys()
+    return Document.of(
+        (f"{side}_{name}" if collide else name, literal)
+        for side, part in filled.items()
+        for name, literal in part.literals.items()
+    )
+
+
+def _named(tree: Tree) -> Document:
+    entries = tree.get("literals") or []
+    keyed = isinstance(entries, dict)
+    if isinstance(entries, dict):
+        entries = [{"name": str(name), "value": value} for name, value in entries.items()]
+    tree = {**tree, "literals": entries}
+    named: Named = pb.Outputs() if tree.keys() & _ARTIFACT_KEYS else pb.Inputs()
+    try:
+        json_format.ParseDict(tree, named, max_recursion_depth=limits.MESSAGE_DEPTH)
+        source = None
+    except json_format.ParseError:
+        named, source = _parse(tree, type(named)()), tree
+    check_named(named)
+    return Document(named, keyed=keyed, source=source)
+
+
+def _parse(tree: Tree, message: M) -> M:
+    return json_format.ParseDict(
+        tree, message, ignore_unknown_fields=True, max_recursion_depth=limits.MESSAGE_DEPTH
+    )
+
+
+def _dump_json(document: Document) -> bytes:
+    return (json.dumps(_to_tree(document), indent=2, ensure_ascii=False) + "\n").encode()
+
+
+def _dump_yaml(document: Document) -> bytes:
+    from flyte_nb.wire import yaml_dialect
+
+    return yaml_dialect.dump(_to_tree(document))
+
+
+def _dump_text(document: Document) -> bytes:
+    message = document.message if document.error is None else document.error
+    text = text_format.MessageToString(message, as_utf8=True)
+    if _writes_keys(document):
+        text = re.sub(r"^literals \{\n  name:", "literals {\n  key:", text, flags=re.MULTILINE)
+    return text.encode()
+
+
+def _writes_keys(document: Document) -> bool:
+    """Flyte 1's map has no room for a context or for artifacts."""
+    fields = {descriptor.name for descriptor, _ in document.message.ListFields()}
+    return bool(document.keyed) and fields <= {"literals"}
+
+
+def _to_tree(document: Document) -> Tree:
+    if document.error is not None:
+        return json_format.MessageToDict(document.error)
+    tree: Tree = {"literals": [], **json_format.MessageToDict(document.message)}
+    if source := document.source:
+        originals = {entry["name"]: entry for entry in source["literals"]}
+        for index, entry in enumerate(document.message.literals):
+            original = originals.get(entry.name)
+            if original and _parse(original, type(entry)()) == entry:
+                tree["literals"][index] = original
+        tree |= {key: item for key, item in source.items() if key not in _NAMED_KEYS}
+    if _writes_keys(document):
+        tree["literals"] = {entry["name"]: entry["value"] for entry in tree["literals"]}
+    return tree
+
+
+_TEXT_READERS: dict[str, Callable[[bytes], Document]] = {
+    "JSON": _read_json,
+    "protobuf text": _read_text,
+    "YAML": _read_yaml,
+}
+_TEXT_WRITERS = {
+    "JSON": _dump_json,
+    "protobuf text": _dump_text,
+    "YAML": _dump_yaml,
+}

@@ -19,7 +19,6 @@ from flyte_nb.wire.bulk import binary_openings
 from flyte_nb.wire.hints import Hints, hints_of, set_hints
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.scalar_messages import check_text, too_many_bits
-from flyte_nb.wire.splicing import keeping_encoding
 
 MSGPACK = "msgpack"
 _NOT_PLAIN = (TypeError, OverflowError, UnicodeError)  # what msgpack raises for hints and faults
@@ -27,6 +26,9 @@ _RECORD_OPENINGS = binary_openings(MSGPACK)
 
 Body = Any
 BODY_SCALARS = frozenset({type(None), bool, int, float, str, bytes})  # stored as themselves
+
+_MAP_MARKS = {*range(0x80, 0x90), 0xDE, 0xDF}
+_ARRAY_MARKS = {*range(0x90, 0xA0), 0xDC, 0xDD}
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -59,7 +61,7 @@ def write_body(body: Body, literal: Literal, earlier: bytes = b"") -> None:
     except _NOT_PLAIN:  # the rare body pays for the walk
         data = msgpack.packb(_split(body, itertools.count(), nodes))
     if earlier:
-        data = keeping_encoding(earlier, data)
+        data = _keeping_encoding(earlier, data)
     if nodes:
         set_hints(literal, {"crc32": zlib.crc32(data), "nodes": nodes})
     if len(data) > limits.LITERAL_FILE_BYTES:
@@ -184,3 +186,31 @@ def _fits_struct(node: Body) -> bool:
     if isinstance(node, int):
         return abs(node) <= 2**53
     return node is None or isinstance(node, str | float)
+
+
+def _keeping_encoding(old: bytes, new: bytes) -> bytes:
+    """The value of `new`, in the bytes of `old` wherever the two agree."""
+    respelled = msgpack.packb(msgpack.unpackb(old, strict_map_key=False))
+    if respelled == old:
+        return new
+    if respelled == new:
+        return old
+    if not any(old[0] in marks and new[0] in marks for marks in (_MAP_MARKS, _ARRAY_MARKS)):
+        return new
+    (header, *old_parts), (_, *new_parts) = _parts(old), _parts(new)
+    if len(old_parts) != len(new_parts):
+        return new
+    return header + b"".join(map(_keeping_encoding, old_parts, new_parts))
+
+
+def _parts(container: bytes) -> list[bytes]:
+    """The header of an array or a map, then each of its items, or keys and values."""
+    reader = msgpack.Unpacker(max_buffer_size=len(container))
+    reader.feed(container)
+    is_map = container[0] in _MAP_MARKS
+    count = 2 * reader.read_map_header() if is_map else reader.read_array_header()
+    cuts = [0, reader.tell()]
+    for _ in range(count):
+        reader.skip()
+        cuts.append(reader.tell())
+    return [container[start:end] for start, end in itertools.pairwise(cuts)]

@@ -14,7 +14,8 @@ from support.proxy import slow_proxy
 import flyte_nb as fnb
 from flyte_nb.storage import ranges
 from flyte_nb.tables.formats import open_table
-from flyte_nb.tables.query.paging import Pager, Sort
+from flyte_nb.tables.query.paging import Pager
+from flyte_nb.tables.query.selection import SortKey
 
 
 @pytest.fixture
@@ -52,7 +53,7 @@ def test_small_parts_are_fetched_once_and_together(bucket, proxy, put):
 def test_sorted_pages_fetch_no_byte_twice(bucket, proxy, put):
     size = put(f"{bucket}/t.parquet", 100_000, row_group_size=20_000)
     pager = Pager(open_table(f"{bucket}/t.parquet"))
-    pages = [pager.page(list("xyz"), 100 * n, 100, (Sort("x"),)).rows for n in range(12)]
+    pages = [pager.page(list("xyz"), 100 * n, 100, (SortKey("x"),)).rows for n in range(12)]
     assert proxy.traffic().received < 1.03 * size
     assert pa.concat_tables(pages) == read(f"{bucket}/t.parquet").sort_by("x")[:1200]
 

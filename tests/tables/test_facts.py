@@ -14,7 +14,7 @@ from support.tables import cells, save, write
 from support.views import ask, columns_shown, text_shown
 
 import flyte_nb as fnb
-from flyte_nb.tables.query import summaries
+from flyte_nb.tables.query import paging
 
 
 def bounds(uri, name):
@@ -55,7 +55,7 @@ def test_an_index_that_pandas_wrote_is_no_column(name):
 
 
 def test_a_sample_stands_for_the_whole_column(monkeypatch):
-    monkeypatch.setattr(summaries, "SAMPLE_ROWS", 2**12)
+    monkeypatch.setattr(paging, "SAMPLE_ROWS", 2**12)
     write("t.parquet", x=[None] * 10_000 + [1.5] * 30_000)
     summary = ask(fnb.explore("t.parquet"), "summary", column="x")
     assert summary["sampled"].startswith("4,096 of 40,000")

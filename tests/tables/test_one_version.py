@@ -19,9 +19,8 @@ import flyte_nb as fnb
 from flyte_nb.storage import store, transfer
 from flyte_nb.tables.formats import open_table
 from flyte_nb.tables.parts import BATCH_ROWS
-from flyte_nb.tables.query.filters import RowFilter
-from flyte_nb.tables.query.paging import Pager, Sort
-from flyte_nb.tables.query.summaries import summarise_column
+from flyte_nb.tables.query.paging import Pager, summarise_column
+from flyte_nb.tables.query.selection import RowFilter, SortKey
 
 formats = pytest.mark.parametrize("file_format", FORMATS)
 
@@ -64,7 +63,7 @@ def test_later_queries_raise_once_the_table_is_rewritten(folder, file_format):
     write(version(2), folder, file_format)
     for query in (
         lambda: pager.page(["v"], 0, 5),
-        lambda: pager.page(["v"], 5, 5, (Sort("v"),)),
+        lambda: pager.page(["v"], 5, 5, (SortKey("v"),)),
         lambda: pager.page(["v"], 0, 5, (), (RowFilter("v", "=", "2"),)),
         lambda: summarise_column(pager.table, "v"),
     ):
@@ -129,7 +128,7 @@ def test_reading_another_encoding_leaves_no_copy(name, monkeypatch, tmp_path):
     table, counts = fnb.DataFrame(uri=name, read_options={"encoding": "cp1252"}), []
     for _ in range(2):
         assert table.open(pa.Table).all_sync()["town"].to_pylist() == ["Tromsø"]
-        Pager(open_table(name, "", table.read_options)).page(["town"], 0, 1, (Sort("town"),))
+        Pager(open_table(name, "", table.read_options)).page(["town"], 0, 1, (SortKey("town"),))
         fnb.explore(table)
         counts.append(len(left()))
     assert counts[0] == counts[-1]

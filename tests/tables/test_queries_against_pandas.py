@@ -10,10 +10,9 @@ from support.frames import COLUMNS, FORMATS, store
 
 from flyte_nb.tables.cell_text import cell_texts
 from flyte_nb.tables.formats import open_table
-from flyte_nb.tables.query.filters import RowFilter
-from flyte_nb.tables.query.paging import Pager, Sort
+from flyte_nb.tables.query.paging import Pager, summarise_column
+from flyte_nb.tables.query.selection import RowFilter, SortKey
 from flyte_nb.tables.query.shown import as_shown
-from flyte_nb.tables.query.summaries import summarise_column
 
 OPERATORS = {
     "=": operator.eq,
@@ -70,7 +69,9 @@ def test_sorts(table, x_descends, y_descends):
     frame, pager = table[0], pager_of(*table)
     by_y = frame.sort_values("y", ascending=not y_descends, kind="stable")
     expected = by_y.sort_values("x", ascending=not x_descends, kind="stable")
-    assert numbers(pager, [Sort("x", x_descends), Sort("y", y_descends)]) == list(expected.index)
+    assert numbers(pager, [SortKey("x", x_descends), SortKey("y", y_descends)]) == list(
+        expected.index
+    )
 
 
 @given(tables(), st.sampled_from(list(OPERATORS)), st.integers(0, 6))

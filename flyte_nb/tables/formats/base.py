@@ -7,8 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from flyte_nb.storage.store import Entry
-from flyte_nb.tables.layout import Files
-from flyte_nb.tables.partitions import partition_values
+from flyte_nb.tables.layout import Files, partition_values
 from flyte_nb.tables.parts import Part
 from flyte_nb.tables.sources import COMPRESSIONS
 from flyte_nb.tables.stored import StoredTable

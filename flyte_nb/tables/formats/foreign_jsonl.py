@@ -13,9 +13,8 @@ from flyte_nb.errors import UnreadableDataError
 from flyte_nb.storage import uris
 from flyte_nb.tables import arrow_types, duck
 from flyte_nb.tables.formats.base import Options
-from flyte_nb.tables.formats.inferred import Texts, local_texts
+from flyte_nb.tables.formats.inferred import LONG_INTEGER, Notation, Texts, local_texts
 from flyte_nb.tables.formats.text import TextFormat
-from flyte_nb.tables.formats.text_types import LONG_INTEGER, Notation
 from flyte_nb.tables.layout import Files
 from flyte_nb.tables.parts import LoadedRows
 

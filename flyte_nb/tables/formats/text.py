@@ -1,7 +1,12 @@
-"""Formats of text. Our own files have their types in a sidecar; in others' they are inferred."""
+"""Formats of text. Our own files have their types in a sidecar; in others' they are inferred.
+
+A rewrite first leaves its sidecar under the digest of its text, then replaces the text, and last
+moves the sidecar into place. So wherever it is killed, the text itself says which is its own.
+"""
 
 import abc
-from collections.abc import Iterator, Sequence
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -9,23 +14,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flyte_nb.errors import TypeTransformerFailedError, UnreadableDataError
-from flyte_nb.storage import uris
+from flyte_nb.storage import store, transfer, uris
 from flyte_nb.storage.ranges import read_range
 from flyte_nb.storage.store import Entry
 from flyte_nb.tables import arrow_types
-from flyte_nb.tables.formats import sidecars
 from flyte_nb.tables.formats.base import Options, TableFormat
 from flyte_nb.tables.layout import Files
 from flyte_nb.tables.lazy import cached_property
 from flyte_nb.tables.parts import ColumnStatistics, Part, TableStatistics, slices
 from flyte_nb.tables.sources import check_read, opened, owned
 from flyte_nb.tables.stored import StoredTable
-from flyte_nb.wire.hints import Hints, parse_hints
+from flyte_nb.wire.hints import Hints, dump_hints, parse_hints
 from flyte_nb.work.progress import watching
 
 ORIGIN = b"flyte_nb.origin"  # in a schema: how the table was read before it was stored again
 _REQUIRED_HINTS = {"rows", "schema", "nulls", "widest", "bytes"}
 _BLOCK_BYTES = 8 * 2**20
+
+_SIDECAR = "_flyte_nb.json"
 
 
 class TextFormat(TableFormat):
@@ -50,10 +56,10 @@ class TextFormat(TableFormat):
             "schema": arrow_types.schema_to_text(table.schema),
             "nulls": [column.null_count for column in table.columns],
         }
-        sidecars.write(uri, lambda stream: hints | described | self.write_rows(table, stream))
+        _write_with_sidecar(uri, lambda stream: hints | described | self.write_rows(table, stream))
 
     def open(self, files: Files, options: Options, *, glance: bool) -> StoredTable:
-        if found := sidecars.find(files):
+        if found := _find_sidecars(files):
             parts = {entry: DescribedText(self, entry, sidecar) for entry, sidecar in found.items()}
             return self.assemble(files, parts, glance=glance)
         part = self.infer(files, options, glance=glance)
@@ -165,3 +171,42 @@ class DescribedText(Part):
             f"{uris.redacted(self.entry.uri)} is incomplete or was changed: {cause}. "
             f"If you edited it, delete the {uris.name_of(self.sidecar.uri)} beside it"
         )
+
+
+def _sidecar_name(member: str) -> str:
+    """Parts have one each."""
+    folder, name = posixpath.split(member)
+    return posixpath.join(
+        folder, _SIDECAR if name in ("data.csv", ".csv") else f"_{name}.{_SIDECAR[1:]}"
+    )
+
+
+def _find_sidecars(files: Files) -> dict[Entry, Entry]:
+    """Each data file's sidecar, or nothing unless all have one."""
+    interrupted = {name.rpartition(".")[0] for name in files.by_name}
+    found = {}
+    for member in files.data:
+        name = _sidecar_name(member.name)
+        pending = f"{name}.{transfer.digest(member)}" if name in interrupted else name
+        if not (sidecar := files.by_name.get(pending) or files.by_name.get(name)):
+            return {}
+        found[member] = sidecar
+    if uris.is_local(files.uri) and Files(files.uri).entries != files.entries:
+        raise store.changed(files.data[0])  # a local listing takes long enough to mix versions
+    return found
+
+
+def _write_with_sidecar(uri: str, fill: Callable[[IO[bytes]], Hints]) -> None:
+    """`fill` writes the text, and returns its hints."""
+    folder, is_rewrite = uris.parent_of(uri), store.exists(uri)
+    sidecar = uris.join(folder, _sidecar_name(uris.name_of(uri)))
+    with store.writing(uri) as stream:
+        hints = dump_hints({**fill(stream), "bytes": stream.tell()}).encode()
+        stream.flush()
+        first = f"{sidecar}.{transfer.digest(store.info(stream.name))}" if is_rewrite else sidecar
+        store.write_bytes(first, hints)
+    if is_rewrite:
+        store.write_bytes(sidecar, hints)
+        for entry in store.list_folder(folder):
+            if entry.name.startswith(f"{uris.name_of(sidecar)}."):
+                store.remove(entry.uri)

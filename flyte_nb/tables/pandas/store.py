@@ -11,9 +11,15 @@ import pyarrow as pa
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.exact.tagged import NoExactFormError, can_tag, tag
 from flyte_nb.tables.formats.base import TableFormat
-from flyte_nb.tables.pandas.cells import Fits, Recipe
-from flyte_nb.tables.pandas.columns import store_column
-from flyte_nb.tables.pandas.dtypes import describe_index, describe_outline, levels_of, revive_dtype
+from flyte_nb.tables.pandas.columns import (
+    Fits,
+    Recipe,
+    describe_index,
+    describe_outline,
+    levels_of,
+    revive_dtype,
+    store_column,
+)
 from flyte_nb.wire.hints import Hints
 
 Tell = Callable[[str], None]

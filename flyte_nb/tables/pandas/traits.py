@@ -6,7 +6,7 @@ from typing import Any
 
 from flyte_nb.exact.compare import identical
 from flyte_nb.exact.tagged import untag
-from flyte_nb.tables.pandas.dtypes import revive_dtype, revive_index
+from flyte_nb.tables.pandas.columns import revive_dtype, revive_index
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire.hints import Hints
 

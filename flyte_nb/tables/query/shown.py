@@ -20,7 +20,7 @@ def as_shown(table: StoredTable, tagged: Collection[str] = ()) -> StoredTable:
     Args:
         tagged: The columns whose cells are wanted as exact JSON, by the names that are shown.
     """
-    schema, labels, levels = table.schema, index_labels(table), stored_index(table.schema)
+    schema, labels, levels = table.schema, index_labels(table), _stored_index(table.schema)
     recipes = table.hints.get("pandas", {}).get("recipes", {})
     if not (table.parts and (labels or tagged or any(map(_is_spelled_out, recipes.values())))):
         return table
@@ -64,7 +64,7 @@ def python_order(table: StoredTable, name: str) -> pa.Array | None:
         return None
 
 
-def stored_index(schema: pa.Schema) -> list[str]:
+def _stored_index(schema: pa.Schema) -> list[str]:
     levels = (schema.pandas_metadata or {}).get("index_columns", [])
     return [level for level in levels if level in schema.names]
 
@@ -72,7 +72,7 @@ def stored_index(schema: pa.Schema) -> list[str]:
 def index_labels(table: StoredTable) -> list[Any]:
     """The name of each level. An index that only counts the rows has no levels."""
     outline = table.hints.get("pandas", {}).get("index")
-    if levels := stored_index(table.schema):
+    if levels := _stored_index(table.schema):
         named = {c.get("field_name"): c["name"] for c in table.schema.pandas_metadata["columns"]}
         return untag(outline["names"]) if outline else [named.get(level) for level in levels]
     if len(table.parts) == 1 and (stated := _range_in(table.parts[0])):
@@ -117,8 +117,7 @@ class _ShownPart(Part):
             return {}
         if stated := _range_in(self.inner):
             return {self.added[0]: (stated[0], {"dtype": "int64"})}
-        from flyte_nb.tables.pandas.columns import store_column
-        from flyte_nb.tables.pandas.dtypes import levels_of, revive_index
+        from flyte_nb.tables.pandas.columns import levels_of, revive_index, store_column
 
         levels = levels_of(revive_index(self.inner.hints["pandas"]["index"]))
         stored = (store_column(level, lambda _: True) for level in levels)

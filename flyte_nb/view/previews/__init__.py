@@ -6,15 +6,18 @@ A new kind of file is a `Preview` in a module of its own, and a line in `PREVIEW
 import filetype
 
 from flyte_nb.inert import packing
-from flyte_nb.view.previews.archive import TarPreview, ZipPreview
 from flyte_nb.view.previews.base import Content, Preview
-from flyte_nb.view.previews.document import JsonPreview, YamlPreview
+from flyte_nb.view.previews.documents import (
+    JsonPreview,
+    LiteralFilePreview,
+    ReportPreview,
+    TextPreview,
+    YamlPreview,
+)
+from flyte_nb.view.previews.folder import TarPreview, ZipPreview
 from flyte_nb.view.previews.image import ImagePreview
-from flyte_nb.view.previews.literal_file import LiteralFilePreview
 from flyte_nb.view.previews.pickles import PicklePreview
-from flyte_nb.view.previews.report import ReportPreview
 from flyte_nb.view.previews.table import TablePreview
-from flyte_nb.view.previews.text import TextPreview
 
 # The first that fits wins. Asking the last one imports pyarrow.
 PREVIEWS: list[type[Preview]] = [

@@ -11,7 +11,7 @@ from flyte_nb.tables.lazy import cached_property
 from flyte_nb.view import previews
 from flyte_nb.view.model import Node
 from flyte_nb.view.previews.base import Content, Preview
-from flyte_nb.view.previews.text import TextPreview
+from flyte_nb.view.previews.documents import TextPreview
 from flyte_nb.view.viewable import Members, StandIn, add_note
 from flyte_nb.view.wording import clipped, size_text
 

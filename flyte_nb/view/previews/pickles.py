@@ -12,7 +12,7 @@ from flyte_nb.inert.spans import TooLargeError
 from flyte_nb.paths import Step
 from flyte_nb.view.model import Node
 from flyte_nb.view.previews.base import Content, Preview
-from flyte_nb.view.previews.parts import MemberView
+from flyte_nb.view.previews.objects import MemberView
 from flyte_nb.view.viewable import StandIn, Viewable, add_note
 from flyte_nb.view.wording import clipped
 from flyte_nb.wire import blob_formats
