@@ -144,7 +144,7 @@ def _from_tree(tree: object) -> Document:
     if not isinstance(tree, dict):
         raise ValueError("it is not a mapping")
     if "literals" in tree or tree.keys() <= _NAMED_KEYS:
-        return _named(tree)
+        return _named_in_tree(tree)
     if tree.keys() & _LITERAL_KEYS:
         return bare(_parse(tree, pb.Literal()))
     if parts := _wrapped_parts(tree):
@@ -160,7 +160,7 @@ def _wrapped_parts(tree: Tree) -> dict[str, Document]:
         for key in keys:
             inner = tree.get(key)
             if isinstance(inner, dict) and ("literals" in inner or (not inner and key != side)):
-                parts[side] = _named(inner)
+                parts[side] = _named_in_tree(inner)
                 break
     return parts
 
@@ -178,7 +178,7 @@ def _merged(parts: dict[str, Document]) -> Document:
     )
 
 
-def _named(tree: Tree) -> Document:
+def _named_in_tree(tree: Tree) -> Document:
     entries = tree.get("literals") or []
     keyed = isinstance(entries, dict)
     if isinstance(entries, dict):
