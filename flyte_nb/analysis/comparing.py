@@ -13,6 +13,7 @@ from flyte_nb.codecs import pickle_store
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, UnknownNameError
 from flyte_nb.exact.compare import identical
 from flyte_nb.exact.values import is_instance
+from flyte_nb.inert.parts import pickled_class
 from flyte_nb.literals.literals import Literals
 from flyte_nb.paths import Steps, format_path
 from flyte_nb.storage import access, resolver, store
@@ -21,7 +22,7 @@ from flyte_nb.tree.references import Reference
 from flyte_nb.tree.variants import differing_variants
 from flyte_nb.view import outline
 from flyte_nb.view.wording import size_text
-from flyte_nb.wire.pickle_opcodes import InlinePickle, pickled_class
+from flyte_nb.wire.pickle_opcodes import InlinePickle
 
 
 class Side(NamedTuple):
@@ -126,7 +127,7 @@ class Comparison:
         self.terms.note(
             "Pickles are compared as bytes, never loaded: equal objects can pickle differently."
         )
-        before, after = (f"pickle of {pickled_class(p, p)}, {size_text(len(p))}" for p in pickles)
+        before, after = (f"pickle of {pickled_class(p)}, {size_text(len(p))}" for p in pickles)
         return [Change(format_path(steps), "changed", before, after, "compared as bytes")]
 
 

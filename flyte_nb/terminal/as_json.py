@@ -10,11 +10,12 @@ from typing import Any
 from flyte_nb import limits
 from flyte_nb.analysis.diff_report import Diff
 from flyte_nb.errors import FlyteNbError
+from flyte_nb.inert.parts import pickled_class
 from flyte_nb.runs.run import Action, Run
 from flyte_nb.storage import uris
 from flyte_nb.tree.contents import Failure, Fields, Items, open_node
 from flyte_nb.tree.references import Reference
-from flyte_nb.wire.pickle_opcodes import InlinePickle, pickled_class
+from flyte_nb.wire.pickle_opcodes import InlinePickle
 
 Json = dict[str, Any]
 
@@ -77,7 +78,7 @@ def value(node: Any, depth: int = 0) -> Any:
                 "format": content.format,
             }
         case InlinePickle(data):
-            return {"kind": "pickle", "class": pickled_class(data, data), "bytes": len(data)}
+            return {"kind": "pickle", "class": pickled_class(data), "bytes": len(data)}
         case Failure():
             return {"code": content.code, "message": content.message, **dict(content.details)}
     return _scalar(content)

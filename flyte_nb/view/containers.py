@@ -1,6 +1,5 @@
 """Lists, maps and records. Those of numbers get a chart, and those of records a table."""
 
-import functools
 import numbers
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ from flyte_nb.view.wording import clipped, counted, value_text
 from flyte_nb.wire import flattening
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.records import without_hints
+from flyte_nb.work.threads import cached_property
 
 if TYPE_CHECKING:
     from flyte_nb.view.previews.numbers import Numbers
@@ -73,7 +73,7 @@ class Container(Viewable):
         body = self._body or self._find_body(closely=True)
         return body.rows() if body else None
 
-    @functools.cached_property
+    @cached_property
     def _steps(self) -> Sequence[Any]:
         content = self._content
         return range(len(content.nodes)) if isinstance(content, Items) else content.keys()
@@ -131,7 +131,7 @@ class Container(Viewable):
             else f"{line['type']} {line['preview']}"
         )
 
-    @functools.cached_property
+    @cached_property
     def _glimpse(self) -> str:
         """A short run of plain values on one line; nothing if there is more to it."""
         content = self._content

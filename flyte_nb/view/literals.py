@@ -1,6 +1,5 @@
 """A Literal, or a part of a record, as something to show."""
 
-import functools
 from collections.abc import Hashable
 from typing import Any
 
@@ -23,6 +22,7 @@ from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.pickle_opcodes import InlinePickle
 from flyte_nb.wire.records import without_hints
+from flyte_nb.work.threads import cached_property
 
 _OFFLOADED_BYTES = 16 * 2**20
 
@@ -38,11 +38,11 @@ class LiteralView(StandIn):
         self._literal = plain if isinstance(plain, Literal) else None
         self._offloaded_to = self._literal.offloaded_metadata.uri if self._literal else ""
 
-    @functools.cached_property
+    @cached_property
     def content(self) -> Any:
         return open_node(self.source)
 
-    @functools.cached_property
+    @cached_property
     def inner(self) -> Viewable:
         match content := self.content:
             case Items() | Fields():

@@ -1,12 +1,15 @@
-"""The one query function behind the explorer, in a kernel and over HTTP."""
+"""The one query function behind the explorer, in a kernel and over HTTP, and its search."""
 
 import itertools
 import logging
 import threading
-from collections.abc import Callable, Iterator, Mapping
+import time
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+from flyte_nb import limits
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, placed
 from flyte_nb.paths import Steps, format_path, parse_path
 from flyte_nb.storage import access, patience
@@ -15,16 +18,21 @@ from flyte_nb.view.literals import LiteralView, viewable
 from flyte_nb.view.model import (
     PAGE_CHILDREN,
     Children,
+    ChildrenRequest,
     Code,
+    CodeRequest,
     Detail,
     Gallery,
+    GalleryRequest,
     Matches,
     Node,
+    NodeRequest,
     Opening,
     Passage,
+    PassageRequest,
     Refusal,
+    SearchRequest,
 )
-from flyte_nb.view.search import Search
 from flyte_nb.view.snippets import Origin, Snippets
 from flyte_nb.view.viewable import Members, Viewable, line_of, noting_failure
 from flyte_nb.work.progress import without_progress
@@ -33,8 +41,10 @@ from flyte_nb.work.threads import concurrently
 if TYPE_CHECKING:
     from flyte_nb.view.rows import OpenRows
 
-Request = dict[str, Any]
 Reply = Mapping[str, Any]
+
+_SLICE_SECONDS = 0.25
+_MATCHES = 100
 
 
 class Session:
@@ -105,8 +115,9 @@ class Session:
             self._grid = steps, OpenRows(rows, steps)
         return self._grid[1]
 
-    def _dispatch(self, request: Request) -> Reply:
-        handlers: dict[str, Callable[[Steps, Request], Reply]] = {
+    def _dispatch(self, request: Any) -> Reply:
+        """Each handler takes what `model.Requests` has for its ``op``."""
+        handlers: dict[str, Callable[[Steps, Any], Reply]] = {
             "open": self._open,
             "children": self._children,
             "detail": self._detail,
@@ -123,12 +134,12 @@ class Session:
             raise InvalidArgumentError(f"unknown request; one of {', '.join(handlers)} is needed")
         return handlers[request["op"]](tuple(parse_path(request.get("path", ""))), request)
 
-    def _open(self, steps: Steps, request: Request) -> Opening:
+    def _open(self, steps: Steps, request: NodeRequest) -> Opening:
         """All that the first paint needs, so that it does not wait for a busy kernel."""
         with patience.limited():
             return self._opening(steps, request)
 
-    def _opening(self, steps: Steps, request: Request) -> Opening:
+    def _opening(self, steps: Steps, request: NodeRequest) -> Opening:
         detail = self._detail(steps, request)
         root, children = line_of(detail["node"]), detail.get("members", [])
         if "count" in root:
@@ -138,7 +149,7 @@ class Session:
             detail = self._detail(tuple(parse_path((failures or children)[0]["path"])), request)
         return Opening(root=root, detail=detail)
 
-    def _children(self, steps: Steps, request: Request) -> Children:
+    def _children(self, steps: Steps, request: ChildrenRequest) -> Children:
         """A page from an offset, or the page that is on the way ``toward`` a path."""
         members = self.find(steps).members() or {}
         offset = max(0, int(request.get("offset", 0)))
@@ -147,7 +158,7 @@ class Session:
             offset = next(found, 0) // PAGE_CHILDREN * PAGE_CHILDREN
         return Children(children=_lines(members, steps, offset), offset=offset, count=len(members))
 
-    def _detail(self, steps: Steps, request: Request) -> Detail:
+    def _detail(self, steps: Steps, request: NodeRequest) -> Detail:
         self._grid = None
         if self.queries_unasked:
             self.allow_query(steps)
@@ -163,7 +174,7 @@ class Session:
                 detail["page"] = grid.first_page(place.node)
         return detail
 
-    def _find(self, steps: Steps, request: Request) -> Matches:
+    def _find(self, steps: Steps, request: SearchRequest) -> Matches:
         text = str(request["text"])
         if not (request.get("resume") and self._search and self._search.text == text):
             self._search = Search(self.root, text)
@@ -174,17 +185,17 @@ class Session:
             raise InvalidArgumentError(f"{format_path(steps) or 'this'} is not a table")
         return grid
 
-    def _gallery(self, steps: Steps, request: Request) -> Gallery:
+    def _gallery(self, steps: Steps, request: GalleryRequest) -> Gallery:
         gallery = self.find(steps).gallery(max(0, int(request.get("offset", 0))))
         if gallery is None:
             return Gallery(pictures=[], steps=[], count=0)
         return {**gallery, "steps": [format_path((*steps, name)) for name in gallery["steps"]]}
 
-    def _passage(self, steps: Steps, request: Request) -> Passage:
-        start, end = (max(0, int(request[key])) for key in ("start", "end"))
+    def _passage(self, steps: Steps, request: PassageRequest) -> Passage:
+        start, end = max(0, int(request["start"])), int(request["end"])
         return self.find(steps).passage(start, max(start, end), bool(request.get("backwards")))
 
-    def _code(self, steps: Steps, request: Request) -> Code:
+    def _code(self, steps: Steps, request: CodeRequest) -> Code:
         trail = [self.find(steps[:depth]) for depth in range(len(steps) + 1)]
         snippets, thing = Snippets(self._origin, trail, steps), trail[-1]
         if not (names := request.get("columns")):
@@ -206,3 +217,63 @@ def _lines(members: Members, steps: Steps, offset: int) -> list[Node]:
     places = [outline.describe(members[step], (*steps, step)) for step in chosen]
     concurrently(outline.look, list(filter(outline.reads, places))[: outline.LOOKS])
     return [line_of(place.node) for place in places]
+
+
+class Search:
+    def __init__(self, root: Any, text: str) -> None:
+        self.text = text
+        self._walk = _Traversal().over(viewable(root))
+        self._matches: list[Node] = []
+        self._seen = 0
+
+    def advance(self) -> Matches:
+        needle, deadline = self.text.casefold(), time.monotonic() + _SLICE_SECONDS
+        is_done = True
+        for steps, thing, text in self._walk:
+            self._seen += 1
+            key = steps[-1] if steps and isinstance(steps[-1], str) else ""
+            if needle in key.casefold() or needle in text.casefold():
+                self._matches.append(outline.describe(thing, steps).node)
+            if len(self._matches) == _MATCHES:
+                self._walk = iter(())
+                break
+            if time.monotonic() > deadline:
+                is_done = False
+                break
+        is_full = len(self._matches) == _MATCHES
+        return Matches(matches=self._matches, seen=self._seen, done=is_done, capped=is_full)
+
+
+Visit = tuple[Steps, Viewable, str]
+
+
+class _Traversal:
+    def __init__(self) -> None:
+        self._unread: deque[tuple[Viewable, Steps]] = deque()
+        self._met: set[Hashable] = set()
+
+    def over(self, root: Viewable) -> Iterator[Visit]:
+        yield from self._visit(root, ())
+        while self._unread:
+            yield from self._inside(*self._unread.popleft())
+
+    def _visit(self, thing: Viewable, steps: Steps) -> Iterator[Visit]:
+        try:
+            text, identity, reads = thing.searchable(), thing.identity, thing.reads
+        except FlyteNbError:
+            yield steps, thing, ""
+            return
+        yield steps, thing, text
+        if identity in self._met or len(steps) >= limits.WALK_DEPTH:
+            return
+        if identity is not None:
+            self._met.add(identity)
+        if reads:
+            (self._unread.appendleft if thing.is_listing else self._unread.append)((thing, steps))
+        else:
+            yield from self._inside(thing, steps)
+
+    def _inside(self, thing: Viewable, steps: Steps) -> Iterator[Visit]:
+        with suppress(FlyteNbError):  # choosing it says why
+            for step, member in (thing.searched() or {}).items():
+                yield from self._visit(viewable(member, (*steps, step)), (*steps, step))

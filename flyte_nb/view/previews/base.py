@@ -1,7 +1,6 @@
 """What a preview is, and what it is given."""
 
 import abc
-import functools
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,6 +9,9 @@ from flyte_nb.inert.spans import Span, TooLargeError
 from flyte_nb.storage.store import Entry
 from flyte_nb.view.viewable import Viewable
 from flyte_nb.view.wording import size_text
+from flyte_nb.work.threads import cached_property
+
+_ALWAYS_UNPACKED = 2_000_000
 
 
 @dataclass
@@ -21,20 +23,20 @@ class Content:
     format: str = ""
     entry: Entry | None = None  # if it is a file of its own
 
-    @functools.cached_property
+    @cached_property
     def span(self) -> Span:
         """Unpacked, if it is compressed."""
         return packing.unpacked(self.raw, self.raw.read(0, packing.HEAD_BYTES))
 
-    @functools.cached_property
+    @cached_property
     def head(self) -> bytes:
         return self.span.read(0, packing.HEAD_BYTES)
 
     def whole(self, limit: int, what: str) -> bytes:
-        is_known_larger = self.span is self.raw and self.raw.size > limit
-        if is_known_larger or len(data := self.span.read(0, limit + 1)) > limit:
+        limit = self.span.plausible(limit, _ALWAYS_UNPACKED)
+        if self.span.length(limit + 1) > limit:
             raise TooLargeError(f"this view reads {what} of up to {size_text(limit)}")
-        return data
+        return self.span.read(0, limit)
 
 
 class Preview(Viewable):

@@ -1,6 +1,5 @@
 """A file, shown by whichever preview suits it."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -11,9 +10,10 @@ from flyte_nb.paths import Step
 from flyte_nb.view import previews
 from flyte_nb.view.model import Node
 from flyte_nb.view.previews.base import Content, Preview
-from flyte_nb.view.previews.text import TextPreview
+from flyte_nb.view.previews.documents import TextPreview
 from flyte_nb.view.viewable import Members, StandIn, add_note
 from flyte_nb.view.wording import clipped, size_text
+from flyte_nb.work.threads import cached_property
 
 
 class FileView(StandIn):
@@ -40,7 +40,7 @@ class FileView(StandIn):
     def says_enough(self) -> bool:
         return True
 
-    @functools.cached_property
+    @cached_property
     def content(self) -> Content:
         return self._find()
 
@@ -60,7 +60,7 @@ class FileView(StandIn):
             try:
                 self._opened = previews.recognised(content)(content, closely), ""
             except UnreadableDataError as error:
-                advice = "; explore it" * (isinstance(error, TooLargeError) and not closely)
+                advice = "; explore it" if isinstance(error, TooLargeError) and not closely else ""
                 cause = clipped(f"Shown as it is stored, because {error}{advice}.", 600)
                 self._opened = TextPreview(content, closely), cause
             self._is_thorough = closely

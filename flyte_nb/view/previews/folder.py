@@ -1,32 +1,37 @@
-"""Folders, in storage or in an archive: a level at a time, with a gallery of the images."""
+"""Folders and archives: a level at a time, with a gallery. Nothing is written to disk."""
 
 import abc
-import functools
 import re
-from collections.abc import Hashable, Iterable
+import tarfile
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from flyte_nb.errors import FlyteNbError
+from flyte_nb.errors import FlyteNbError, UnreadableDataError
 from flyte_nb.handles.dir import Dir
-from flyte_nb.inert.spans import Stored
+from flyte_nb.inert import packing
+from flyte_nb.inert.spans import Span, Stored, Stream, TooLargeError
 from flyte_nb.paths import Step
 from flyte_nb.storage import store, transfer, uris
 from flyte_nb.storage.listing import Listing, list_level
 from flyte_nb.view.model import Gallery, Node, Picture
-from flyte_nb.view.previews.base import Content
+from flyte_nb.view.previews.base import Content, Preview
 from flyte_nb.view.previews.image import ImagePreview
-from flyte_nb.view.viewable import Lazily, Members, Viewable, add_note
+from flyte_nb.view.viewable import Lazily, Members, StandIn, Viewable, add_note
 from flyte_nb.view.wording import clipped, counted, size_text
-from flyte_nb.work.threads import concurrently
+from flyte_nb.work.threads import cached_property, concurrently
 
 _SIZED_FILES = (2000, 200_000)  # at a glance, and in the explorer
 _INLINE_IMAGES = 8
 _GALLERY_PAGE = 24
 _NUMBER = re.compile(r"\d+")
 
+# At a glance, and in the explorer.
+_INDEX_BYTES = (2**20, 64 * 2**20)
+_TAR_REACH = (8 * 2**20, 2**62)  # into a compressed one, whose index lies all through it
 
-class Folder(Viewable):
+
+class FolderView(Viewable):
     @property
     @abc.abstractmethod
     def listing(self) -> Listing: ...
@@ -35,19 +40,19 @@ class Folder(Viewable):
     def content(self, name: str) -> Content: ...
 
     @abc.abstractmethod
-    def folder(self, name: str) -> "Folder": ...
+    def folder(self, name: str) -> "FolderView": ...
 
     @property
     def is_listing(self) -> bool:
         return True
 
-    @functools.cached_property
+    @cached_property
     def _names(self) -> dict[str, bool]:
         """Whether each is a folder. Those come first, and epoch_10 follows epoch_9."""
         folders, files = (sorted(names, key=_natural) for names in self.listing[:2])
         return dict.fromkeys(folders, True) | dict.fromkeys(files, False)
 
-    @functools.cached_property
+    @cached_property
     def _images(self) -> list[str]:
         suffixes = tuple(f".{label}" for label in ImagePreview.labels)
         files = (name for name, is_folder in self._names.items() if not is_folder)
@@ -59,12 +64,12 @@ class Folder(Viewable):
 
     def summary(self, closely: bool) -> str:
         folders, files, _, is_whole = self.listing
-        parts = [counted(len(files), "file")] * bool(files or not folders)
+        parts = [counted(len(files), "file")] if files or not folders else []
         if files and is_whole and len(files) <= _SIZED_FILES[closely]:
             with suppress(FlyteNbError):  # the file's own line says why
                 parts[0] += f" of {size_text(sum(self.content(name).raw.size for name in files))}"
-        parts += [counted(len(folders), "folder")] * bool(folders)
-        return "at least " * (not is_whole) + ", ".join(parts)
+        parts += [counted(len(folders), "folder")] if folders else []
+        return ("" if is_whole else "at least ") + ", ".join(parts)
 
     def look(self, node: Node, closely: bool) -> None:
         node["preview"] = self.summary(closely)
@@ -111,7 +116,7 @@ class Folder(Viewable):
         return f"Path({code}, {step!r})"
 
 
-class StoredFolder(Folder):
+class StoredFolder(FolderView):
     def __init__(self, uri: str) -> None:
         self._uri = uri
         self._listing: Listing | None = None
@@ -148,7 +153,7 @@ class StoredFolder(Folder):
         entry = self.listing.entries.get(name) or store.info(uris.join(self._uri, name))
         return Content(name, Stored(entry), entry=entry)
 
-    def folder(self, name: str) -> Folder:
+    def folder(self, name: str) -> FolderView:
         return StoredFolder(uris.join(self._uri, name))
 
     def value(self, python_type: Any, allow_pickle: bool) -> Any:
@@ -157,3 +162,80 @@ class StoredFolder(Folder):
 
 def _natural(name: str) -> str:
     return _NUMBER.sub(lambda number: number[0].zfill(12), name.casefold())
+
+
+class _Inside(FolderView):
+    def __init__(self, files: Mapping[str, Span]) -> None:
+        self._files = files
+
+    @cached_property
+    def _below(self) -> dict[str, dict[str, Span]]:
+        folders: dict[str, dict[str, Span]] = {}
+        for name, span in self._files.items():
+            first, slash, rest = name.partition("/")
+            if slash:
+                folders.setdefault(first, {})[rest] = span
+        return folders
+
+    @cached_property
+    def listing(self) -> Listing:
+        return Listing(list(self._below), [name for name in self._files if "/" not in name], {})
+
+    def content(self, name: str) -> Content:
+        return Content(name, self._files[name])
+
+    def folder(self, name: str) -> FolderView:
+        return _Inside(self._below[name])
+
+    def reach(self, code: str, step: Step) -> str:
+        raise UnreadableDataError("no code is given for what is inside an archive; unpack it first")
+
+
+class _Archive(Preview, StandIn):
+    has_members = True
+    _files: dict[str, Span]
+    _stopped = ""
+
+    @cached_property
+    def inner(self) -> Viewable:
+        return _Inside({n.removeprefix("./").lstrip("/"): span for n, span in self._files.items()})
+
+    def describe(self, node: Node) -> None:
+        size = size_text(sum(span.size for span in self._files.values()))
+        files = ("at least " if self._stopped else "") + counted(len(self._files), "file")
+        node["preview"] = f"archive of {files} ({size} unpacked)"
+
+    def look(self, node: Node, closely: bool) -> None:
+        line = node["preview"]
+        self.inner.look(node, closely)
+        node["preview"] = line
+        if self._stopped:
+            add_note(node, f"Only its first files are listed, because {self._stopped}.")
+
+
+class ZipPreview(_Archive):
+    labels = ("zip", "whl", "jar", "keras")
+    media_types = ("application/zip",)
+
+    def __init__(self, content: Content, closely: bool) -> None:
+        self._files = packing.zip_members(content.raw, _INDEX_BYTES[closely])
+
+
+class TarPreview(_Archive):
+    labels = ("tar", "tgz")
+    media_types = ("application/x-tar",)
+
+    def __init__(self, content: Content, closely: bool) -> None:
+        span, self._files = content.span, {}
+        try:
+            with tarfile.open(fileobj=Stream(span, _INDEX_BYTES[closely]), mode="r:") as archive:
+                for member in archive:
+                    if member.isreg() and not member.issparse():
+                        self._files[member.name] = span.part(member.offset_data, member.size)
+                    if span.is_packed and member.offset_data + member.size > _TAR_REACH[closely]:
+                        raise TooLargeError("it is too large to be unpacked for this view")
+        except (UnreadableDataError, tarfile.TarError) as error:
+            is_ours = isinstance(error, FlyteNbError)
+            self._stopped = str(error) if is_ours else f"it is not a whole tar archive: {error}"
+            if not self._files:
+                raise UnreadableDataError(self._stopped) from None
