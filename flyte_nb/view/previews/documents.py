@@ -13,7 +13,7 @@ from flyte_nb.inert.packing import plain_suffix
 from flyte_nb.inert.texts import decode, encoding_of, is_binary
 from flyte_nb.literals import loading
 from flyte_nb.paths import Step, format_path
-from flyte_nb.runs.literals import Literals
+from flyte_nb.literals.literals import Literals
 from flyte_nb.tracebacks import without_colours
 from flyte_nb.view.literals import LiteralView
 from flyte_nb.view.model import Detail, Node, Passage
