@@ -89,9 +89,9 @@ def _cost_of_showing(thing: Any, small: Any, words: str, repeats: int) -> tuple[
 
 def show_file(uri: str, small: str, words: str, endpoint: str) -> tuple[Cost, int]:
     import flyte_nb as fnb
-    from flyte_nb.storage import patience
+    from flyte_nb.storage import timeouts
 
-    patience.SECONDS = 600  # bytes are counted here, however busy the machine is
+    timeouts.TIMEOUT_SECONDS = 600  # bytes are counted here, however busy the machine is
     os.environ["FLYTE_AWS_ENDPOINT"] = endpoint
     fnb.configure(raw_data_prefix="s3://large/raw")  # a view reads only buckets that were named
     return _cost_of_showing(fnb.File(uri), fnb.File(small), words, repeats=1)

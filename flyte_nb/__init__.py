@@ -3,13 +3,18 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from flyte_nb.api.convert import from_literal, to_literal, to_literal_type
-from flyte_nb.engine.transformers import SimpleTransformer, TypeTransformer
+from flyte_nb.conversion.convert import from_literal, to_literal, to_literal_type
+from flyte_nb.conversion.transformers import SimpleTransformer, TypeTransformer
+from flyte_nb.displayable import Displayable, Report
 from flyte_nb.errors import (
+    AccessDeniedError,
+    ChangedDataError,
     DuplicateHandlerError,
     FlyteNbError,
     InvalidArgumentError,
     LossyConversionWarning,
+    MissingDataError,
+    NotFetchedError,
     PickleFallbackWarning,
     StorageError,
     TypeTransformerFailedError,
@@ -20,13 +25,14 @@ from flyte_nb.errors import (
 from flyte_nb.storage.settings import configure
 
 if TYPE_CHECKING:
-    from flyte_nb.analysis.audits import audit
-    from flyte_nb.analysis.calls import call
-    from flyte_nb.analysis.diffs import diff
-    from flyte_nb.analysis.roundtrips import roundtrip
-    from flyte_nb.api.frame_engine import DataFrameTransformerEngine
-    from flyte_nb.api.type_engine import TypeEngine
-    from flyte_nb.codecs.pickles import FlytePickle
+    from flyte_nb.compare.diff_report import Change, ChangedLine, Diff
+    from flyte_nb.compare.diffs import diff
+    from flyte_nb.conversion.codecs.pickles import FlytePickle
+    from flyte_nb.conversion.frame_engine import DataFrameTransformerEngine
+    from flyte_nb.conversion.type_engine import TypeEngine
+    from flyte_nb.debug.audits import Audit, AuditEntry, Fallback, audit
+    from flyte_nb.debug.calls import call
+    from flyte_nb.debug.roundtrips import RoundTrip, RoundTripChange, roundtrip
     from flyte_nb.handles.dataframe import DataFrame
     from flyte_nb.handles.dir import Dir
     from flyte_nb.handles.file import (
@@ -53,18 +59,27 @@ if TYPE_CHECKING:
     from flyte_nb.runs.recording.recorder import record
     from flyte_nb.runs.run import Action, Origin, Run
     from flyte_nb.storage.resolver import RemoteFSPathResolver
+    from flyte_nb.tables.query.comparison import TableChanges
     from flyte_nb.tree.relocation import modify_literal_uris
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AccessDeniedError",
     "Action",
+    "Audit",
+    "AuditEntry",
+    "Change",
+    "ChangedDataError",
+    "ChangedLine",
     "DataFrame",
     "DataFrameDecoder",
     "DataFrameEncoder",
     "DataFrameTransformerEngine",
+    "Diff",
     "Dir",
     "DuplicateHandlerError",
+    "Fallback",
     "File",
     "FlyteFile",
     "FlyteNbError",
@@ -77,6 +92,8 @@ __all__ = [
     "LiteralExplorer",
     "Literals",
     "LossyConversionWarning",
+    "MissingDataError",
+    "NotFetchedError",
     "Origin",
     "PDFFile",
     "PNGImageFile",
@@ -85,10 +102,13 @@ __all__ = [
     "PythonPickledFile",
     "RemoteFSPathResolver",
     "ResolverMap",
+    "RoundTrip",
+    "RoundTripChange",
     "Run",
     "SVGImageFile",
     "SimpleTransformer",
     "StorageError",
+    "TableChanges",
     "TypeEngine",
     "TypeTransformer",
     "TypeTransformerFailedError",
@@ -115,51 +135,52 @@ __all__ = [
 
 # Imported on first use, so that converting a value loads only what that value needs.
 _LATE = {
-    "DataFrameTransformerEngine": "api.frame_engine",
-    "TypeEngine": "api.type_engine",
-    "FlytePickle": "codecs.pickles",
-    "DataFrame": "handles.dataframe",
-    "Dir": "handles.dir",
-    "File": "handles.file",
-    "FlyteFile": "handles.file",
-    "HDF5EncodedFile": "handles.file",
-    "HTMLPage": "handles.file",
-    "JoblibSerializedFile": "handles.file",
-    "JPEGImageFile": "handles.file",
-    "PDFFile": "handles.file",
-    "PNGImageFile": "handles.file",
-    "PythonNotebook": "handles.file",
-    "PythonPickledFile": "handles.file",
-    "SVGImageFile": "handles.file",
-    "DataFrameDecoder": "handles.frame_handlers",
-    "DataFrameEncoder": "handles.frame_handlers",
-    "RemoteFSPathResolver": "storage.resolver",
-    "modify_literal_uris": "tree.relocation",
-    "Literals": "literals.literals",
-    "load": "literals.loading",
-    "save": "literals.saving",
-    "Origin": "runs.run",
-    "Run": "runs.run",
-    "Action": "runs.run",
-    "open_run": "runs.opening",
-    "record": "runs.recording.recorder",
-    "audit": "analysis.audits",
-    "call": "analysis.calls",
-    "diff": "analysis.diffs",
-    "roundtrip": "analysis.roundtrips",
-    "LiteralExplorer": "notebook.explorer",
-    "explore": "notebook.explorer",
-    "ResolverMap": "notebook.resolver_map",
-    "load_ipython_extension": "notebook.extension",
-    "unload_ipython_extension": "notebook.extension",
+    "compare.diff_report": "Change ChangedLine Diff",
+    "compare.diffs": "diff",
+    "conversion.codecs.pickles": "FlytePickle",
+    "conversion.frame_engine": "DataFrameTransformerEngine",
+    "conversion.type_engine": "TypeEngine",
+    "debug.audits": "Audit AuditEntry Fallback audit",
+    "debug.calls": "call",
+    "debug.roundtrips": "RoundTrip RoundTripChange roundtrip",
+    "handles.dataframe": "DataFrame",
+    "handles.dir": "Dir",
+    "handles.file": "File FlyteFile HDF5EncodedFile HTMLPage JoblibSerializedFile JPEGImageFile "
+    "PDFFile PNGImageFile PythonNotebook PythonPickledFile SVGImageFile",
+    "handles.frame_handlers": "DataFrameDecoder DataFrameEncoder",
+    "literals.literals": "Literals",
+    "literals.loading": "load",
+    "literals.saving": "save",
+    "notebook.explorer": "LiteralExplorer explore",
+    "notebook.extension": "load_ipython_extension unload_ipython_extension",
+    "notebook.resolver_map": "ResolverMap",
+    "runs.opening": "open_run",
+    "runs.recording.recorder": "record",
+    "runs.run": "Action Origin Run",
+    "storage.resolver": "RemoteFSPathResolver",
+    "tables.query.comparison": "TableChanges",
+    "tree.relocation": "modify_literal_uris",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LATE:
-        raise AttributeError(f"module 'flyte_nb' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(f"flyte_nb.{_LATE[name]}"), name)
-    return globals()[name]
+    for module, names in _LATE.items():
+        if name in names.split():
+            globals()[name] = getattr(importlib.import_module(f"flyte_nb.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'flyte_nb' has no attribute {name!r}")
+
+
+def _bundle(thing: object, **_options: object) -> Any:
+    from flyte_nb.notebook.display import show
+
+    return show(thing)
+
+
+# Views are attached here, from above, so that no lower package has to name them.
+Displayable._repr_mimebundle_ = _bundle  # type: ignore[attr-defined]
+Report._repr_html_ = lambda report: _bundle(report)["text/html"]  # type: ignore[attr-defined]
+Report.__repr__ = lambda report: _bundle(report)["text/plain"]  # type: ignore[method-assign]
 
 
 def __dir__() -> list[str]:

@@ -257,3 +257,15 @@ def warn_caller(message: str, category: type[Warning]) -> None:
     while frame.f_back and frame.f_code.co_filename.startswith(ours):
         frame, level = frame.f_back, level + 1
     warnings.warn(printable(message), category, stacklevel=level)
+
+
+@contextmanager
+def transformer_errors(transformer: str) -> Iterator[None]:
+    """Gives whatever a transformer raises a place, and keeps its traceback as the cause."""
+    try:
+        yield
+    except FlyteNbError:
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise TypeTransformerFailedError(f"{transformer} failed: {cause}") from error

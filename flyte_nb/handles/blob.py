@@ -7,15 +7,15 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Literal, Self, cast
 
+from flyte_nb.concurrency.loops import asynchronous
+from flyte_nb.displayable import Displayable
 from flyte_nb.errors import entry_point, mismatch
 from flyte_nb.handles.kinds import RecordField, optional_text
-from flyte_nb.handles.showing import Shown
 from flyte_nb.storage import resolver, settings, store, transfer, uris
 from flyte_nb.storage.uris import Location
-from flyte_nb.work.loops import asynchronous
 
 
-class Blob(Shown, RecordField, os.PathLike[str]):
+class Blob(Displayable, RecordField, os.PathLike[str]):
     _kind: ClassVar[str]
     _declared_format: ClassVar[str] = ""
     # The hash, and the state of the local data, when its path was first handed out.

@@ -1,22 +1,44 @@
 """The lazy wrapper around a structured dataset."""
 
 import copy
+import dataclasses
 import os
-from collections.abc import AsyncIterator, Iterator, Mapping
+import typing
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
 
+from flyte_nb.concurrency.loops import asynchronous, iterate_off_loop, off_loop
+from flyte_nb.displayable import Displayable
 from flyte_nb.errors import InvalidArgumentError, TypeTransformerFailedError, entry_point, mismatch
 from flyte_nb.handles import frame_handlers
-from flyte_nb.handles.columns import flat_columns, select_columns
 from flyte_nb.handles.frame_handlers import DataFrameDecoder
 from flyte_nb.handles.kinds import RecordField, optional_text
-from flyte_nb.handles.showing import Shown
 from flyte_nb.storage import resolver, settings, store, transfer, uris
 from flyte_nb.wire import pb
-from flyte_nb.work.loops import asynchronous, iterate_off_loop, off_loop
 
 
-class DataFrame(RecordField, Shown):
+def flat_columns(columns: Any, parent: str = "") -> dict[str, Any]:
+    """Nested mappings and dataclasses as dotted names."""
+    if isinstance(columns, type) and dataclasses.is_dataclass(columns):
+        columns = typing.get_type_hints(columns)
+    if not isinstance(columns, Mapping):
+        return {parent.removesuffix("."): columns}
+    return {
+        name: column_type
+        for key, nested in columns.items()
+        for name, column_type in flat_columns(nested, f"{parent}{key}.").items()
+    }
+
+
+def select_columns(declared: pb.StructuredDatasetType, names: Sequence[str]) -> None:
+    """Make these the wanted columns, keeping the types of those that have one."""
+    known = {column.name: copy.copy(column) for column in declared.columns}
+    declared.ClearField("columns")
+    for name in names:
+        declared.columns.add(name=name).MergeFrom(known.get(name, declared.DatasetColumn()))
+
+
+class DataFrame(RecordField, Displayable):
     """A table in memory (`val`), in storage (`uri`), or from a Literal. Nothing is read until
     ``open(pd.DataFrame).all()``.
 

@@ -2,12 +2,12 @@
 
 import os
 
+from flyte_nb.concurrency.loops import asynchronous
 from flyte_nb.errors import InvalidArgumentError, entry_point, warn_caller
 from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.file import File
 from flyte_nb.storage import settings, transfer, uris
 from flyte_nb.storage.uris import Location
-from flyte_nb.work.loops import asynchronous
 
 
 class Dir(Blob):
@@ -33,13 +33,13 @@ class Dir(Blob):
                 )
             return self._download_to(destination)
         if not self._source:
-            transfer.whole_leaves(self._readable())
+            transfer.list_finished_tree(self._readable())
         return self.__fspath__()
 
     @entry_point
     def list_files_sync(self) -> list[File]:
         """Every file in the tree, sorted by path. Nothing is downloaded."""
-        leaves = transfer.whole_leaves(self._readable())
+        leaves = transfer.list_finished_tree(self._readable())
         return [File.from_source(leaf.uri) for leaf in leaves if not leaf.is_dir]
 
     list_files = asynchronous(list_files_sync)

@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mappin
 from contextlib import AbstractContextManager, contextmanager
 from typing import IO, Any, Self
 
+from flyte_nb.concurrency.loops import asynchronous, iterate_off_loop, off_loop
 from flyte_nb.errors import InvalidArgumentError, entry_point
 from flyte_nb.handles.blob import Blob
 from flyte_nb.storage import resolver, store, transfer, uris
-from flyte_nb.storage.backends import reaching
+from flyte_nb.storage.filesystems import storage_errors
 from flyte_nb.storage.uris import Location
-from flyte_nb.work.loops import asynchronous, iterate_off_loop, off_loop
 
 
 class AsyncStream:
@@ -77,7 +77,7 @@ class File(Blob):
                 raise InvalidArgumentError(f"alt={alt!r} names a bucket, but the prefix is local")
             folder = f"{scheme}://{alt}/{rest.partition('/')[2]}"
         if uris.is_local(folder):  # so that its path can be written to as well
-            with reaching(folder, "write"):
+            with storage_errors(folder, "write"):
                 os.makedirs(uris.absolute(folder))
         default_name = ".".join(filter(None, ["data", cls._declared_format]))
         return cls._stored_at(uris.join(folder, name or default_name))
@@ -134,7 +134,7 @@ class File(Blob):
         if self._source and uris.is_local(self._source):  # it works on a copy, which now differs
             self.path, self._source = os.fspath(self), None
         uri = resolver.destination(self if self._downloader else self.uri)
-        old = resolver.whereabouts(uri) if "a" in mode else uri
+        old = resolver.current_location(uri) if "a" in mode else uri
         had_data = ("w" not in mode or self.hash) and store.exists(old)
         if "x" in mode and had_data:
             raise InvalidArgumentError(f"{uris.redacted(uri)} already exists")

@@ -8,11 +8,11 @@ import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
+from flyte_nb.concurrency.loops import iterate_blocking, wait_for
 from flyte_nb.errors import DuplicateHandlerError, InvalidArgumentError, mismatch
 from flyte_nb.handles.libraries import HANDLER_MODULES
 from flyte_nb.storage import uris
 from flyte_nb.wire import pb
-from flyte_nb.work.loops import iterate_blocking, wait_for
 
 ANY_FORMAT = ""
 ANY_PROTOCOL = "fsspec"

@@ -3,7 +3,7 @@
 import abc
 from typing import Any, Self
 
-from flyte_nb.exact.values import package_of
+from flyte_nb.values.introspection import package_of
 
 KINDS = {
     ("flyte_nb", "File"): "File",

@@ -11,12 +11,12 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from flyte_nb.exact.values import package_of
-from flyte_nb.storage import settings, store, store_options, transfer
+from flyte_nb.concurrency.loops import wait_for
+from flyte_nb.concurrency.threads import bound
+from flyte_nb.errors import transformer_errors
+from flyte_nb.storage import filesystems, settings, store, transfer
+from flyte_nb.values.introspection import package_of
 from flyte_nb.wire import pb
-from flyte_nb.work.loops import wait_for
-from flyte_nb.work.plugins import blaming
-from flyte_nb.work.threads import bound
 
 # Transformers for what we convert ourselves, or decide to pickle.
 _BUILT_IN = (
@@ -132,9 +132,9 @@ class _Flytekit(Sdk):
 
 def _our_s3() -> dict[str, str]:
     """What our settings say of S3, in the words that both SDKs have for it."""
-    if store_options.family_of(prefix := settings.current().raw_data_prefix) != "s3":
+    if filesystems.family_of(prefix := settings.current().raw_data_prefix) != "s3":
         return {}
-    options = store_options.options_for(prefix)
+    options = filesystems.options_for(prefix)
     stated = {**options.get("client_kwargs", {}), **options}
     return {theirs: stated[ours] for ours, theirs in _S3_SETTINGS.items() if stated.get(ours)}
 
@@ -155,13 +155,13 @@ class SdkTransformer:
         return f"{self.sdk.name}'s transformer {self.transformer.name!r}"
 
     def literal_type(self) -> pb.LiteralType:
-        with blaming(str(self)):
+        with transformer_errors(str(self)):
             described = self.transformer.get_literal_type(self.annotation)
             ours: pb.LiteralType = self.sdk.ours(described, pb.LiteralType)
         return ours
 
     def write(self, value: Any) -> Any:
-        with blaming(str(self)):
+        with transformer_errors(str(self)):
             if self.transformer.type_assertions_enabled:
                 self.transformer.assert_type(self.annotation, value)
             expected = self.transformer.get_literal_type(self.annotation)
@@ -171,7 +171,7 @@ class SdkTransformer:
             return self.sdk.ours(written, pb.Literal)
 
     def read(self, literal: pb.Literal) -> Any:
-        with blaming(str(self)):
+        with transformer_errors(str(self)):
             theirs = self.sdk.theirs(literal)
             return self.sdk.call(self.transformer, "to_python_value", theirs, self.annotation)
 

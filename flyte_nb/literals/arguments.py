@@ -1,22 +1,80 @@
-"""A task's inputs as its function's arguments."""
+"""A task's function and signature, and its inputs as that function's arguments."""
 
 import inspect
+import typing
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from flyte_nb.api import convert
+from flyte_nb.conversion import convert
+from flyte_nb.conversion.annotations import TypeHint
 from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError, mismatch, unknown_name
-from flyte_nb.literals import signatures
+from flyte_nb.values.introspection import packages_behind
 from flyte_nb.wire.sdk_objects import as_literal
 
 if TYPE_CHECKING:
     from flyte_nb.literals.literals import Literals
 
 
+def function_of(task: Any) -> Callable[..., Any]:
+    """Both SDKs' tasks keep the user's function; calling the task itself would go through them."""
+    sdks = packages_behind(task)
+    names = {"flyte": ["func"], "flytekit": ["task_function", "_workflow_function"]}
+    for name in (name for sdk in sdks for name in names.get(sdk, [])):
+        task = getattr(task, name, task)
+    if not callable(task):
+        raise mismatch("a function or a task", task)
+    function: Callable[..., Any] = task
+    return function
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """With postponed and quoted annotations resolved."""
+    try:
+        signature = inspect.signature(function, eval_str=True)
+        is_plain = inspect.isroutine(function)
+        types = typing.get_type_hints(function, include_extras=True) if is_plain else {}
+    except (NameError, ValueError) as error:
+        raise TypeTransformerFailedError(
+            f"the signature of {name_of(function)} cannot be read: {error}"
+        ) from None
+    return signature.replace(
+        parameters=[
+            parameter.replace(annotation=types.get(name, parameter.annotation))
+            for name, parameter in signature.parameters.items()
+        ],
+        return_annotation=types.get("return", signature.return_annotation),
+    )
+
+
+def declared_type(parameter: inspect.Parameter) -> Any:
+    return None if parameter.annotation is parameter.empty else parameter.annotation
+
+
+def named_parameters(signature: inspect.Signature) -> list[inspect.Parameter]:
+    return [
+        p for p in signature.parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    ]
+
+
+def results(signature: inspect.Signature) -> dict[str, Any]:
+    """To both SDKs a returned tuple is several outputs."""
+    if signature.return_annotation in (signature.empty, None, type(None)):
+        return {}
+    hint = TypeHint.of(signature.return_annotation)
+    if hint.is_named_tuple:
+        return hint.field_types()
+    types = hint.args if hint.is_fixed_tuple else (signature.return_annotation,)
+    return {f"o{position}": annotation for position, annotation in enumerate(types)}
+
+
 def arguments_of(inputs: "Literals", task: Any, allow_pickle: bool = False) -> dict[str, Any]:
     """By name, defaults included."""
-    bound = bind(signatures.function_of(task), inputs, None, allow_pickle)
-    named = {p.name: bound.arguments[p.name] for p in signatures.named_parameters(bound.signature)}
+    bound = bind(function_of(task), inputs, None, allow_pickle)
+    named = {p.name: bound.arguments[p.name] for p in named_parameters(bound.signature)}
     return named | bound.kwargs
 
 
@@ -29,11 +87,11 @@ def bind(
     """Every fault in the inputs is reported at once."""
     if not isinstance(overrides, Mapping | None):
         raise mismatch("a mapping from parameters to values as overrides", overrides)
-    binding = _Binding(signatures.signature_of(function), inputs, allow_pickle)
+    binding = _Binding(signature_of(function), inputs, allow_pickle)
     arguments = binding.run(overrides or {})
     if binding.problems:
         listed = "".join(f"\n  {problem}" for problem in binding.problems)
-        raise TypeTransformerFailedError(f"cannot call {signatures.name_of(function)}:{listed}")
+        raise TypeTransformerFailedError(f"cannot call {name_of(function)}:{listed}")
     return arguments
 
 
@@ -46,7 +104,7 @@ class _Binding:
         self._inputs = inputs
         self._other_reading = inputs._other_reading
         self._allow_pickle = allow_pickle
-        self._parameters = {p.name: p for p in signatures.named_parameters(signature)}
+        self._parameters = {p.name: p for p in named_parameters(signature)}
         self._rest = next(
             (p.name for p in signature.parameters.values() if p.kind is p.VAR_KEYWORD), None
         )
@@ -104,7 +162,7 @@ class _Binding:
 
     def _read(self, name: str, literal: Any) -> Any:
         parameter = self._parameters.get(name)
-        declared = signatures.declared_type(parameter) if parameter else None
+        declared = declared_type(parameter) if parameter else None
         # On a cluster a task gets downloads, and may treat them as its own.
         return convert.read(
             literal, declared, [name], None, self._allow_pickle, copies_local_files=True

@@ -4,9 +4,9 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
-from flyte_nb.api import convert
+from flyte_nb.conversion import convert
+from flyte_nb.displayable import Displayable
 from flyte_nb.errors import InvalidArgumentError, UnknownNameError, entry_point, unknown_name
-from flyte_nb.handles.showing import Shown
 from flyte_nb.literals.arguments import arguments_of
 from flyte_nb.literals.replacing import replace_at
 from flyte_nb.paths import Step, parse_path
@@ -20,7 +20,7 @@ from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.pb import Literal
 
 
-class Literals(Shown, Mapping[str, Literal]):
+class Literals(Displayable, Mapping[str, Literal]):
     """An ordered, read-only mapping from names to Literals. `load` and `save` return one.
 
     Example:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any
 
 from flyte_nb import limits
-from flyte_nb.api import convert
+from flyte_nb.conversion import convert
+from flyte_nb.displayable import Displayable
 from flyte_nb.errors import (
     FlyteNbError,
     InvalidArgumentError,
@@ -14,10 +15,9 @@ from flyte_nb.errors import (
     entry_point,
     mismatch,
 )
-from flyte_nb.handles.showing import Shown
 from flyte_nb.literals.literals import Literals
 from flyte_nb.paths import Steps, format_path
-from flyte_nb.storage import access, mending, resolver, store, transfer, uris
+from flyte_nb.storage import access, resolver, store, transfer, uris
 from flyte_nb.storage.access import Reach
 from flyte_nb.storage.store import Entry
 from flyte_nb.tree.data_folders import data_folders_of, prefer_data_in
@@ -59,7 +59,7 @@ def load(source: Any) -> Literals:
 
 
 def refuse_runs(thing: object) -> None:
-    if isinstance(thing, Shown) and hasattr(type(thing), "outputs"):
+    if isinstance(thing, Displayable) and hasattr(type(thing), "outputs"):
         raise InvalidArgumentError(
             "a run or an action has several sets of Literals; take its .inputs or .outputs. "
             "run.save keeps it all"
@@ -134,7 +134,7 @@ def read_file(
     data = store.read_bytes(file, limit or limits.LITERAL_FILE_BYTES)
     document = parse_document(data, called or uris.redacted(uri).removesuffix("?…"))
     prefer_data_in(uris.parent_of(uri), document.literals.values())
-    mending.note_opened(uri)
+    resolver.note_opened(uri)
     return Literals(document, uri)
 
 

@@ -67,7 +67,7 @@ def dump(document: Document, name: str) -> bytes:
             LossyConversionWarning,
         )
     if doubtful:
-        places = ", ".join(map(format_path, doubtful[:5])) + ", …" * (len(doubtful) > 5)
+        places = ", ".join(map(format_path, doubtful[:5])) + (", …" if doubtful[5:] else "")
         warn_caller(
             f"{places}: pyflyte run will take this as text, for it converts times, tables and keys "
             "only as whole inputs or in a dataclass; launch with FlyteRemote.execute instead",
@@ -105,10 +105,10 @@ def _plain(node: Any, path: Steps, doubtful: list[Steps]) -> Any:
         case Fields():
             return {key: _plain(item, (*path, key), doubtful) for key, item in content.members()}
         case Reference(kind="file" | "dir" | "dataset"):
-            doubtful += [path] * (len(path) > 1 and content.kind == "dataset")
+            doubtful += [path] if path[1:] and content.kind == "dataset" else []
             return resolver.locate(content.uri, path)
         case dt.datetime() | dt.timedelta():
-            doubtful += [path] * (len(path) > 1)
+            doubtful += [path] if path[1:] else []
             return _time(content)
         case None | bool() | int() | float() | str():
             return content
@@ -120,7 +120,8 @@ def _body(node: Any, path: Steps, doubtful: list[Steps]) -> Any:
     match plain := without_hints(node):
         case dict():
             keys = list(map(without_hints, plain))
-            doubtful += [path] * (len(path) == 1 and not all(isinstance(k, str) for k in keys))
+            if len(path) == 1 and not all(isinstance(key, str) for key in keys):
+                doubtful.append(path)
             return {
                 key: _body(item, (*path, key), doubtful)
                 for key, item in zip(keys, plain.values(), strict=True)
@@ -136,7 +137,8 @@ def _time(value: dt.datetime | dt.timedelta) -> str:
     if isinstance(value, dt.datetime):
         return value.isoformat(" ")  # only with a space may it have a zone or a fraction
     seconds, fraction = divmod(abs(value) // dt.timedelta(microseconds=1), 10**6)
-    return f"{'-' * (value.days < 0)}{f'{seconds}.{fraction:06}'.removesuffix('.000000')} seconds"
+    sign = "-" if value.days < 0 else ""
+    return f"{sign}{f'{seconds}.{fraction:06}'.removesuffix('.000000')} seconds"
 
 
 def _inexpressible(path: Steps) -> TypeTransformerFailedError:

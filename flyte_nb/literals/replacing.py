@@ -6,40 +6,41 @@ The old tree says which type each part of the value has, and that type's codec e
 import dataclasses
 import datetime as dt
 import enum
+import itertools
 import os
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from types import NoneType
 from typing import Annotated, Any
 
-from flyte_nb.api import convert
-from flyte_nb.codecs.fields import iso_durations
-from flyte_nb.codecs.fields.containers import as_data, as_key, in_stable_order
-from flyte_nb.codecs.packed import field_form
-from flyte_nb.codecs.pickles import FlytePickle
-from flyte_nb.codecs.scalars import as_base
-from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.engine.codec import convert_each
-from flyte_nb.engine.inference import infer_type
-from flyte_nb.engine.matching import is_kind_of
+from flyte_nb import deferred_warnings
+from flyte_nb.conversion import convert
+from flyte_nb.conversion.annotations import TypeHint
+from flyte_nb.conversion.codec import convert_each
+from flyte_nb.conversion.codecs.fields import iso_durations
+from flyte_nb.conversion.codecs.fields.containers import as_data, as_key, in_stable_order
+from flyte_nb.conversion.codecs.packed import field_form
+from flyte_nb.conversion.codecs.pickles import FlytePickle
+from flyte_nb.conversion.codecs.scalars import as_base
+from flyte_nb.conversion.inference import infer_type
+from flyte_nb.conversion.matching import is_kind_of
+from flyte_nb.deferred_warnings import note_loss
 from flyte_nb.errors import TypeTransformerFailedError, mismatch, placed, unknown_name
-from flyte_nb.exact.tagged import can_tag
-from flyte_nb.exact.values import record_fields
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
-from flyte_nb.literals.pairing import Pairs, doubt, pair_alike, pair_fields, pair_items
 from flyte_nb.paths import Step
 from flyte_nb.storage import settings
 from flyte_nb.tree.contents import Fields, Items, Subtree, open_node, open_record, settled, unwrap
 from flyte_nb.tree.editing import container_of, edited, slots_of, successor
 from flyte_nb.tree.references import Reference, set_uri
-from flyte_nb.tree.types import fits, type_of
-from flyte_nb.tree.variants import as_variant_like
+from flyte_nb.tree.types import as_variant_like, fits, type_of
+from flyte_nb.values.introspection import record_fields
+from flyte_nb.values.tagged_json import can_tag
+from flyte_nb.wire.inline_pickles import InlinePickle
 from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.pb import Literal, shape_of
-from flyte_nb.wire.pickle_opcodes import InlinePickle
 from flyte_nb.wire.records import (
     Body,
     is_record,
@@ -49,7 +50,65 @@ from flyte_nb.wire.records import (
     without_hints,
 )
 from flyte_nb.wire.sdk_objects import as_literal
-from flyte_nb.work import notes
+
+_MODELS_TO_TRY = 50
+
+# By index or key: the old members to try as a model, best first, and the new member.
+Pairs = dict[Any, tuple[list[Subtree], Any]]
+
+
+def pair_alike(old: Iterable[Subtree], members: Mapping[Any, Any]) -> Pairs:
+    """For a list or a map, in which any old member may stand for any new one."""
+    kinds = _one_of_each(old)
+    none = [kinds.pop("None")] if "None" in kinds else []
+    others = list(kinds.values())
+    return {
+        step: ((none or others) if item is None else (others or none), item)
+        for step, item in members.items()
+    }
+
+
+def pair_items(old: Items, items: list[Any], value: object, *, is_fixed: bool) -> Pairs:
+    """Inside a record a tuple of a fixed length looks just like a list."""
+    is_mixed = len(_one_of_each(old.nodes).keys() - {"None"}) > 1
+    may_be_fixed = isinstance(value, tuple) or is_mixed
+    if len(items) == len(old.nodes):
+        if is_fixed or isinstance(value, tuple):
+            return {n: ([old.nodes[n]], item) for n, item in enumerate(items)}
+    elif is_fixed or (old.role == "list" and is_mixed and isinstance(value, tuple)):
+        raise TypeTransformerFailedError(f"expected {len(old.nodes)} items, found {len(items)}")
+    elif old.role == "list" and may_be_fixed:
+        doubt(f"its length was {len(old.nodes)}, which a tuple's type may fix")
+    return pair_alike(old.nodes, dict(enumerate(items)))
+
+
+def pair_fields(old: Fields, value: Mapping[Any, Any], *, is_record: bool = False) -> Pairs:
+    """Inside a record a nested one looks just like a dict, whose values would all be alike."""
+    is_record = is_record or len(_one_of_each(old.nodes.values())) > 1
+    if is_record and (added := [key for key in value if key not in old.nodes]):
+        raise unknown_name("field", added[0], old.nodes)
+    if lost := [key for key in old.nodes if isinstance(key, str) and key not in value]:
+        if is_record or old.role == "record":
+            raise TypeTransformerFailedError(f"expected a field {lost[0]!r}, which is missing")
+        doubt(f"it had a key {lost[0]!r}, which a dataclass would need")
+    pairs = pair_alike(old.nodes.values(), value)
+    return pairs | {key: ([old.nodes[key]], value[key]) for key in value if key in old.nodes}
+
+
+def doubt(cause: str) -> None:
+    note_loss(f"{cause}; pass python_type= to say that this is meant")
+
+
+def _one_of_each(nodes: Iterable[Subtree]) -> dict[str, Subtree]:
+    return {_kind(node): node for node in itertools.islice(nodes, _MODELS_TO_TRY)}
+
+
+def _kind(node: Subtree) -> str:
+    plain = without_hints(node)
+    if isinstance(plain, Literal):
+        return type_name(type_of(plain))
+    return "None" if plain is None else type(plain).__name__
+
 
 _SEQUENCES = (list, tuple, set, frozenset)
 _PRIMITIVES = (bool, int, float, str)
@@ -69,7 +128,7 @@ def replace_at(
             error.message += "; to change the type, pass python_type="
             raise
 
-    with placed(*place), notes.gathering([*place, *steps]):
+    with placed(*place), deferred_warnings.gathering([*place, *steps]):
         changed: Literal = edited(literal, steps, change)
     return changed
 
@@ -166,9 +225,11 @@ def _untagged(value: Any) -> Literal:
     if type(value) is list:
         return container_of([_untagged(item) for item in value])
     if _needs_tag(value):
-        notes.note_loss("nothing shows whether this place is a union; pass python_type=")
+        deferred_warnings.note_loss(
+            "nothing shows whether this place is a union; pass python_type="
+        )
     elif isinstance(value, str) and (os.path.isfile(value) or "://" in value):
-        notes.note_loss("it is stored as text; if the task takes a file, give a File")
+        deferred_warnings.note_loss("it is stored as text; if the task takes a file, give a File")
     return convert.write(value, dict if type(value) is dict and can_tag(value) else None, [])
 
 

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from flyte_nb import limits
-from flyte_nb.api import convert
+from flyte_nb.concurrency.threads import concurrently
+from flyte_nb.conversion import convert
+from flyte_nb.deferred_warnings import note_loss
 from flyte_nb.errors import (
     FlyteNbError,
     InvalidArgumentError,
@@ -27,18 +29,15 @@ from flyte_nb.storage import access, resolver, settings, store, transfer, uris
 from flyte_nb.storage.access import Reach
 from flyte_nb.tree.contents import walk
 from flyte_nb.tree.data_folders import data_folder_for
-from flyte_nb.tree.nesting import nested_literals
 from flyte_nb.tree.offloading import Trail, follow
 from flyte_nb.tree.references import Reference
-from flyte_nb.tree.relocation import references_in, relocate
+from flyte_nb.tree.relocation import nested_literals, references_in, relocate
 from flyte_nb.wire.documents import Document
 from flyte_nb.wire.files import LITERAL_SUFFIXES, dump_document, parse_document
 from flyte_nb.wire.hints import hints_of, set_hints
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.records import Hinted, is_record
 from flyte_nb.wire.sdk_objects import as_literal, local_outputs
-from flyte_nb.work.notes import note_loss
-from flyte_nb.work.threads import concurrently
 
 _RANDOM_NAME = "[0-9a-f]{32}"
 

@@ -5,13 +5,14 @@ from typing import Any
 from google.protobuf import text_format
 from google.protobuf.message import Message
 
+from flyte_nb.concurrency.progress import without_progress
+from flyte_nb.displayable import Report
 from flyte_nb.storage import uris
-from flyte_nb.view.bundle import Bundle, bundle_of, fits
 from flyte_nb.view.model import Node
+from flyte_nb.view.rendering import Bundle, bundle_of, fits
 from flyte_nb.view.subjects import view_of
-from flyte_nb.view.wording import clipped
 from flyte_nb.wire.sdk_objects import local_outputs
-from flyte_nb.work.progress import without_progress
+from flyte_nb.wording import clipped
 
 _SHOWN = {
     "flyteidl2.core.literals_pb2": ("Literal", "LiteralMap"),
@@ -32,6 +33,10 @@ _MESSAGE_BYTES = 50_000
 
 
 def show(thing: Any) -> Bundle | None:
+    if isinstance(thing, Report):
+        from flyte_nb.view import diffs, reports  # noqa: F401 (the first registers its views)
+
+        return reports.report_bundle(thing)
     if local_outputs(thing):  # plain values, which show themselves
         return None
     try:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import traitlets
 
-from flyte_nb.api import convert
+from flyte_nb.conversion import convert
 from flyte_nb.errors import InvalidArgumentError, entry_point
 from flyte_nb.notebook.widget import QueryWidget
 from flyte_nb.paths import parse_path

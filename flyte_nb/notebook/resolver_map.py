@@ -10,22 +10,13 @@ from typing import Any
 
 import traitlets
 
+from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError
 from flyte_nb.notebook.widget import QueryWidget
-from flyte_nb.storage import (
-    mapping_file,
-    mappings,
-    mending,
-    misses,
-    patience,
-    resolver,
-    store,
-    uris,
-)
+from flyte_nb.storage import mappings, misses, resolver, store, timeouts, uris
 from flyte_nb.view.model import Node
-from flyte_nb.view.resolver_model import Mapping, Miss, ResolverTable, Row
-from flyte_nb.view.wording import clipped, counted
-from flyte_nb.work.threads import concurrently
+from flyte_nb.view.resolver_model import Mapping, MappingRow, MissRow, ResolverTable
+from flyte_nb.wording import clipped, counted
 
 _EMPTY = "No mappings. Add one with %flyte_resolver add URI PATH, or --alias on %flyte_to_literal."
 _ROWS_SAVED = 50
@@ -71,8 +62,8 @@ class _Poller:
     def exists(self, target: str) -> bool:
         """Asks the store now, and remembers the answer."""
         try:
-            with patience.limited():
-                found = store.exists(resolver.whereabouts(uris.absolute(target)))
+            with timeouts.shared_deadline():
+                found = store.exists(resolver.current_location(uris.absolute(target)))
         except FlyteNbError as error:
             self._answers[target] = "unreachable", str(error), time.time()
             raise
@@ -88,21 +79,21 @@ class _Poller:
                 for source, target in table.items()
             ],
             misses=[
-                Miss(uri=miss.uri, place=miss.place, why=miss.why, remedy=_mapping(miss.remedy))
-                for miss in mending.standing_misses()
+                MissRow(uri=miss.uri, place=miss.place, why=miss.why, remedy=_mapping(miss.remedy))
+                for miss in resolver.unresolved_misses()
             ],
         )
 
-    def _row(self, mapping: Mapping) -> Row:
+    def _row(self, mapping: Mapping) -> MappingRow:
         target = mapping["target"]
         if uris.is_local(target) and os.path.exists(uris.absolute(target)):
-            return Row(mapping=mapping, status="exists", detail="")
+            return MappingRow(mapping=mapping, status="exists", detail="")
         if uris.is_local(target) and not mappings.find_match(target):
-            return Row(mapping=mapping, status="missing", detail="")
+            return MappingRow(mapping=mapping, status="missing", detail="")
         status, detail, when = self._answers.get(target, ("not checked", "", time.time()))
         if time.time() - when > 4 * _BUCKET_SECONDS:
             detail = f"as of {time.strftime('%H:%M %Z', time.localtime(when))}"
-        return Row(mapping=mapping, status=status, detail=detail)
+        return MappingRow(mapping=mapping, status=status, detail=detail)
 
     def publish(self) -> None:
         with self._lock:
@@ -152,7 +143,7 @@ class _Poller:
                 misses.note_present(uri)
 
 
-def _mapping(remedy: mending.Remedy | None) -> Mapping | None:
+def _mapping(remedy: resolver.Suggestion | None) -> Mapping | None:
     return remedy and Mapping(source=remedy.source, target=remedy.target, prefix=remedy.is_prefix)
 
 
@@ -225,9 +216,9 @@ def _perform(request: Any) -> dict[str, Any]:
         case {"op": "remove", "source": source, "prefix": is_prefix}:
             mappings.remove(source, is_prefix=is_prefix)
         case {"op": "export"}:
-            return {"text": mapping_file.export_mappings()}
+            return {"text": resolver.export_mappings()}
         case {"op": "import", "text": text}:
-            return {"count": mapping_file.import_mappings(text)}
+            return {"count": resolver.import_mappings(text)}
         case {"op": "exists", "target": target}:
             return {"exists": _POLLER.exists(target)}
         case {"op": "try", "uri": uri}:
@@ -240,8 +231,8 @@ def _perform(request: Any) -> dict[str, Any]:
 def _explain(uri: str) -> dict[str, Any]:
     if match := resolver.find_match(uri):
         how = f"the prefix {match.source}" if match.is_prefix else "an exact mapping"
-        with patience.limited():
-            found = resolver.whereabouts(uri)
+        with timeouts.shared_deadline():
+            found = resolver.current_location(uri)
         if found == uri:
             return {"why": f"Matched by {how}, but read as it is: its data has not moved."}
         return {"resolved": found, "why": f"Matched by {how}."}

@@ -6,9 +6,9 @@ from typing import Any
 import anywidget
 import traitlets
 
-from flyte_nb.view.bundle import Bundle, bundle_of
 from flyte_nb.view.model import Node
 from flyte_nb.view.queries import Reply
+from flyte_nb.view.rendering import Bundle, bundle_of
 
 _BUNDLE = Path(__file__).parent.parent / "static" / "widget.js"
 

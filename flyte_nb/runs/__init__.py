@@ -1,1 +1,1 @@
-"""A run's inputs, outputs and errors: loading, editing and saving them."""
+"""Whole runs: their sources, actions and edges, and recording and saving them."""

@@ -12,12 +12,12 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import IO
 
+from flyte_nb.concurrency.progress import progress
 from flyte_nb.errors import FlyteNbError, UnreadableDataError
 from flyte_nb.runs.records import RunRecord, RunSource
 from flyte_nb.storage import store, transfer, uris
 from flyte_nb.storage.access import Reach
-from flyte_nb.storage.backends import reaching
-from flyte_nb.work.progress import progress
+from flyte_nb.storage.filesystems import storage_errors
 
 _FREE_BYTES = 256 * 2**20  # any zip may unpack to this much
 _RATIO = 100  # and a larger one to this many times its own size
@@ -66,7 +66,7 @@ def pack(folder: str, destination: str) -> None:
         for name in sorted(files + folders)
     ]
     size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
-    with store.drafting(destination) as draft, reaching(destination, "write"):
+    with store.drafting(destination) as draft, storage_errors(destination, "write"):
         # Data that compresses too well would look like a zip bomb to `unpack`.
         for method in (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED):
             with (
@@ -147,7 +147,7 @@ def _extract(stream: IO[bytes], folder: str, limit: int, shown: str) -> None:
     targets = [_target(member, folder, shown) for member in members]
     with progress(f"Unpacking {uris.name_of(shown)}", size, "B") as advance:
         for member, target in zip(members, targets, strict=True):
-            with reaching(shown, "unpack"):
+            with storage_errors(shown, "unpack"):
                 os.makedirs(
                     target if target.endswith("/") else os.path.dirname(target), 0o700, True
                 )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from flyte_nb import limits
+from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.paths import Step, Steps
 from flyte_nb.runs.records import Lazy
@@ -14,7 +15,6 @@ from flyte_nb.storage import resolver, transfer, uris
 from flyte_nb.tree.contents import Fields, Items, Subtree, open_node
 from flyte_nb.tree.references import Reference, reference_in
 from flyte_nb.wire.pb import Literal
-from flyte_nb.work.threads import concurrently
 
 T = TypeVar("T")
 _Measure = Callable[[Reference, str], Hashable]  # None if the data cannot be compared so

@@ -14,6 +14,7 @@ import typing
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.literals.literals import Literals
 from flyte_nb.paths import Steps
@@ -22,7 +23,6 @@ from flyte_nb.runs.maps import ElementInputs
 from flyte_nb.runs.records import ActionRecord, Binding, Lazy, RunRecord, value_of
 from flyte_nb.storage import access
 from flyte_nb.tree.relocation import references_in
-from flyte_nb.work.threads import concurrently
 
 Basis = typing.Literal["declared", "same data", "equal value"]
 _READS_AT_ONCE = 32
@@ -42,7 +42,7 @@ class Edge(NamedTuple):
     basis: Basis
 
 
-class _Place(NamedTuple):
+class _Output(NamedTuple):
     action: ActionRecord | None  # None for the run's own inputs
     path: Steps
 
@@ -287,7 +287,7 @@ class _Derivation:
             for edge in self._inferred(consumer, member, (*place, step))
         ]
 
-    def _possible(self, consumer: ActionRecord, places: Iterable[_Place]) -> list[_Place]:
+    def _possible(self, consumer: ActionRecord, places: Iterable[_Output]) -> list[_Output]:
         graph = self._graph
         found = [p for p in places if p.action is None or graph._may_feed(p.action, consumer)]
         # A value leaves a workflow only in that workflow's outputs.
@@ -302,11 +302,11 @@ class _Derivation:
         handing_on = {above for p in found for above in list(graph._lineage(p.action))[1:]}
         return [place for place in found if place.action not in handing_on]
 
-    def _index_outputs(self) -> tuple[dict[bytes, list[_Place]], DataIndex[_Place]]:
-        def fingerprints(action: ActionRecord | None) -> list[tuple[Fingerprint, _Place]]:
+    def _index_outputs(self) -> tuple[dict[bytes, list[_Output]], DataIndex[_Output]]:
+        def fingerprints(action: ActionRecord | None) -> list[tuple[Fingerprint, _Output]]:
             literals = _read(action.outputs if action else self._graph._run.root.inputs)
             return [
-                (value, _Place(action, path))
+                (value, _Output(action, path))
                 for name, literal in literals.items()
                 for path, value in fingerprint(literal, self._most_bytes).walk((name,))
             ]

@@ -3,13 +3,13 @@
 import collections
 import contextlib
 import datetime as dt
-import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from flyte_nb.concurrency.threads import cached_property
+from flyte_nb.displayable import Displayable
 from flyte_nb.errors import FlyteNbError, UnknownNameError, entry_point, unknown_name
 from flyte_nb.handles.file import File
-from flyte_nb.handles.showing import Shown
 from flyte_nb.literals.literals import Literals
 from flyte_nb.paths import format_path
 from flyte_nb.runs.graph import Basis, Graph
@@ -39,7 +39,7 @@ class Origin(NamedTuple):
     basis: Basis
 
 
-class Action(Shown):
+class Action(Displayable):
     """A task, a workflow, a map or one of its elements, as of its last attempt.
 
     What its source does not say is None.
@@ -219,11 +219,11 @@ class ActionTree:
         self.groups = self._groups()
         self.group_of = {m: group for group in self.groups.values() for m in group.children}
 
-    @functools.cached_property
+    @cached_property
     def graph(self) -> Graph:
         return Graph(self.record)
 
-    @functools.cached_property
+    @cached_property
     def causes(self) -> list[Action]:
         """The failures that brought the run down, and that no failure beneath them explains."""
         explained = {above for action in self._fatal for above in self._above(action)}
@@ -231,7 +231,7 @@ class ActionTree:
         causes = (action for action in self._fatal if action not in explained)
         return sorted(causes, key=lambda action: rank.get(action.name, len(rank)))
 
-    @functools.cached_property
+    @cached_property
     def failed(self) -> list[Action]:
         def deepest_first(actions: list[Action]) -> list[Action]:
             return sorted(actions, key=lambda action: -len(self._above(action)))
@@ -254,11 +254,11 @@ class ActionTree:
         exact = [action for action in self.by_name.values() if action.task == name]
         return exact or [a for a in self.by_name.values() if (a.task or "").endswith(f".{name}")]
 
-    @functools.cached_property
+    @cached_property
     def _failures(self) -> list[Action]:
         return [action for action in self.by_name.values() if action.status == "failed"]
 
-    @functools.cached_property
+    @cached_property
     def _fatal(self) -> list[Action]:
         def is_fatal(action: Action) -> bool:
             chain = (action, *self._above(action))
@@ -284,7 +284,7 @@ class ActionTree:
         return groups
 
 
-class Run(Shown, Mapping[str, Action]):
+class Run(Displayable, Mapping[str, Action]):
     """An ordered, read-only mapping from names to Actions. `open_run` and `record` give one.
 
     A task's name, or its last part, also finds the one action that has it.

@@ -8,6 +8,8 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from flyte_nb import limits
+from flyte_nb.concurrency.progress import progress
+from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import (
     FlyteNbError,
     InvalidArgumentError,
@@ -27,8 +29,8 @@ from flyte_nb.runs.sources.saved import (
     INDEX,
     OWN_DATA,
     VERSION,
-    Entry,
     Header,
+    IndexEntry,
     SavedRun,
     file_name,
     header_in,
@@ -36,16 +38,14 @@ from flyte_nb.runs.sources.saved import (
 )
 from flyte_nb.runs.sources.searching import layout_of
 from flyte_nb.storage import access, resolver, store, transfer, uris
-from flyte_nb.storage.backends import reaching
+from flyte_nb.storage.filesystems import storage_errors
 from flyte_nb.tree.contents import fetch_offloaded
 from flyte_nb.tree.data_folders import RUN_DATA
 from flyte_nb.tree.references import Reference
 from flyte_nb.tree.relocation import relocate
-from flyte_nb.wire import binary_form
+from flyte_nb.wire import files
 from flyte_nb.wire.documents import Document
 from flyte_nb.wire.pb import Literal
-from flyte_nb.work.progress import progress
-from flyte_nb.work.threads import concurrently
 
 _OTHER_ARCHIVES = (".7z", ".bz2", ".gz", ".tar", ".tgz", ".xz", ".zst")
 
@@ -66,7 +66,7 @@ def save_run(
     files = RunFiles(staging)
     is_kept = False
     try:
-        with reaching(uri, "write"):
+        with storage_errors(uri, "write"):
             copy = _Copy(run, files, reach, logs=logs, context=context)
             index = copy.write()
         if earlier and (lost := sorted(copy.missing.keys() - set(earlier.get("missing", ())))):
@@ -180,7 +180,7 @@ class RunFiles:
         for name, literal in document.literals.items():
             _inline_offloaded(literal, limits.OFFLOAD_CHAIN)
             relocate(literal, own, (part, name))
-        self.put_bytes(number, part, [binary_form.dump(document)])
+        self.put_bytes(number, part, [files.dump_binary(document)])
         return left_out
 
     def _copy_once(self, source: str) -> str | None:
@@ -216,7 +216,7 @@ class RunFiles:
 
         try:
             if (whole := store.info(source)).is_dir:
-                leaves = self._not_ours(transfer.whole_leaves(source))
+                leaves = self._not_ours(transfer.list_finished_tree(source))
                 os.makedirs(destination)
                 concurrently(copy, leaves)
             else:
@@ -272,7 +272,7 @@ class _Copy:
             progress("Saving", len(places), "action") as advance,
         ):
 
-            def save(place: tuple[ActionRecord, ActionRecord | None]) -> Entry:
+            def save(place: tuple[ActionRecord, ActionRecord | None]) -> IndexEntry:
                 attempt, parent = place
                 entry = _entry(attempt, numbers[attempt], numbers[parent] if parent else None)
                 entry["hashed"] = run.has_hashed_names
@@ -315,7 +315,7 @@ class _Copy:
         self.missing[f"{attempt.name}.{place}"] = told = f"{attempt.name}: {reason}"
         self.left_out.append(told)
 
-    def _put(self, attempt: ActionRecord, part: str, entry: Entry) -> None:
+    def _put(self, attempt: ActionRecord, part: str, entry: IndexEntry) -> None:
         lazy, number = getattr(attempt, part), entry["id"]
         try:
             value = value_of(lazy)
@@ -348,8 +348,8 @@ class _Copy:
         return dataclasses.replace(document, source=None)
 
 
-def _entry(attempt: ActionRecord, number: int, parent: int | None) -> Entry:
-    return Entry(
+def _entry(attempt: ActionRecord, number: int, parent: int | None) -> IndexEntry:
+    return IndexEntry(
         id=number,
         name=attempt.name,
         parent=parent,

@@ -7,8 +7,7 @@ from jupyter_server.utils import url_path_join
 from traitlets import Int, List, Unicode
 from traitlets.config import Configurable
 
-from flyte_nb.server.handlers import QueryHandler
-from flyte_nb.server.sessions import Bounds, Sessions
+from flyte_nb.server.handlers import Bounds, QueryHandler, Sessions
 from flyte_nb.storage.access import Allowlist
 
 

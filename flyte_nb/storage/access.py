@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote
 
+from flyte_nb.concurrency.threads import bound
 from flyte_nb.errors import NotFetchedError, mismatch
 from flyte_nb.storage import mappings, settings, uris
-from flyte_nb.work.threads import bound
 
 # Answers why a URI must not be read, or None if it may be.
 Policy = Callable[[str], str | None]

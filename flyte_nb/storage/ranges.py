@@ -1,5 +1,7 @@
 """Parts of one version of a file. What comes from a bucket is kept, and not fetched twice."""
 
+import contextvars
+import io
 import itertools
 import os
 import threading
@@ -12,12 +14,35 @@ from typing import IO, Any, TypeVar
 from cachetools import LRUCache
 from fsspec.spec import AbstractBufferedFile
 
+from flyte_nb.concurrency.threads import concurrently, wait
 from flyte_nb.errors import StorageError
 from flyte_nb.storage import access, store, uris
-from flyte_nb.storage.seekable import SeekableReader
+from flyte_nb.storage.filesystems import family_of
 from flyte_nb.storage.store import Entry
-from flyte_nb.storage.store_options import family_of
-from flyte_nb.work.threads import concurrently, wait
+
+
+class SeekableReader(io.RawIOBase):
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._position = 0
+        self._caller = contextvars.copy_context()  # Arrow reads from its own threads
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._size)[whence]
+        if position < 0:
+            raise OSError("a position before the start")
+        self._position = position
+        return position
+
 
 T = TypeVar("T")
 R = TypeVar("R")

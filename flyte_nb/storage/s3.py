@@ -7,9 +7,9 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from flyte_nb.concurrency.threads import in_thread, result_of, stoppable
 from flyte_nb.storage import uris
-from flyte_nb.storage.backends import FileSystem, run_request
-from flyte_nb.work.threads import in_thread, result_of, stoppable
+from flyte_nb.storage.filesystems import FileSystem, run_request
 
 _PAGE = 1000
 _PLAIN_KEY = re.compile(r"[\w.=/-]+", re.ASCII)  # obstore may escape any other

@@ -8,9 +8,9 @@ from contextlib import AbstractContextManager
 from types import EllipsisType
 from typing import Any
 
+from flyte_nb.concurrency.threads import bound
 from flyte_nb.errors import InvalidArgumentError
 from flyte_nb.storage import uris
-from flyte_nb.work.threads import bound
 
 TargetName = typing.Literal["flyte", "flytekit"]
 

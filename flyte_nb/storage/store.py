@@ -10,19 +10,19 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from flyte_nb.concurrency.progress import progress
+from flyte_nb.concurrency.threads import Stopped, checkpoint, concurrently, stoppable
 from flyte_nb.errors import ChangedDataError, MissingDataError, StorageError, UnreadableDataError
 from flyte_nb.storage import access, mappings, misses, s3, settings, uris
-from flyte_nb.storage.backends import (
+from flyte_nb.storage.filesystems import (
     FileSystem,
+    family_of,
     filesystem,
     get_web_range,
-    reaching,
     read_with,
     run_request,
+    storage_errors,
 )
-from flyte_nb.storage.store_options import family_of
-from flyte_nb.work.progress import progress
-from flyte_nb.work.threads import Stopped, checkpoint, concurrently, stoppable
 
 # s3fs would otherwise hold ten parts of 50 MB at once.
 _S3_UPLOAD = {"chunksize": 5 * 2**20, "max_concurrency": 4}
@@ -179,7 +179,7 @@ def _walk(folder: str, relative: str, ancestors: tuple[str, ...]) -> Iterator[tu
             continue
         if item.is_symlink():
             access.check(path)
-        with reaching(path):
+        with storage_errors(path):
             yield relative + item.name, _local_stat(os.stat(path))
 
 
@@ -234,7 +234,7 @@ def open_read(uri: str, **options: Any) -> IO[bytes]:
     if uris.is_local(uri):
         if info(uri).is_dir:
             raise StorageError(f"cannot read {uri}: it is a folder")
-        with reaching(uri):
+        with storage_errors(uri):
             return open(uris.absolute(uri), "rb")
     options = {"cache_type": "none", **options}
     stream: IO[bytes] = read_with(uri, lambda fs, path: fs.open(path, "rb", **options))
@@ -312,10 +312,10 @@ def drafting(uri: str) -> Iterator[str]:
     folder = os.path.dirname(destination) if local else tempfile.gettempdir()
     draft = os.path.join(folder, draft_name())
     try:
-        with reaching(uri, "write"):
+        with storage_errors(uri, "write"):
             os.makedirs(folder, exist_ok=True)
         yield draft
-        with reaching(uri, "write"):
+        with storage_errors(uri, "write"):
             if local:
                 _replace(draft, destination)
             else:
@@ -342,7 +342,7 @@ def writing(uri: str) -> Iterator[IO[bytes]]:
             with open(draft, "wb") as stream:
                 yield stream
         except OSError:
-            with reaching(uri, "write"):
+            with storage_errors(uri, "write"):
                 raise
 
 
@@ -359,7 +359,7 @@ def upload(local_path: str, uri: str) -> None:
     if options:
         options["chunksize"] = max(options["chunksize"], size // _S3_MAX_PARTS)
     label = f"Uploading {uris.name_of(uri)}"
-    with reaching(uri, "write"), stoppable(), progress(label, size, "B") as advance:
+    with storage_errors(uri, "write"), stoppable(), progress(label, size, "B") as advance:
         reported = 0
 
         def report(_size: int, sent: int) -> None:
@@ -383,7 +383,7 @@ def upload(local_path: str, uri: str) -> None:
 
 def move(source: str, destination: str) -> None:
     """Moves a file on a disk or within S3, without reading it."""
-    with reaching(destination, "write"):
+    with storage_errors(destination, "write"):
         if uris.is_local(source):
             target = uris.real(destination)
             os.makedirs(os.path.dirname(target), exist_ok=True)
@@ -396,9 +396,30 @@ def move(source: str, destination: str) -> None:
 
 
 def remove(uri: str) -> None:
-    with reaching(uri, "remove"), contextlib.suppress(FileNotFoundError):
+    with storage_errors(uri, "remove"), contextlib.suppress(FileNotFoundError):
         fs, path = filesystem(uri)
         if uris.is_local(uri) and os.path.isdir(path):
             os.rmdir(path)
         else:
             fs.rm_file(path)
+
+
+_FIRST_NAMES = 1000
+
+
+class Listing(NamedTuple):
+    folders: list[str]
+    files: list[str]
+    # Asking after each local file would take most of the time, so those have none.
+    entries: dict[str, Entry]
+    is_whole: bool = True
+
+
+def list_level(uri: str, *, glance: bool = False) -> Listing:
+    """With `glance`, S3 is asked for only its first page of names."""
+    enough = _FIRST_NAMES if glance and s3.serves(uri) else math.inf
+    found = scan(uri, names_only=True, enough=enough)
+    folders = [name for name, item in found.items() if item.is_dir]
+    files = [name for name, item in found.items() if not item.is_dir]
+    entries = [] if uris.is_local(uri) else entries_of(uri, found)
+    return Listing(folders, files, {entry.name: entry for entry in entries}, len(found) < enough)

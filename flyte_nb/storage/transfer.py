@@ -9,13 +9,13 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from flyte_nb.concurrency.progress import progress
+from flyte_nb.concurrency.threads import concurrently
+from flyte_nb.deferred_warnings import note_loss
 from flyte_nb.errors import InvalidArgumentError, StorageError, UnreadableDataError
 from flyte_nb.storage import s3, store, uris
-from flyte_nb.storage.backends import reaching
+from flyte_nb.storage.filesystems import storage_errors
 from flyte_nb.storage.store import Entry
-from flyte_nb.work.notes import note_loss
-from flyte_nb.work.progress import progress
-from flyte_nb.work.threads import concurrently
 
 # A tree cannot appear at once, so this file stands in it for as long as it is incomplete.
 UNFINISHED = "_flyte_nb_unfinished"
@@ -47,7 +47,7 @@ def chunks(entry: Entry) -> Iterator[bytes]:
     options = {"block_size": 0} if uris.protocol_of(entry.uri) in ("http", "https") else {}
     with store.open_read(entry.uri, **options) as stream:
         try:
-            with reaching(entry.uri):
+            with storage_errors(entry.uri):
                 while chunk := stream.read(_CHUNK_BYTES):
                     received += len(chunk)
                     yield chunk
@@ -94,7 +94,7 @@ def files_at(uri: str) -> list[Entry]:
     return store.list_tree(uri) if entry.is_dir else [entry]
 
 
-def whole_leaves(uri: str) -> list[Entry]:
+def list_finished_tree(uri: str) -> list[Entry]:
     """The files and the empty folders of a tree, unless its writer never finished."""
     if not store.info(uri).is_dir:
         raise StorageError(f"expected a folder, but {uris.redacted(uri)} is a file; use File")
@@ -110,7 +110,7 @@ def unfinished(uri: str) -> UnreadableDataError:
 
 def copy_tree(source: str, destination: str, skip: str | None = None) -> None:
     """Copy a folder's files into another. What is under `skip` stays behind."""
-    leaves = [e for e in whole_leaves(source) if not (skip and uris.is_under(e.uri, skip))]
+    leaves = [e for e in list_finished_tree(source) if not (skip and uris.is_under(e.uri, skip))]
     targets = {entry: inside(destination, entry.name) for entry in leaves}
     files = [entry for entry in leaves if not entry.is_dir]
     if not files and not uris.is_local(destination):
@@ -184,7 +184,7 @@ def _make_empty_folders(targets: dict[str, str], source: str) -> None:
         )
         return
     for target in targets.values():
-        with reaching(target, "write"):
+        with storage_errors(target, "write"):
             os.makedirs(target, exist_ok=True)
 
 

@@ -14,6 +14,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
+from flyte_nb.concurrency.threads import bound, cached_property
 from flyte_nb.errors import (
     AccessDeniedError,
     InvalidArgumentError,
@@ -24,7 +25,6 @@ from flyte_nb.errors import (
 from flyte_nb.storage import access, misses, ranges, store, transfer, uris
 from flyte_nb.storage.ranges import is_in_a_bucket, read_range
 from flyte_nb.storage.store import Entry
-from flyte_nb.work.threads import bound, cached_property
 
 _MAGIC_BYTES = 8
 # Where Hadoop, Spark, Hive, Flink and we keep work that is not committed yet.

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from flyte_nb.concurrency.threads import cached_property, checkpoint
 from flyte_nb.tables import arrow_types
 from flyte_nb.wire.hints import Hints
-from flyte_nb.work.threads import cached_property, checkpoint
 
 BATCH_ROWS = 128 * 1024
 GROUP_BYTES = 48 * 2**20
@@ -36,7 +36,7 @@ class TableStatistics:
 
 
 @dataclass(eq=False)
-class Part(abc.ABC):
+class TablePart(abc.ABC):
     """Rows in groups that can be read alone. The fields are all that a worker is sent."""
 
     @property
@@ -81,7 +81,7 @@ class Part(abc.ABC):
     def facts(self, names: Sequence[str]) -> TableStatistics:
         return TableStatistics(sum(self.group_rows))
 
-    def origin(self, names: Sequence[str]) -> tuple["Part", Sequence[str]]:
+    def origin(self, names: Sequence[str]) -> tuple["TablePart", Sequence[str]]:
         """The part that stores these columns as they are, and their names there."""
         return self, names
 
@@ -104,7 +104,7 @@ class LoadedRows:
 
 
 @dataclass(eq=False)
-class LoadedPart(Part):
+class LoadedPart(TablePart):
     """Rows that can only be read all at once, which is done when they are first needed."""
 
     load: Callable[[], LoadedRows]

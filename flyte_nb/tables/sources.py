@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from flyte_nb.errors import FlyteNbError, UnreadableDataError
 from flyte_nb.storage import store, uris
-from flyte_nb.storage.backends import reaching
+from flyte_nb.storage.filesystems import storage_errors
 from flyte_nb.storage.ranges import RangeReader
 from flyte_nb.storage.store import Entry
 
@@ -32,7 +32,7 @@ def opened(entry: Entry, what: str) -> Iterator[Any]:
             except Exception as error:
                 is_arrows = isinstance(error, pa.ArrowException) or type(error) is OSError
                 if not is_arrows or getattr(error, "errno", None):
-                    with reaching(entry.uri):
+                    with storage_errors(entry.uri):
                         raise
                 cause = uris.redacted(str(error).partition("\n")[0]).rstrip(".")[:300]
                 raise UnreadableDataError(

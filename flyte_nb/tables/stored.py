@@ -15,6 +15,8 @@ import pyarrow.compute as pc
 from cachetools import LRUCache, cachedmethod
 from numpy.typing import ArrayLike
 
+from flyte_nb.concurrency.progress import progress
+from flyte_nb.concurrency.threads import cached_property, checkpoint, concurrently
 from flyte_nb.errors import LossyConversionWarning, UnreadableDataError, warn_caller
 from flyte_nb.storage import ranges, store, uris
 from flyte_nb.storage.store import Entry
@@ -26,15 +28,13 @@ from flyte_nb.tables.parts import (
     ColumnStatistics,
     LoadedPart,
     LoadedRows,
-    Part,
+    TablePart,
     TableStatistics,
     concatenate,
     picked,
 )
 from flyte_nb.tables.projection import Columns, check_columns, projected, repeated_name
 from flyte_nb.wire.hints import Hints
-from flyte_nb.work.progress import progress
-from flyte_nb.work.threads import cached_property, checkpoint, concurrently
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -79,7 +79,7 @@ class StoredTable:
 
     uri: str
     format: str
-    parts: Sequence[Part]
+    parts: Sequence[TablePart]
     members: Sequence[Entry] = ()
     partitions: Partitions = field(default_factory=dict)
     files: Files | None = None
@@ -113,7 +113,7 @@ class StoredTable:
     def _each(self, read: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return (concurrently if uris.is_local(self.uri) else ranges.at_once)(read, items)
 
-    def _ask(self, question: Callable[[Part], R], parts: Sequence[Part]) -> list[R]:
+    def _ask(self, question: Callable[[TablePart], R], parts: Sequence[TablePart]) -> list[R]:
         """Threads would cost more than answers that are at hand."""
         is_at_hand = all(part.is_open for part in parts)
         return list(map(question, parts)) if is_at_hand else self._each(question, parts)
@@ -143,7 +143,7 @@ class StoredTable:
         return {} if self.partitions or not self.parts else self.parts[0].hints
 
     @property
-    def seen(self) -> Sequence[Part]:
+    def seen(self) -> Sequence[TablePart]:
         return self.parts[:_PARTS_AT_A_GLANCE] if self.glance else self.parts
 
     @cached_property
@@ -320,7 +320,7 @@ def _misfit(uri: str, error: Exception) -> UnreadableDataError:
 
 
 def _gather_statistics(
-    parts: Sequence[Part], total: int, fields: Sequence[pa.Field], hints: Hints
+    parts: Sequence[TablePart], total: int, fields: Sequence[pa.Field], hints: Hints
 ) -> TableStatistics:
     """`parts` are the first of `total`."""
     names = [field.name for field in fields]
@@ -351,12 +351,12 @@ def _has_its_own_order(recipe: Hints) -> bool:
     return bool(is_ordered or "labels" in recipe or recipe.get("cells") == "json")
 
 
-def _present(part: Part, names: Sequence[str]) -> list[str]:
+def _present(part: TablePart, names: Sequence[str]) -> list[str]:
     return [name for name in names if part.schema.get_field_index(name) >= 0]
 
 
 def _of_column(
-    part: Part, facts: TableStatistics, name: str
+    part: TablePart, facts: TableStatistics, name: str
 ) -> tuple[int | None, ColumnStatistics]:
     absent = ColumnStatistics() if _present(part, [name]) else ColumnStatistics(facts.rows, size=0)
     return facts.rows, facts.columns.get(name, absent)

@@ -8,14 +8,14 @@ import math
 from typing import Any
 
 from flyte_nb import limits
-from flyte_nb.analysis.diff_report import Diff
+from flyte_nb.compare.diff_report import Diff
 from flyte_nb.errors import FlyteNbError
-from flyte_nb.inert.parts import pickled_class
+from flyte_nb.readers.structures import pickled_class
 from flyte_nb.runs.run import Action, Run
 from flyte_nb.storage import uris
 from flyte_nb.tree.contents import Failure, Fields, Items, open_node
 from flyte_nb.tree.references import Reference
-from flyte_nb.wire.pickle_opcodes import InlinePickle
+from flyte_nb.wire.inline_pickles import InlinePickle
 
 Json = dict[str, Any]
 

@@ -1,19 +1,64 @@
 """``show`` and ``diff``."""
 
 import argparse
+import contextlib
+import functools
+import importlib
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from flyte_nb.analysis import diffs
-from flyte_nb.runs import opening
+from flyte_nb.compare import diffs
+from flyte_nb.errors import InvalidArgumentError, MissingDataError
+from flyte_nb.literals import loading
+from flyte_nb.runs import archives, opening
 from flyte_nb.runs.run import Run
-from flyte_nb.storage import access
+from flyte_nb.runs.sources import clients
+from flyte_nb.runs.sources.control_plane import asking
+from flyte_nb.storage import access, store, uris
 from flyte_nb.terminal import as_json
 from flyte_nb.terminal.main import TROUBLE
-from flyte_nb.terminal.operands import opened
 from flyte_nb.view import outline, sources
-from flyte_nb.view.text import tree_text
+from flyte_nb.view.rendering import tree_text
 from flyte_nb.view.viewable import Viewable
+
+
+def opened(source: str, sdk: str | None) -> Run | Path | str:
+    """A local one is a Path, because to `diff` text that names nothing would be a value."""
+    is_name = sdk is not None and "/" not in source and not os.path.exists(source)
+    if is_name or clients.is_for_a_client(source):
+        if sdk is None:
+            raise InvalidArgumentError(
+                f"only its control plane knows {uris.redacted(source)}; "
+                "add --remote flytekit for Flyte 1, or --remote flyte for Flyte 2"
+            )
+        return opening.open_run(source, remote=_remote(sdk))
+    uri = loading.name_location(source)
+    if uris.is_warehouse(uri):
+        return uri
+    if archives.zip_around(uri):
+        return opening.open_location(uri)
+    if not store.exists(uri):  # a Flyte 2 run of one task has no folder
+        return opening.open_location(uri)
+    if (run := opening.recognise(entry := store.info(uri))) is not None:
+        return run
+    if entry.is_dir and not loading.run_files(uri):
+        with contextlib.suppress(MissingDataError):
+            return opening.open_location(uri)
+    return Path(uri) if uris.is_local(uri) else uri
+
+
+@functools.cache
+def _remote(sdk: str) -> Any:
+    """From the configuration that the SDK's own command would use."""
+    with asking(f"a client of {sdk}"):
+        package = importlib.import_module(sdk)
+        if sdk == "flyte":
+            package.init_from_config()
+            return package
+        config = package.Config.auto()
+        return importlib.import_module("flytekit.remote").FlyteRemote(config)
 
 
 class Answer(NamedTuple):
@@ -52,5 +97,7 @@ def diff(options: argparse.Namespace) -> Answer:
     report = diffs.diff(*sides, key=key, tolerance=options.tolerance, fetch=options.fetch)
     differ = any(change.kind != "not compared" for change in report.changes)
     return Answer(
-        lambda: repr(report), lambda: as_json.diff(report), 1 if differ else TROUBLE * bool(report)
+        lambda: repr(report),
+        lambda: as_json.diff(report),
+        1 if differ else TROUBLE if report else 0,
     )

@@ -15,16 +15,24 @@ from flyte_nb.errors import (
     placed,
     unknown_name,
 )
-from flyte_nb.exact.tagged import untag
 from flyte_nb.paths import Step, Steps
 from flyte_nb.tree.offloading import Trail, follow, follow_and_unwrap
 from flyte_nb.tree.references import Reference, reference_in
-from flyte_nb.tree.tuples import spells_tuple, tuple_key
+from flyte_nb.values.tagged_json import untag
 from flyte_nb.wire import pb
+from flyte_nb.wire.inline_pickles import InlinePickle, is_inline_pickle
 from flyte_nb.wire.pb import Literal, shape_of
-from flyte_nb.wire.pickle_opcodes import InlinePickle, is_inline_pickle
 from flyte_nb.wire.records import Body, Hinted, is_record, read_body, with_hints, without_hints
 from flyte_nb.wire.scalar_messages import PRIMITIVE_SHAPES, read_primitive
+
+
+def tuple_key(position: int) -> str:
+    return f"item_{position}"
+
+
+def spells_tuple(fields: Mapping[Any, object]) -> bool:
+    return tuple_key(0) in fields and fields.keys() == set(map(tuple_key, range(len(fields))))
+
 
 Subtree = Literal | Body
 
@@ -216,7 +224,7 @@ def settled(reference: Reference) -> Reference:
         return reference
     from flyte_nb.storage import access, resolver, store
 
-    uri = resolver.whereabouts(reference.uri)
+    uri = resolver.current_location(reference.uri)
     is_dir = uri.endswith("/")
     if access.is_restricted() or access.named_by_user(uri) is None:
         try:

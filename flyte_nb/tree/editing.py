@@ -14,8 +14,8 @@ from flyte_nb.tree.contents import (
     open_key,
     open_node,
     open_record,
+    tuple_key,
 )
-from flyte_nb.tree.tuples import tuple_key
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.records import Body, Hinted, is_record, read_body, rewrite_body, without_hints
 

@@ -8,10 +8,10 @@ import msgpack
 
 from flyte_nb.storage import uris
 from flyte_nb.wire import pb
-from flyte_nb.wire.blob_formats import NUMPY_FORMAT, PICKLE_FORMAT
 from flyte_nb.wire.hints import hints_of
 from flyte_nb.wire.pb import Literal, shape_of
 from flyte_nb.wire.records import Body, Hinted, without_hints
+from flyte_nb.wire.targets import NUMPY_FORMAT, PICKLE_FORMAT
 
 Kind = typing.Literal["file", "dir", "dataset", "pickle", "array", "offloaded"]
 

@@ -1,15 +1,33 @@
 """Visiting every reference in a Literal, to list it or to give it another URI."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 from flyte_nb.errors import entry_point, placed
-from flyte_nb.paths import Steps
+from flyte_nb.paths import Step, Steps
 from flyte_nb.storage import resolver
-from flyte_nb.tree.nesting import nested_literals
 from flyte_nb.tree.references import Reference, may_hold_references, reference_in, set_uri
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.records import Body, is_record, read_body, rewrite_body, without_hints
+
+
+def nested_literals(literal: Literal, path: Steps = ()) -> Iterator[tuple[Steps, Literal]]:
+    """A Literal and all in it, but for the members that are primitives without hints."""
+    yield path, literal
+    members: Iterable[tuple[Step, Literal]]
+    match literal.WhichOneof("value"):
+        case "collection":
+            members = enumerate(literal.collection.literals)
+        case "map":
+            members = literal.map.literals.items()
+        case _:
+            if literal.scalar.HasField("union"):
+                yield from nested_literals(literal.scalar.union.value, path)
+            return
+    for step, member in members:
+        if not member.scalar.HasField("primitive") or member.metadata:
+            yield from nested_literals(member, (*path, step))
+
 
 Relocate = Callable[[Reference, Steps], str]
 

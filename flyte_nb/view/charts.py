@@ -7,7 +7,7 @@ import numpy as np
 
 from flyte_nb.view.model import CHART_HEIGHT, CHART_WIDTH, Bar, Chart, Node
 from flyte_nb.view.viewable import add_fact
-from flyte_nb.view.wording import clipped
+from flyte_nb.wording import clipped
 
 Values = np.ndarray[Any, Any]
 

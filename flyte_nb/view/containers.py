@@ -4,16 +4,16 @@ import numbers
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from flyte_nb.concurrency.threads import cached_property
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.paths import Step
 from flyte_nb.tree.contents import Fields, Items, find_step
 from flyte_nb.view.model import Node
-from flyte_nb.view.viewable import Lazily, Members, Rows, Viewable
-from flyte_nb.view.wording import clipped, counted, value_text
+from flyte_nb.view.viewable import GridRows, LazyMembers, Members, Viewable
 from flyte_nb.wire import flattening
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.records import without_hints
-from flyte_nb.work.threads import cached_property
+from flyte_nb.wording import clipped, counted, value_text
 
 if TYPE_CHECKING:
     from flyte_nb.view.previews.numbers import Numbers
@@ -52,7 +52,7 @@ class Container(Viewable):
             self._body.look(node, closely)
 
     def members(self) -> Members:
-        return Lazily(self._steps, lambda step: self.shown(self._content.nodes[step]))
+        return LazyMembers(self._steps, lambda step: self.shown(self._content.nodes[step]))
 
     def member(self, step: Step) -> Any:
         return self.shown(self._content.nodes[find_step(self._content, step)])
@@ -69,7 +69,7 @@ class Container(Viewable):
     def summarised(self) -> int:
         return self._body.summarised if self._body else 0
 
-    def rows(self) -> Rows | None:
+    def rows(self) -> GridRows | None:
         body = self._body or self._find_body(closely=True)
         return body.rows() if body else None
 

@@ -15,8 +15,8 @@ from flyte_nb.tables.query.shown import as_shown
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.view.model import Column, Node, Table
 from flyte_nb.view.viewable import noting_failure
-from flyte_nb.view.wording import clipped, counted
 from flyte_nb.wire.naming import type_name
+from flyte_nb.wording import clipped, counted
 
 _COLUMNS = (40, 2000)  # at a glance, and in the explorer
 _ROWS = 5

@@ -6,7 +6,7 @@ from flyte_nb import tracebacks
 from flyte_nb.tree.contents import Failure
 from flyte_nb.view.model import Detail, Node
 from flyte_nb.view.viewable import Viewable, add_note
-from flyte_nb.view.wording import clipped, value_text
+from flyte_nb.wording import clipped, value_text
 
 TEXT_CHARACTERS = 32 * 1024
 _TRACEBACK_CHARACTERS = 8000

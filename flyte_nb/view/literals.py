@@ -3,7 +3,8 @@
 from collections.abc import Hashable
 from typing import Any
 
-from flyte_nb.api import convert
+from flyte_nb.concurrency.threads import cached_property
+from flyte_nb.conversion import convert
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.paths import Steps
 from flyte_nb.storage import resolver, store
@@ -14,15 +15,20 @@ from flyte_nb.view import protobuf_text
 from flyte_nb.view.containers import Container
 from flyte_nb.view.leaves import FailureView, Scalar
 from flyte_nb.view.model import Detail, Node
-from flyte_nb.view.references import BlobView, DatasetView, InlinePickleView, shown
-from flyte_nb.view.viewable import StandIn, Viewable, add_fact
-from flyte_nb.view.warehouses import WarehouseView, in_warehouse
-from flyte_nb.view.wording import clipped, size_text
+from flyte_nb.view.references import (
+    BlobView,
+    DatasetView,
+    InlinePickleView,
+    WarehouseView,
+    in_warehouse,
+    shown,
+)
+from flyte_nb.view.viewable import Viewable, ViewProxy, add_fact
+from flyte_nb.wire.inline_pickles import InlinePickle
 from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.pb import Literal
-from flyte_nb.wire.pickle_opcodes import InlinePickle
 from flyte_nb.wire.records import without_hints
-from flyte_nb.work.threads import cached_property
+from flyte_nb.wording import clipped, size_text
 
 _OFFLOADED_BYTES = 16 * 2**20
 
@@ -31,7 +37,7 @@ def viewable(source: Any, steps: Steps = ()) -> Viewable:
     return source if isinstance(source, Viewable) else LiteralView(source, steps)
 
 
-class LiteralView(StandIn):
+class LiteralView(ViewProxy):
     def __init__(self, source: Subtree, steps: Steps = ()) -> None:
         self.source, self.steps = source, steps
         plain = without_hints(source)

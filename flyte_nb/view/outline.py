@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError, NotFetchedError
 from flyte_nb.paths import Steps, format_path
-from flyte_nb.storage import patience
+from flyte_nb.storage import timeouts
 from flyte_nb.view.literals import viewable
 from flyte_nb.view.model import Node
 from flyte_nb.view.viewable import Members, Viewable, add_note, noting_failure
-from flyte_nb.view.wording import clipped
-from flyte_nb.work.threads import concurrently
+from flyte_nb.wording import clipped
 
 LOOKS = 8
 _NODES = 150
@@ -52,7 +52,7 @@ def look(place: Place, *, closely: bool = False) -> Members | None:
 
 def static_view(root: Any) -> Node:
     """The inline view: level by level until the budget is spent, reading for only a few nodes."""
-    with patience.limited():
+    with timeouts.shared_deadline():
         return _unfolded(root)
 
 

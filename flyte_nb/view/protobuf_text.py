@@ -10,9 +10,9 @@ from flyte_nb.tree.references import Reference
 from flyte_nb.tree.types import type_of
 from flyte_nb.view.leaves import TEXT_CHARACTERS
 from flyte_nb.view.model import Detail
-from flyte_nb.view.wording import clipped, size_text
 from flyte_nb.wire.pb import BlobType, Literal
 from flyte_nb.wire.records import without_hints, write_body
+from flyte_nb.wording import clipped, size_text
 
 _RAW_BYTES = 8 * 1024
 _RAW_MEMBERS = 10

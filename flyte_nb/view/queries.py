@@ -10,9 +10,11 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from flyte_nb import limits
+from flyte_nb.concurrency.progress import without_progress
+from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, placed
 from flyte_nb.paths import Steps, format_path, parse_path
-from flyte_nb.storage import access, patience
+from flyte_nb.storage import access, timeouts
 from flyte_nb.view import outline
 from flyte_nb.view.literals import LiteralView, viewable
 from flyte_nb.view.model import (
@@ -33,10 +35,8 @@ from flyte_nb.view.model import (
     Refusal,
     SearchRequest,
 )
-from flyte_nb.view.snippets import Origin, Snippets
+from flyte_nb.view.snippets import CodeOrigin, Snippets
 from flyte_nb.view.viewable import Members, Viewable, line_of, noting_failure
-from flyte_nb.work.progress import without_progress
-from flyte_nb.work.threads import concurrently
 
 if TYPE_CHECKING:
     from flyte_nb.view.rows import OpenRows
@@ -51,7 +51,7 @@ class Session:
     """Answers requests about one root, reading only what `policy` allows."""
 
     def __init__(
-        self, root: Any, policy: access.Policy | None, origin: Callable[[Steps], Origin]
+        self, root: Any, policy: access.Policy | None, origin: Callable[[Steps], CodeOrigin]
     ) -> None:
         self.root = root
         self.policy = policy
@@ -136,7 +136,7 @@ class Session:
 
     def _open(self, steps: Steps, request: NodeRequest) -> Opening:
         """All that the first paint needs, so that it does not wait for a busy kernel."""
-        with patience.limited():
+        with timeouts.shared_deadline():
             return self._opening(steps, request)
 
     def _opening(self, steps: Steps, request: NodeRequest) -> Opening:

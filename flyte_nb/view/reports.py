@@ -1,15 +1,27 @@
-"""The display that all reports share: a headline, tables and notes."""
+"""Reports as something to show: a headline, tables and notes."""
 
-import abc
+import functools
 from typing import NamedTuple
 
 from markupsafe import Markup
 
-from flyte_nb.view.bundle import Bundle, fits
-from flyte_nb.view.grids import Grid
-from flyte_nb.view.html import framed, grid_html, note_html
-from flyte_nb.view.text import grid_lines
-from flyte_nb.view.wording import clipped
+from flyte_nb.debug.audits import Audit
+from flyte_nb.debug.roundtrips import RoundTrip
+from flyte_nb.displayable import Report
+from flyte_nb.storage import uris
+from flyte_nb.tree.types import type_of
+from flyte_nb.view.rendering import (
+    Bundle,
+    Cell,
+    Grid,
+    fits,
+    framed,
+    grid_html,
+    grid_lines,
+    note_html,
+)
+from flyte_nb.wire.naming import type_name
+from flyte_nb.wording import clipped, counted
 
 _ROW_LIMITS = (60, 30, 15, 6, 2)
 
@@ -20,23 +32,45 @@ class Sheet(NamedTuple):
     notes: list[str]
 
 
-class Report(abc.ABC):
-    @abc.abstractmethod
-    def _sheet(self) -> Sheet: ...
+@functools.singledispatch
+def sheet_of(report: Report) -> Sheet:
+    raise NotImplementedError(f"no view is registered for {type(report).__name__}")
 
-    def _repr_mimebundle_(self, **_options: object) -> Bundle:
-        sheet = self._sheet()
-        for limit in _ROW_LIMITS:
-            bundle = _rendered(_cut(sheet, limit))
-            if fits(bundle):
-                break
-        return bundle
 
-    def _repr_html_(self) -> str:
-        return str(self._repr_mimebundle_()["text/html"])
+@sheet_of.register
+def _audit(report: Audit) -> Sheet:
+    count = len(report.pickled)
+    verdict = f"{counted(count, 'place')} pickled" if count else "nothing is pickled"
+    differing: list[list[Cell]] = [
+        [name, line] for name, lines in report.differences.items() for line in lines
+    ]
+    grids = [
+        Grid(["name", "Python type", "Flyte type"], list(map(list, report.entries))),
+        Grid(["pickled", "why", "to avoid it"], list(map(list, report.fallbacks))),
+        Grid(["converted", "by"], list(map(list, report.transformers))),
+        Grid(["name", "flyte and flytekit differ"], differing),
+    ]
+    return Sheet(f"{report.subject}: {verdict}", grids, [])
 
-    def __repr__(self) -> str:
-        return str(self._repr_mimebundle_()["text/plain"])
+
+@sheet_of.register
+def _round_trip(report: RoundTrip) -> Sheet:
+    verdict = "Exact" if report.exact else f"Not exact: {counted(len(report.changes), 'change')}"
+    grids = [
+        Grid(["changed", "went in as", "came back as"], list(map(list, report.changes))),
+        Grid(["pickled"], [[path] for path in report.pickled]),
+        Grid(["stored", "at"], [[path, uris.redacted(uri)] for path, uri in report.stored.items()]),
+    ]
+    return Sheet(f"{verdict}, as {type_name(type_of(report.literal))}", grids, report.warnings)
+
+
+def report_bundle(report: Report) -> Bundle:
+    sheet = sheet_of(report)
+    for limit in _ROW_LIMITS:
+        bundle = _rendered(_cut(sheet, limit))
+        if fits(bundle):
+            break
+    return bundle
 
 
 def _cut(sheet: Sheet, limit: int) -> Sheet:

@@ -9,13 +9,13 @@ class Mapping(TypedDict):
     prefix: bool
 
 
-class Row(TypedDict):
+class MappingRow(TypedDict):
     mapping: Mapping
     status: str  # "exists", "missing", "unreachable" or "not checked"
     detail: str
 
 
-class Miss(TypedDict):
+class MissRow(TypedDict):
     uri: str
     place: str
     why: str
@@ -23,8 +23,8 @@ class Miss(TypedDict):
 
 
 class ResolverTable(TypedDict):
-    rows: list[Row]
-    misses: list[Miss]
+    rows: list[MappingRow]
+    misses: list[MissRow]
 
 
 class Exported(TypedDict):

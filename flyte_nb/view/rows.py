@@ -29,9 +29,9 @@ from flyte_nb.view.model import (
     Table,
     WholeCell,
 )
-from flyte_nb.view.viewable import Rows, add_note
-from flyte_nb.view.wording import clipped
+from flyte_nb.view.viewable import GridRows, add_note
 from flyte_nb.wire.naming import type_name
+from flyte_nb.wording import clipped
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,7 +68,7 @@ class Query(NamedTuple):
 
 
 class OpenRows:
-    def __init__(self, rows: Rows, steps: Steps) -> None:
+    def __init__(self, rows: GridRows, steps: Steps) -> None:
         self._stored, self._opens = rows
         self._table = as_shown(self._stored)
         self._steps = steps

@@ -1,18 +1,35 @@
 """A run as something to show: the cause first, then its actions."""
 
-import functools
 from collections.abc import Iterable
 from typing import Any
 
+from flyte_nb.concurrency.threads import cached_property
 from flyte_nb.paths import Step, Steps
 from flyte_nb.runs.run import Action, ActionTree, Run
-from flyte_nb.view import run_lines
-from flyte_nb.view.action_parts import PartView, RunPart, show_briefly, show_context, show_error
-from flyte_nb.view.actions import ActionView, Parent, show_status, show_times, view_of_line
+from flyte_nb.view import action_table
+from flyte_nb.view.actions import (
+    ActionView,
+    Parent,
+    PartView,
+    RunPart,
+    show_briefly,
+    show_context,
+    show_error,
+    show_status,
+    show_times,
+    view_of_line,
+)
 from flyte_nb.view.model import Node
-from flyte_nb.view.snippets import Origin
-from flyte_nb.view.viewable import Lazily, Members, Viewable, add_fact, add_note, noting_failure
-from flyte_nb.view.wording import clipped, counted
+from flyte_nb.view.snippets import CodeOrigin
+from flyte_nb.view.viewable import (
+    LazyMembers,
+    Members,
+    Viewable,
+    add_fact,
+    add_note,
+    noting_failure,
+)
+from flyte_nb.wording import clipped, counted
 
 _NAMED = 5
 _OTHER_FAILURES = {
@@ -26,13 +43,13 @@ def view_of(thing: Run | Action) -> RunPart:
     return _RunView(thing) if isinstance(thing, Run) else ActionView(thing, "")
 
 
-def origin(root: RunPart, code: str | None, steps: Steps) -> Origin:
+def origin(root: RunPart, code: str | None, steps: Steps) -> CodeOrigin:
     """`code` gives the root's run or action."""
     depth, part = 0, root
     while depth < len(steps) and not isinstance(part, PartView):
         depth, part = depth + 1, part.member(steps[depth])
     is_in_literals = part.noun in ("inputs", "outputs")
-    return Origin(code and code + part.code, steps[depth:] if is_in_literals else (), part.noun)
+    return CodeOrigin(code and code + part.code, steps[depth:] if is_in_literals else (), part.noun)
 
 
 class _RunView(Parent):
@@ -42,11 +59,11 @@ class _RunView(Parent):
         self._whole_run = run
         self._tree: ActionTree = run._tree
 
-    @functools.cached_property
+    @cached_property
     def _lines(self) -> dict[str, Action]:
-        return run_lines.lines_of(self._tree.tops)
+        return action_table.lines_of(self._tree.tops)
 
-    @functools.cached_property
+    @cached_property
     def _culprit(self) -> Action | None:
         """The cause or, failing that, the first action that did not finish."""
         run = self._tree
@@ -68,7 +85,7 @@ class _RunView(Parent):
         actions = list(run.by_name.values())
         node["name"] = clipped(run.record.name, 100)
         node["preview"] = ": ".join(
-            filter(None, [counted(len(actions), "action"), run_lines.tally(actions)])
+            filter(None, [counted(len(actions), "action"), action_table.tally(actions)])
         )
 
     def look(self, node: Node, closely: bool) -> None:
@@ -113,7 +130,7 @@ class _RunView(Parent):
 
     def members(self) -> Members:
         first = [self._culprit.name] if self._culprit else []
-        return Lazily(dict.fromkeys([*first, *self._own_steps(), *self._lines]), self.member)
+        return LazyMembers(dict.fromkeys([*first, *self._own_steps(), *self._lines]), self.member)
 
     def _own_steps(self) -> list[str]:
         whole = self._tree.root
@@ -128,7 +145,7 @@ class _RunView(Parent):
         return view_of_line(self._whole_run[str(step)])
 
     def searched(self) -> Members:
-        return Lazily([*self._own_steps(), *self._lines], self.member)
+        return LazyMembers([*self._own_steps(), *self._lines], self.member)
 
     def highlights(self) -> Iterable[Step]:
         return [*self._own_steps(), *self._worth_showing()]

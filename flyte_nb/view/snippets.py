@@ -44,7 +44,7 @@ _IMPORTS = (
 )
 
 
-class Origin(NamedTuple):
+class CodeOrigin(NamedTuple):
     """Code that gives the `Literals` which a node is in, and the steps from there."""
 
     code: str | None
@@ -56,7 +56,7 @@ class Snippets:
     """`trail` leads from the root along `path`."""
 
     def __init__(
-        self, origin_of: Callable[[Steps], Origin], trail: Sequence[Viewable], path: Steps
+        self, origin_of: Callable[[Steps], CodeOrigin], trail: Sequence[Viewable], path: Steps
     ) -> None:
         # The last Literal on the way, before any file is entered.
         depth = next((n for n, t in enumerate(trail) if isinstance(t, LiteralView)), len(path))
@@ -65,7 +65,7 @@ class Snippets:
         self._path, self._trail, self._inside = path, trail[depth:], path[depth:]
         origin = origin_of(path[:depth])
         if origin.code is None and (embedded := _embedded(trail[depth])):
-            origin = Origin(embedded, (BARE_NAME,))
+            origin = CodeOrigin(embedded, (BARE_NAME,))
         self._origin = origin
 
     def value(self) -> str:
@@ -76,12 +76,14 @@ class Snippets:
         if not (steps or self._inside):
             return _program(f"{name} = {code}\n")
         if steps:
-            trust = ", allow_pickle=True" * (isinstance(first, LiteralView) and first.is_pickle)
+            is_pickle = isinstance(first, LiteralView) and first.is_pickle
+            trust = ", allow_pickle=True" if is_pickle else ""
             code = f"{code}.value({format_path(steps)!r}{trust})"
         for thing, step in zip(self._trail, self._inside, strict=False):
             code = thing.reach(code, step)
         warning = "# Unpickling can run any code, so trust the data first.\n"
-        return _program(warning * any(call in code for call in _UNPICKLES) + f"value = {code}\n")
+        unpickles = any(call in code for call in _UNPICKLES)
+        return _program(f"{warning if unpickles else ''}value = {code}\n")
 
     def projection(self, columns: Mapping[str, str]) -> str | None:
         """For a dataset as it is stored. `columns` are those to declare."""

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from flyte_nb.api.looking import literal_to_look_at
+from flyte_nb.conversion.scratch import scratch_literal
 from flyte_nb.errors import UnreadableDataError
 from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.dataframe import DataFrame
@@ -19,12 +19,12 @@ from flyte_nb.literals.literals import Literals
 from flyte_nb.paths import Steps
 from flyte_nb.runs import opening
 from flyte_nb.runs.run import Action, Run
+from flyte_nb.runs.subjects import reach_of, root_of
 from flyte_nb.storage import access, store, uris
 from flyte_nb.tree import contents
 from flyte_nb.tree.contents import Fields
 from flyte_nb.view import runs
-from flyte_nb.view.snippets import Origin
-from flyte_nb.view.subjects import reach_of, root_of
+from flyte_nb.view.snippets import CodeOrigin
 from flyte_nb.view.viewable import Viewable
 from flyte_nb.wire.documents import BARE_NAME
 from flyte_nb.wire.files import LITERAL_SUFFIXES
@@ -35,7 +35,7 @@ _OF_ANY_DOCUMENT = {".json", ".yaml", ".yml", ".txt"}
 
 class Source(NamedTuple):
     root: contents.Subtree | Viewable
-    origin: Callable[[Steps], Origin]
+    origin: Callable[[Steps], CodeOrigin]
     reach: access.Reach | None = None  # None for what is the user's own
 
     @property
@@ -51,14 +51,14 @@ def open_source(thing: Any, expression: str | None = None) -> Source:
         return _at_location(loading.name_location(thing))
     root = root_of(thing)
     if root is None:
-        return _anonymous(literal_to_look_at(thing))
+        return _anonymous(scratch_literal(thing))
     if isinstance(thing, Literals) and thing._source:
         return literal_file(thing, thing._source)
     if expression is None or loading.as_literals(thing) is None:
         return _anonymous(root)._replace(reach=reach_of(thing))
     first = (BARE_NAME,) if isinstance(root, Literal) else ()
     return Source(
-        root, lambda steps: Origin(f"fnb.load({expression})", (*first, *steps)), reach_of(thing)
+        root, lambda steps: CodeOrigin(f"fnb.load({expression})", (*first, *steps)), reach_of(thing)
     )
 
 
@@ -91,12 +91,12 @@ def is_location(thing: object) -> bool:
 
 def literal_file(literals: Literals, uri: str) -> Source:
     return Source(
-        literals._root, lambda steps: Origin(f"fnb.load({uri!r})", steps), literals._reach
+        literals._root, lambda steps: CodeOrigin(f"fnb.load({uri!r})", steps), literals._reach
     )
 
 
 def _anonymous(root: contents.Subtree) -> Source:
-    return Source(root, lambda steps: Origin(None, steps))
+    return Source(root, lambda steps: CodeOrigin(None, steps))
 
 
 def _at_location(uri: str) -> Source:
@@ -132,9 +132,9 @@ def _task_folder(folder: str) -> Source:
     root = Fields({name: literals._root for name, literals in loaded.items()}, "run")
     reaches = (literals._reach for literals in loaded.values() if literals._reach)
 
-    def origin(steps: Steps) -> Origin:
+    def origin(steps: Steps) -> CodeOrigin:
         if not steps:
-            return Origin(f"{{name: fnb.load(uri) for name, uri in {files!r}.items()}}", ())
-        return Origin(f"fnb.load({files[str(steps[0])]!r})", steps[1:])
+            return CodeOrigin(f"{{name: fnb.load(uri) for name, uri in {files!r}.items()}}", ())
+        return CodeOrigin(f"fnb.load({files[str(steps[0])]!r})", steps[1:])
 
     return Source(root, origin, functools.reduce(operator.or_, reaches).including([folder]))

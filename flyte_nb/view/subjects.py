@@ -4,21 +4,17 @@ from typing import Any
 
 from flyte_nb.errors import mismatch
 from flyte_nb.handles import sdk_handles
-from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.literals.literals import Literals
-from flyte_nb.literals.loading import as_literals
 from flyte_nb.runs.run import Action, Run
+from flyte_nb.runs.subjects import reach_of, root_of
 from flyte_nb.storage import access
-from flyte_nb.tree import contents
 from flyte_nb.view import outline, runs
-from flyte_nb.view.action_parts import show_context
+from flyte_nb.view.actions import show_context
 from flyte_nb.view.model import Node
 from flyte_nb.view.types import describe_type
 from flyte_nb.view.viewable import noting_failure
 from flyte_nb.wire import pb
-from flyte_nb.wire.hints import set_hints
-from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.sdk_objects import as_message
 
 
@@ -42,31 +38,3 @@ def view_of(thing: Any) -> Node:
     if isinstance(thing, Literals):
         show_context(node, thing)
     return node
-
-
-def reach_of(thing: object) -> access.Reach | None:
-    """None for what is the user's own."""
-    return thing._reach if isinstance(thing, Run | Action | Literals) else None
-
-
-def root_of(thing: Any) -> contents.Subtree | None:
-    """The Literals that a thing is or points at. Nothing is converted or copied."""
-    message = as_message(thing)
-    if isinstance(message, Literal):
-        return message
-    if (literals := as_literals(thing if message is None else message)) is not None:
-        return literals._root
-    handle, literal = sdk_handles.as_ours(thing), Literal()
-    if isinstance(handle, Blob):
-        literal.scalar.blob.uri = handle.uri
-        blob_type = literal.scalar.blob.metadata.type
-        blob_type.format = handle.format
-        blob_type.dimensionality = (
-            pb.BlobType.MULTIPART if handle._kind == "Dir" else pb.BlobType.SINGLE
-        )
-        return literal
-    if isinstance(handle, DataFrame) and handle.val is None:
-        literal.scalar.structured_dataset.CopyFrom(handle._described())
-        set_hints(literal, {"read_options": handle.read_options} if handle.read_options else {})
-        return literal
-    return None

@@ -7,9 +7,9 @@ from typing import Any
 from google.protobuf.json_format import MessageToDict
 
 from flyte_nb.view.model import Node
-from flyte_nb.view.wording import clipped
 from flyte_nb.wire.naming import is_pickle_type, type_name
 from flyte_nb.wire.pb import LiteralType
+from flyte_nb.wording import clipped
 
 _CHILDREN = 50
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, NotFetchedError, unknown_name
 from flyte_nb.paths import Step
 from flyte_nb.view.model import Detail, Gallery, Node, Passage
-from flyte_nb.view.wording import clipped
+from flyte_nb.wording import clipped
 
 if TYPE_CHECKING:
     from flyte_nb.tables.stored import StoredTable
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Members = Mapping[Any, Any]
 
 
-class Rows(NamedTuple):
+class GridRows(NamedTuple):
     """A table for the explorer's grid."""
 
     table: "StoredTable"
@@ -71,7 +71,7 @@ class Viewable(abc.ABC):
         """How many members `look` has put into an inline body, and which so are not left out."""
         return 0
 
-    def rows(self) -> Rows | None:
+    def rows(self) -> GridRows | None:
         return None
 
     def allow_query(self) -> bool:
@@ -111,7 +111,7 @@ class Viewable(abc.ABC):
         return f"{code}[{step!r}]"
 
 
-class Lazily(Mapping[Any, Any]):
+class LazyMembers(Mapping[Any, Any]):
     """Members that are made only when they are asked for."""
 
     def __init__(self, steps: Collection[Any], make: Callable[[Any], Any]) -> None:
@@ -130,7 +130,7 @@ class Lazily(Mapping[Any, Any]):
         return self._make(step)
 
 
-class StandIn(Viewable):
+class ViewProxy(Viewable):
     """Shows as another viewable, which is not made before it is needed."""
 
     @property
@@ -152,7 +152,7 @@ class StandIn(Viewable):
     def summarised(self) -> int:
         return self.inner.summarised()
 
-    def rows(self) -> Rows | None:
+    def rows(self) -> GridRows | None:
         return self.inner.rows()
 
     def allow_query(self) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError, Message
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from flyte_nb import limits
 from flyte_nb.errors import (
@@ -16,8 +17,82 @@ from flyte_nb.errors import (
     UnreadableDataError,
     warn_caller,
 )
-from flyte_nb.wire import binary_form, pb
-from flyte_nb.wire.documents import Document, Named, bare, check_named
+from flyte_nb.wire import pb
+from flyte_nb.wire.documents import Document, Named, bare, bare_binary, check_named
+from flyte_nb.wire.records import MSGPACK
+
+_PRODUCED_ARTIFACTS = 3
+_FLYTE_1_ERROR_FIELDS = {5, 6}
+
+
+def _binary_readers(name: str) -> dict[str, Callable[[bytes], Document]]:
+    """Each raises unless the bytes make sense as its message. The likeliest comes first."""
+    found: dict[str, Callable[[bytes], Document]] = {
+        "binary inputs or outputs": _named,
+        "a binary error document": _error,
+        "a binary Literal": _literal,
+        "a msgpack Binary": _binary,
+        "binary inputs with only a context": _context_only,
+    }
+    return {"a binary error document": _error, **found} if "error" in name else found
+
+
+def dump_binary(document: Document) -> bytes:
+    message = document.message if document.error is None else document.error
+    return message.SerializeToString(deterministic=True)
+
+
+def _unknown(message: Message) -> set[int]:
+    fields = UnknownFieldSet(message)
+    return {fields[index].field_number for index in range(len(fields))}
+
+
+def _parse_named(data: bytes) -> Named:
+    inputs = pb.Inputs.FromString(data)
+    return pb.Outputs.FromString(data) if _PRODUCED_ARTIFACTS in _unknown(inputs) else inputs
+
+
+def _named(data: bytes) -> Document:
+    message = _parse_named(data)
+    if data and not message.literals:
+        raise ValueError("it holds no Literals")
+    check_named(message)
+    return Document(message)
+
+
+def _context_only(data: bytes) -> Document:
+    inputs = pb.Inputs.FromString(data)
+    keys = [pair.key for pair in inputs.context]
+    if inputs.literals or _unknown(inputs) or not all(key and key.isprintable() for key in keys):
+        raise ValueError("it holds something else")
+    return Document(inputs)
+
+
+def _error(data: bytes) -> Document:
+    document = pb.ErrorDocument.FromString(data)
+    error = document.error
+    is_text = error.code.isprintable() and error.message.lstrip("\n\t \x1b")[:1].isprintable()
+    foreign = _unknown(document) | (_unknown(error) - _FLYTE_1_ERROR_FIELDS)
+    # A list of entries, merged into one by the parser, comes out shorter than it went in.
+    is_whole = document.ByteSize() == len(data)
+    is_damaged_input = error.message[:1] == "\n" and not (error.kind or error.origin)
+    if foreign or not (is_text and is_whole) or is_damaged_input:
+        raise ValueError("it holds something else")
+    if not (error.message or error.kind or error.origin):
+        raise ValueError("it holds no error")
+    return Document(error=document)
+
+
+def _literal(data: bytes) -> Document:
+    return bare(pb.Literal.FromString(data))
+
+
+def _binary(data: bytes) -> Document:
+    binary = pb.Binary.FromString(data)
+    if binary.tag != MSGPACK:
+        raise ValueError("it has no msgpack tag")
+    return bare_binary(binary)
+
 
 _FORM_OF_SUFFIX = {
     ".json": "JSON",
@@ -58,7 +133,7 @@ def _text_form(name: str) -> str | None:
 def parse_document(data: bytes, name: str) -> Document:
     form = _text_form(name)
     if form is None:
-        readers = {**binary_form.readers(PurePosixPath(name).name), **_TEXT_READERS}
+        readers = {**_binary_readers(PurePosixPath(name).name), **_TEXT_READERS}
     else:
         readers = {form: _TEXT_READERS[form], **_TEXT_READERS}
     if form != "protobuf text" and not data.strip() and (data or form):
@@ -81,7 +156,7 @@ def parse_document(data: bytes, name: str) -> Document:
 def dump_document(document: Document, name: str) -> bytes:
     """The bytes to store under this name, checked to read back."""
     form = _text_form(name)
-    binary = binary_form.dump(document)
+    binary = dump_binary(document)
     try:
         data = binary if form is None else _TEXT_WRITERS[form](document)
         if len(data) > limits.LITERAL_FILE_BYTES:
@@ -89,7 +164,7 @@ def dump_document(document: Document, name: str) -> bytes:
         read_back = parse_document(data, name)
     except _REFUSALS as error:
         raise TypeTransformerFailedError(f"cannot save what could not be read: {error}") from None
-    lost_binary = form is not None and binary_form.dump(read_back) != binary
+    lost_binary = form is not None and dump_binary(read_back) != binary
     if lost_binary or (document.source and not read_back.source):
         warn_caller(
             f"{name} cannot hold fields that this release does not know; "

@@ -1,8 +1,8 @@
 """Short names for LiteralTypes."""
 
 from flyte_nb.wire import pb
-from flyte_nb.wire.blob_formats import NUMPY_FORMAT, PICKLE_FORMAT
 from flyte_nb.wire.pb import LiteralType
+from flyte_nb.wire.targets import NUMPY_FORMAT, PICKLE_FORMAT
 
 _SIMPLE_NAMES = {
     "NONE": "None",

@@ -4,7 +4,7 @@ import datetime as dt
 from typing import Any
 
 from flyte_nb.errors import TypeTransformerFailedError, UnreadableDataError, mismatch
-from flyte_nb.exact.tagged import untag
+from flyte_nb.values.tagged_json import untag
 from flyte_nb.wire.hints import hints_of
 from flyte_nb.wire.pb import Literal
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from flyte_nb.exact.values import packages_behind
+from flyte_nb.values.introspection import packages_behind
 from flyte_nb.wire import pb
 from flyte_nb.wire.documents import Document, bare, bare_binary
 

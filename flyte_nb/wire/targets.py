@@ -1,4 +1,4 @@
-"""Every way in which the two SDKs want a value written differently."""
+"""The ways in which the two SDKs want a value written, and the formats that mark blobs."""
 
 from typing import NamedTuple
 
@@ -47,4 +47,23 @@ TARGETS = {
         dir_tag="FlyteDirectory",
         dataset_tag="StructuredDataset Transformer",
     ),
+}
+
+
+PICKLE_FORMAT = "PythonPickle"
+NUMPY_FORMAT = "NumpyArray"
+TENSOR_FORMAT = "PyTorchTensor"
+MODULE_FORMAT = "PyTorchModule"
+CHECKPOINT_FORMAT = "PyTorchCheckpoint"
+ESTIMATOR_FORMAT = "SklearnEstimator"
+IMAGE_FORMAT = "PIL.Image"
+JSON_LINES_FORMAT = "jsonl"
+
+# The class that each of these formats holds, with its subclasses.
+LIBRARY_CLASSES = {
+    TENSOR_FORMAT: "torch.Tensor",
+    MODULE_FORMAT: "torch.nn.Module",
+    CHECKPOINT_FORMAT: "flytekit.extras.pytorch.PyTorchCheckpoint",
+    ESTIMATOR_FORMAT: "sklearn.base.BaseEstimator",
+    IMAGE_FORMAT: "PIL.Image.Image",
 }

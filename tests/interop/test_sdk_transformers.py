@@ -15,7 +15,7 @@ from support.offline import free_port
 from support.sdks import through_bytes
 
 import flyte_nb as fnb
-from flyte_nb.engine import registry
+from flyte_nb.conversion import registry
 from flyte_nb.tree.relocation import references_in
 
 

@@ -42,7 +42,9 @@ def test_a_stale_build_is_not_reused(unpacked_sdist, tmp_path):
 
 def test_converting_an_int_imports_nothing_heavy():
     libraries = {"pandas", "pyarrow", "numpy", "duckdb", "fsspec", "asyncio", "IPython"}
-    ours = {f"flyte_nb.{layer}" for layer in ("tables", "runs", "view", "analysis", "notebook")}
+    ours = {
+        f"flyte_nb.{layer}" for layer in ("tables", "runs", "view", "compare", "debug", "notebook")
+    }
     heavy = libraries | ours | {"flyte", "flytekit"}
     code = f"import sys, flyte_nb; flyte_nb.to_literal(1); print(sys.modules.keys() & {heavy})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import flyte_nb as fnb
-from flyte_nb.exact.compare import differences
-from flyte_nb.storage.mapping_file import import_mappings
+from flyte_nb.storage.resolver import import_mappings
+from flyte_nb.values.equality import differences
 
 STORED = Path(__file__).parent / "stored" / "v1"
 WRITTEN_AT = "/tmp/flyte-stored"

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 import flyte_nb as fnb
-from flyte_nb.exact.compare import differences
+from flyte_nb.values.equality import differences
 
 STORED = Path(__file__).parent / "stored" / "tables"
 WHEN = dt.datetime(2030, 6, 1, 12, tzinfo=ZoneInfo("Europe/Oslo"))

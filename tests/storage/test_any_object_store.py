@@ -11,16 +11,16 @@ import pytest
 from support.views import root_shown
 
 import flyte_nb as fnb
+from flyte_nb.concurrency.threads import Stopped
 from flyte_nb.errors import ChangedDataError
-from flyte_nb.storage import backends, store
-from flyte_nb.work.threads import Stopped
+from flyte_nb.storage import filesystems, store
 
 FRAME = pd.DataFrame({"n": [1, 2]})
 LARGE = bytes(range(256)) * 70_000
 
 
 def names_in(bucket):
-    client, path = backends.filesystem(bucket)
+    client, path = filesystems.filesystem(bucket)
     return [name.removeprefix(f"{path}/") for name in client.find(path)]
 
 

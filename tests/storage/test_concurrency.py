@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 import flyte_nb as fnb
+from flyte_nb.concurrency import progress
+from flyte_nb.concurrency.loops import off_loop
+from flyte_nb.concurrency.threads import Stopped, cached_property, checkpoint, concurrently
 from flyte_nb.storage import ranges, store
-from flyte_nb.work import progress
-from flyte_nb.work.loops import off_loop
-from flyte_nb.work.threads import Stopped, cached_property, checkpoint, concurrently
 
 # Reached only when a test is about to fail.
 GIVE_UP_SECONDS = 30

@@ -18,9 +18,9 @@ import pandas as pd
 import pytest
 
 import flyte_nb as fnb
+from flyte_nb.concurrency import progress
+from flyte_nb.concurrency.threads import stoppable
 from flyte_nb.storage import transfer
-from flyte_nb.work import progress
-from flyte_nb.work.threads import stoppable
 
 OLD = pd.DataFrame({"n": [1]})
 NEW = pd.DataFrame({"n": np.arange(300_000)})
@@ -75,8 +75,8 @@ def flaky_url():
 def test_kill_9_in_mid_write(file_format):
     write(OLD, file_format)
     script = f"""
-import os, pandas, flyte_nb as fnb, flyte_nb.work.progress
-flyte_nb.work.progress.checkpoint = lambda: os.kill(os.getpid(), 9)
+import os, pandas, flyte_nb as fnb, flyte_nb.concurrency.progress
+flyte_nb.concurrency.progress.checkpoint = lambda: os.kill(os.getpid(), 9)
 frame = pandas.DataFrame({{"n": range(300_000)}})
 fnb.to_literal(fnb.DataFrame(frame, "out", file_format={file_format!r}))
 """

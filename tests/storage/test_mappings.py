@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import flyte_nb as fnb
-from flyte_nb.storage import mending
+from flyte_nb.storage.resolver import unresolved_misses
 
 resolver = fnb.RemoteFSPathResolver
 OLD, NEW = pd.DataFrame({"n": [1]}), pd.DataFrame({"n": [2]})
@@ -131,12 +131,12 @@ def test_a_missing_reference_is_a_miss_with_the_mapping_that_mends_it():
     with pytest.raises(FileNotFoundError):
         fnb.load("inputs.pb").value("cfg.table")
 
-    (miss,) = mending.standing_misses()
+    (miss,) = unresolved_misses()
     assert miss.place == "cfg.table"
     assert miss.remedy == (os.path.abspath("store"), os.path.abspath("attic"), True)
     resolver.add_prefix_mapping(*miss.remedy[:2])
     assert fnb.load("inputs.pb").value("cfg.table").equals(OLD)
-    assert mending.standing_misses() == []
+    assert unresolved_misses() == []
 
 
 def test_no_mapping_is_proposed_where_two_would_fit():
@@ -145,7 +145,7 @@ def test_no_mapping_is_proposed_where_two_would_fit():
     shutil.copytree(Path("store").rename("one"), "two")
     with pytest.raises(FileNotFoundError):
         fnb.from_literal(literal)
-    assert [miss.remedy for miss in mending.standing_misses()] == [None]
+    assert [miss.remedy for miss in unresolved_misses()] == [None]
 
 
 def test_a_miss_in_a_bucket_is_noted_until_the_data_is_there(bucket, s3):
@@ -154,7 +154,7 @@ def test_a_miss_in_a_bucket_is_noted_until_the_data_is_there(bucket, s3):
     s3.rm(uri)
     with pytest.raises(FileNotFoundError):
         read_through_handle(uri)
-    assert [miss.uri for miss in mending.standing_misses()] == [uri]
+    assert [miss.uri for miss in unresolved_misses()] == [uri]
     s3.pipe(uri, b"a")
     read_through_handle(uri)
-    assert mending.standing_misses() == []
+    assert unresolved_misses() == []

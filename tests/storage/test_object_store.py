@@ -13,7 +13,7 @@ from support.offline import free_port
 from support.s3 import KEY, SECRET
 
 import flyte_nb as fnb
-from flyte_nb.storage.store_options import options_for
+from flyte_nb.storage.filesystems import options_for
 
 FRAME = pd.DataFrame({"n": [1, 2]})
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import flyte_nb as fnb
-from flyte_nb.storage import backends, s3, store, transfer
+from flyte_nb.storage import filesystems, s3, store, transfer
 
 
 @pytest.fixture(params=["local", "memory", "s3"])
@@ -168,5 +168,5 @@ def test_a_folder_is_replaced_whole_or_not_at_all(place, step, failure, kept, mo
     with pytest.raises(failure):
         fnb.Dir.from_local_sync(folder_of("new", a="new", b="new"), place)
     assert contents(place) == {"a": kept, "b": kept}
-    fs, path = backends.filesystem(place)
+    fs, path = filesystems.filesystem(place)
     assert len(fs.find(path)) == 2

@@ -3,7 +3,7 @@
 import pytest
 
 import flyte_nb as fnb
-from flyte_nb.storage.store_options import options_for
+from flyte_nb.storage.filesystems import options_for
 
 PROTOCOLS = ("s3", "gs", "abfs", "https", "sftp")
 

@@ -18,8 +18,8 @@ from sklearn.dummy import DummyRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
-from flyte_nb.exact.compare import differences
-from flyte_nb.exact.values import is_stream
+from flyte_nb.values.equality import differences
+from flyte_nb.values.introspection import is_stream
 
 
 class Catch(pa.DataFrameModel):

@@ -22,7 +22,7 @@ from support.contents import WRITTEN
 from support.views import ask, facts_of, found_by, root_shown, run_copied, text_shown
 
 import flyte_nb as fnb
-from flyte_nb.inert import spans
+from flyte_nb.readers import byte_sources
 
 
 def saved(array, name="a.npy"):
@@ -41,8 +41,10 @@ def pixels(picture):
 
 @pytest.fixture
 def bytes_read(monkeypatch):
-    sizes, real = [], spans.read_range
-    monkeypatch.setattr(spans, "read_range", lambda e, a, b: sizes.append(b - a) or real(e, a, b))
+    sizes, real = [], byte_sources.read_range
+    monkeypatch.setattr(
+        byte_sources, "read_range", lambda e, a, b: sizes.append(b - a) or real(e, a, b)
+    )
     return sizes
 
 

@@ -19,9 +19,9 @@ from support.contents import REPORT, drawing, write_all
 from support.views import MARKUP, ask, found_by, root_shown, run_copied, saved_size, text_shown
 
 import flyte_nb as fnb
-from flyte_nb.inert import spans
 from flyte_nb.notebook.display import show
-from flyte_nb.storage import listing
+from flyte_nb.readers import byte_sources
+from flyte_nb.storage import store
 from flyte_nb.view.model import MIME_TYPE
 from flyte_nb.view.previews import image as image_previews
 
@@ -190,7 +190,7 @@ def test_what_unpacks_to_too_much_is_refused(monkeypatch):
     root = root_shown(fnb.File("vast.png"))
     assert ("8,000 × 8,000" in root["preview"], "pictures" in root) == (True, False)
     assert "up to 25,000,000 pixels" in root["notes"][0]
-    monkeypatch.setattr(spans, "UNPACKED_BYTES", 2**20)
+    monkeypatch.setattr(byte_sources, "UNPACKED_BYTES", 2**20)
     detail = fnb.explore(put("a.log.gz", gzip.compress(b"line\n" * 2**20)))._opening["detail"]
     assert detail["text"].startswith("line\n")
     assert "end is not shown" in detail["node"]["notes"][0]
@@ -198,7 +198,7 @@ def test_what_unpacks_to_too_much_is_refused(monkeypatch):
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
 def test_a_member_of_a_zip_is_unpacked_a_little_at_a_time(method, monkeypatch):
-    monkeypatch.setattr(spans, "_KEPT_BYTES", 2**16)
+    monkeypatch.setattr(byte_sources, "_KEPT_BYTES", 2**16)
     with zipfile.ZipFile("logs.zip", "w", method) as archive:
         archive.writestr("a.txt", b"first\n" + b"\n" * 24 * 2**20 + b"last")
     explorer = explored(fnb.File("logs.zip"))
@@ -304,7 +304,7 @@ def test_a_literal_file_in_a_folder_shows_its_values():
 
 
 def test_a_long_listing_on_s3_is_cut_and_says_so(bucket, s3, monkeypatch):
-    monkeypatch.setattr(listing, "_FIRST_NAMES", 5)
+    monkeypatch.setattr(store, "_FIRST_NAMES", 5)
     fnb.configure(raw_data_prefix=bucket)
     s3.pipe({f"{bucket}/many/{n}": b"" for n in range(8)})
     assert root_shown(fnb.Dir(f"{bucket}/many"))["preview"] == "many, at least 5 files"

@@ -6,9 +6,9 @@ from pathlib import Path
 import flyte_nb as fnb
 from flyte_nb.view import outline
 from flyte_nb.view.queries import Session
-from flyte_nb.view.snippets import Origin
-from flyte_nb.view.text import tree_text
-from flyte_nb.view.viewable import Lazily, Viewable
+from flyte_nb.view.rendering import tree_text
+from flyte_nb.view.snippets import CodeOrigin
+from flyte_nb.view.viewable import LazyMembers, Viewable
 
 
 def test_the_front_ends_model_is_written_from_ours():
@@ -25,7 +25,7 @@ class Shelf(Viewable):
         node["type"], node["preview"] = "Shelf", "of boxes"
 
     def members(self):
-        return Lazily(range(self.size), lambda number: Box(self, number))
+        return LazyMembers(range(self.size), lambda number: Box(self, number))
 
 
 class Box(Viewable):
@@ -53,7 +53,7 @@ def test_an_inline_view_reads_a_few_members_and_outlives_a_damaged_one():
 
 
 def test_paths_search_and_code_go_through_any_viewable():
-    session = Session(Shelf(300), None, lambda steps: Origin(f"shelf[{steps[0]}]", steps[1:]))
+    session = Session(Shelf(300), None, lambda steps: CodeOrigin(f"shelf[{steps[0]}]", steps[1:]))
     assert session.answer({"op": "children", "offset": 290})["children"][-1]["opens"]
     assert session.answer({"op": "detail", "path": "[250].label"})["text"] == "box 250"
     assert "no member 300" in session.answer({"op": "detail", "path": "[300]"})["error"]

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from flyte_nb.deferred_warnings import note_loss
 from flyte_nb.handles.libraries.base import Decoder, Encoder, handlers
 from flyte_nb.handles.libraries.warehouses import warehouse_handlers
 from flyte_nb.tables.projection import Columns
 from flyte_nb.tables.stored import StoredTable
-from flyte_nb.work.notes import note_loss
 
 
 class ArrowEncoder(Encoder):

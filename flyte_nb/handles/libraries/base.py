@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from flyte_nb.concurrency.loops import off_loop
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.frame_handlers import DataFrameDecoder, DataFrameEncoder, Handler
@@ -17,7 +18,6 @@ from flyte_nb.tables.projection import Columns, check_columns, repeated_name
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire import pb
 from flyte_nb.wire.hints import Hints
-from flyte_nb.work.loops import off_loop
 
 
 class BlockingEncoder(DataFrameEncoder):

@@ -9,11 +9,13 @@ import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
 
+from flyte_nb.concurrency.progress import watching, without_progress
+from flyte_nb.deferred_warnings import note_loss
 from flyte_nb.errors import FlyteNbError, TypeTransformerFailedError
 from flyte_nb.handles.libraries.base import Decoder, Encoder, handlers
 from flyte_nb.storage import settings, store, transfer, uris
+from flyte_nb.storage.filesystems import options_for
 from flyte_nb.storage.settings import Settings
-from flyte_nb.storage.store_options import options_for
 from flyte_nb.tables import layout
 from flyte_nb.tables.arrow_types import plain_type
 from flyte_nb.tables.formats.base import TableFormat
@@ -22,8 +24,6 @@ from flyte_nb.tables.pandas.restore import read_frame, restore_frame, with_index
 from flyte_nb.tables.pandas.store import store_frame
 from flyte_nb.tables.projection import Columns, check_columns
 from flyte_nb.tables.stored import StoredTable
-from flyte_nb.work.notes import note_loss
-from flyte_nb.work.progress import watching, without_progress
 
 
 def _worker_settings(uri: str) -> Settings:

@@ -7,6 +7,7 @@ from typing import Any
 import geopandas as gpd
 import pandas as pd
 
+from flyte_nb.deferred_warnings import note_loss
 from flyte_nb.errors import UnreadableDataError
 from flyte_nb.handles.libraries.base import Decoder, Encoder, handlers
 from flyte_nb.storage import uris
@@ -14,7 +15,6 @@ from flyte_nb.tables.pandas.restore import read_frame, stream_frames
 from flyte_nb.tables.pandas.store import store_frame
 from flyte_nb.tables.projection import Columns
 from flyte_nb.tables.stored import StoredTable
-from flyte_nb.work.notes import note_loss
 
 _KEY = b"geo"
 _UNSTATED_CRS = "OGC:CRS84"

@@ -8,13 +8,13 @@ from typing import Any
 import datasets
 import pyarrow as pa
 
+from flyte_nb.deferred_warnings import note_loss
 from flyte_nb.errors import UnreadableDataError
 from flyte_nb.handles.libraries.base import Decoder, Encoder, handlers
 from flyte_nb.storage import uris
 from flyte_nb.tables.formats import PARQUET
 from flyte_nb.tables.projection import Columns
 from flyte_nb.tables.stored import StoredTable
-from flyte_nb.work.notes import note_loss
 
 
 class DatasetEncoder(Encoder):

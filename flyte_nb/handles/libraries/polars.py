@@ -9,13 +9,13 @@ import polars as pl
 import pyarrow as pa
 from polars.io.plugins import register_io_source
 
+from flyte_nb.concurrency.progress import watching
 from flyte_nb.errors import (
     LossyConversionWarning,
     TypeTransformerFailedError,
     UnreadableDataError,
     warn_caller,
 )
-from flyte_nb.exact.tagged import untag
 from flyte_nb.handles.libraries.base import Decoder, Encoder, handlers
 from flyte_nb.storage import store, uris
 from flyte_nb.tables import layout
@@ -25,8 +25,8 @@ from flyte_nb.tables.formats import PARQUET
 from flyte_nb.tables.parts import BATCH_ROWS
 from flyte_nb.tables.projection import Columns, check_columns
 from flyte_nb.tables.stored import StoredTable
+from flyte_nb.values.tagged_json import untag
 from flyte_nb.wire.hints import Hints
-from flyte_nb.work.progress import watching
 
 _WHOLE_HOURS = re.compile(r"(\+(0\d|1[0-4])|-(0\d|1[0-2])):00")
 # The one name under which flyte's plugin looks for a LazyFrame.

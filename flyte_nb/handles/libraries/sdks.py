@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from flyte_nb.exact.values import loaded_class, package_of
+from flyte_nb.concurrency.loops import off_loop
+from flyte_nb.errors import transformer_errors
 from flyte_nb.handles.frame_handlers import DataFrameDecoder, DataFrameEncoder, fallbacks
 from flyte_nb.handles.sdk_engines import SDKS, Sdk
+from flyte_nb.values.introspection import loaded_class, package_of
 from flyte_nb.wire import pb
-from flyte_nb.work.loops import off_loop
-from flyte_nb.work.plugins import blaming
 
 
 class SdkHandler(DataFrameEncoder, DataFrameDecoder):
@@ -23,7 +23,7 @@ class SdkHandler(DataFrameEncoder, DataFrameDecoder):
         self, dataframe: Any, structured_dataset_type: pb.StructuredDatasetType
     ) -> pb.StructuredDataset:
         arguments = self._handler, dataframe.val, dataframe.uri, structured_dataset_type
-        with blaming(str(self)):
+        with transformer_errors(str(self)):
             return await off_loop(self._sdk.encode, *arguments)
 
     async def decode(
@@ -31,7 +31,7 @@ class SdkHandler(DataFrameEncoder, DataFrameDecoder):
         flyte_value: pb.StructuredDataset,
         current_task_metadata: pb.StructuredDatasetMetadata,
     ) -> Any:
-        with blaming(str(self)):
+        with transformer_errors(str(self)):
             return await off_loop(
                 self._sdk.decode, self._handler, flyte_value, current_task_metadata
             )

@@ -17,6 +17,7 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql import types as spark
 
+from flyte_nb.deferred_warnings import note_loss
 from flyte_nb.errors import (
     FlyteNbError,
     InvalidArgumentError,
@@ -28,7 +29,7 @@ from flyte_nb.errors import (
 )
 from flyte_nb.handles.libraries.base import Decoder, Encoder
 from flyte_nb.storage import store, transfer, uris
-from flyte_nb.storage.store_options import family_of
+from flyte_nb.storage.filesystems import family_of
 from flyte_nb.tables import arrow_types, layout
 from flyte_nb.tables.cell_text import period_frequency
 from flyte_nb.tables.formats import FORMATS, PARQUET
@@ -36,7 +37,6 @@ from flyte_nb.tables.formats.parquet.file import ParquetFile
 from flyte_nb.tables.projection import Columns, check_columns, column_paths
 from flyte_nb.tables.query.shown import is_json, recipes_of
 from flyte_nb.tables.stored import StoredTable
-from flyte_nb.work.notes import note_loss
 
 # By default other readers would get times without their zone, and perhaps in the Julian calendar.
 _PORTABLE = {

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from flyte_nb.deferred_warnings import note_loss
 from flyte_nb.errors import TypeTransformerFailedError
-from flyte_nb.exact.compare import differences
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.frame_handlers import Handler
 from flyte_nb.handles.libraries.base import BlockingDecoder, BlockingEncoder
@@ -15,8 +15,8 @@ from flyte_nb.storage import uris
 from flyte_nb.tables.formats.base import Options
 from flyte_nb.tables.projection import Columns, check_columns, repeated_name
 from flyte_nb.tables.stored import Piece
+from flyte_nb.values.equality import differences
 from flyte_nb.wire import pb
-from flyte_nb.work.notes import note_loss
 
 if TYPE_CHECKING:
     from flyte_nb.tables.warehouses.base import WarehouseTable

@@ -7,23 +7,21 @@ from typing import Any
 
 from IPython.core.completer import SimpleCompletion, context_matcher
 
+from flyte_nb.concurrency.progress import without_progress
 from flyte_nb.errors import FlyteNbError, StorageError
 from flyte_nb.handles import frame_handlers
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.literals import loading
 from flyte_nb.literals.literals import Literals
-from flyte_nb.notebook.magics.base import SYNTAX
-from flyte_nb.notebook.magics.lines import split_words, unquoted
+from flyte_nb.notebook.magics.base import SYNTAX, Scope, split_words, unquoted
 from flyte_nb.notebook.magics.places import RESOLVER_COMMANDS, SETTINGS
-from flyte_nb.notebook.magics.scope import Scope
 from flyte_nb.paths import format_path, parse_path
 from flyte_nb.runs.run import Action, Run
-from flyte_nb.storage import access, mappings, patience, resolver, store, uris
+from flyte_nb.runs.subjects import reach_of, root_of
+from flyte_nb.storage import access, mappings, resolver, store, timeouts, uris
 from flyte_nb.tree.contents import Fields, descend, open_node, walk
 from flyte_nb.tree.references import Reference
-from flyte_nb.view.subjects import reach_of, root_of
 from flyte_nb.wire.files import LITERAL_SUFFIXES
-from flyte_nb.work.progress import without_progress
 
 # What the offers replace, and the offers.
 Offers = tuple[str, Iterable[str]]
@@ -50,7 +48,7 @@ class Completer:
     def match(self, context: Any) -> dict[str, Any]:
         line, typed = context.line_with_cursor, context.text_until_cursor
         try:
-            with patience.limited(), without_progress():
+            with timeouts.shared_deadline(), without_progress():
                 fragment, offers = self._offers(typed, line[len(typed) :])
                 fitting = [o for o in offers if o.startswith((fragment, f'"{fragment}'))]
         except (FlyteNbError, ValueError):  # half-typed text need not make sense

@@ -5,15 +5,14 @@ from typing import Any
 
 from IPython.core.magic import Magics, magics_class
 
+from flyte_nb.displayable import Report
 from flyte_nb.errors import FlyteNbError, MissingDataError, unknown_name
-from flyte_nb.notebook.magics.base import magic
-from flyte_nb.notebook.magics.lines import Line, Misread
-from flyte_nb.notebook.magics.scope import Scope
+from flyte_nb.notebook.magics.base import Line, MalformedLine, Scope, magic
 from flyte_nb.storage import mappings, settings, store, uris
 from flyte_nb.storage.resolver import RemoteFSPathResolver
-from flyte_nb.view.grids import Grid
-from flyte_nb.view.reports import Report, Sheet
-from flyte_nb.view.wording import counted, size_text
+from flyte_nb.view.rendering import Grid
+from flyte_nb.view.reports import Sheet, sheet_of
+from flyte_nb.wording import counted, size_text
 
 SETTINGS = ("raw_data_prefix", "storage_options", "target")
 RESOLVER_COMMANDS = ("add", "remove", "clear")
@@ -42,7 +41,9 @@ class PlaceMagics(Magics):
             case ["add", uri, path]:
                 source, target = scope.path(uri), scope.path(path)
                 if typo := mappings.find_typo(os.fspath(source), os.fspath(target)):
-                    raise Misread(f"{uri if typo.field == 'source' else path}: {typo.message}")
+                    raise MalformedLine(
+                        f"{uri if typo.field == 'source' else path}: {typo.message}"
+                    )
                 mappings.add(source, target, is_prefix="prefix" in line.options)
             case ["remove", uri]:
                 source = scope.path(uri)
@@ -53,7 +54,7 @@ class PlaceMagics(Magics):
             case [command, *_] if command.isalpha() and command not in RESOLVER_COMMANDS:
                 raise unknown_name("command", command, RESOLVER_COMMANDS)
             case _:
-                raise Misread("add takes a URI and a path, and remove a URI")
+                raise MalformedLine("add takes a URI and a path, and remove a URI")
         return None
 
     @magic()
@@ -73,7 +74,9 @@ class PlaceMagics(Magics):
             if key not in SETTINGS and (equals or not changes):
                 raise unknown_name("setting", key, SETTINGS)
             if not (equals and text):
-                raise Misread("write each as key=VALUE, and put a value with spaces in quotes")
+                raise MalformedLine(
+                    "write each as key=VALUE, and put a value with spaces in quotes"
+                )
             is_code = key == "storage_options" or text == "None"
             changes[key] = scope.evaluate(text) if is_code else scope.path(text)
         settings.configure(**changes)
@@ -88,14 +91,16 @@ class SettingsReport(Report):
         self._option_names = sorted(current.storage_options)  # their values are secrets
         self._usage = _usage(self.raw_data_prefix)
 
-    def _sheet(self) -> Sheet:
-        rows: list[list[str | None]] = [
-            ["raw_data_prefix", uris.redacted(self.raw_data_prefix)],
-            ["target", self.target],
-            ["storage_options", ", ".join(f"{name}=…" for name in self._option_names) or "none"],
-            ["store size", self._usage],
-        ]
-        return Sheet("flyte_nb settings", [Grid(["setting", "value"], rows)], [])
+
+@sheet_of.register
+def _settings(report: SettingsReport) -> Sheet:
+    rows: list[list[str | None]] = [
+        ["raw_data_prefix", uris.redacted(report.raw_data_prefix)],
+        ["target", report.target],
+        ["storage_options", ", ".join(f"{name}=…" for name in report._option_names) or "none"],
+        ["store size", report._usage],
+    ]
+    return Sheet("flyte_nb settings", [Grid(["setting", "value"], rows)], [])
 
 
 def _usage(prefix: str) -> str:

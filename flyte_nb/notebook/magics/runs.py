@@ -1,24 +1,26 @@
 """The magics that open, replay, compare and save what runs leave behind."""
 
+import ast
 import inspect
 import keyword
 import linecache
 import re
+from types import CodeType
 from typing import Any
 
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
 from IPython.display import display
 
-from flyte_nb.analysis import calls, diffs
+from flyte_nb.compare import diffs
+from flyte_nb.concurrency.loops import wait_for
+from flyte_nb.debug import calls
 from flyte_nb.literals import loading, saving
 from flyte_nb.literals.literals import Literals
 from flyte_nb.literals.loading import check_reach
-from flyte_nb.notebook import recorded_cells
-from flyte_nb.notebook.magics.base import magic
-from flyte_nb.notebook.magics.lines import Line, Misread, parse_line, split_names
-from flyte_nb.notebook.magics.scope import Scope
+from flyte_nb.notebook.magics.base import Line, MalformedLine, Scope, magic, parse_line, split_names
 from flyte_nb.runs import opening
+from flyte_nb.runs.recording.recorder import record
 
 _ASSIGNED_MAGIC = re.compile(r"[^(%]*=\s*(get_ipython\(\)|%)")
 _OVERRIDE = re.compile(r"(\w[^=\s]*)=(?!=)(.+)", re.DOTALL)
@@ -70,7 +72,7 @@ class RunMagics(Magics):
         name = parse_line(line).text or "run"
         if not name.isidentifier() or keyword.iskeyword(name):
             raise UsageError(f"{name} cannot be a variable; usage: %%flyte_record [NAME]")
-        return recorded_cells.run_recorded(self.shell, cell, name)
+        return run_recorded(self.shell, cell, name)
 
     @magic(takes_paths=True)
     def flyte_load(self, line: Line, scope: Scope) -> Any:
@@ -101,14 +103,14 @@ class RunMagics(Magics):
           %flyte_save example/launch.yaml inputs --plain
         """
         if len(line.words) < 2:
-            raise Misread("a path and at least one variable are needed")
+            raise MalformedLine("a path and at least one variable are needed")
         path, *items = line.words
         destination = scope.destination(path)
         values: Any = {}
         for item in items:
             name, _, code = item.partition("=")
             if not name.isidentifier():
-                raise Misread(f"{item} has no name, as in name={item}")
+                raise MalformedLine(f"{item} has no name, as in name={item}")
             value = scope.evaluate(code or name)
             if isinstance(value, Literals) and not code:
                 if "copy-data" in line.options and items[1:]:
@@ -165,7 +167,7 @@ class RunMagics(Magics):
         changes = [match for word in line.words[2:] if (match := _OVERRIDE.fullmatch(word))]
         function, inputs, *_ = line.exactly(2 + len(changes))
         if callable(scope.peek(inputs)) and not callable(scope.peek(function)):
-            raise Misread("the function comes first")
+            raise MalformedLine("the function comes first")
         return calls.prepare(
             scope.evaluate(function),
             scope.value_or_path(inputs),
@@ -182,3 +184,31 @@ def _is_being_assigned() -> bool:
     caller = frame and frame.f_back
     source = linecache.getline(caller.f_code.co_filename, caller.f_lineno) if caller else ""
     return _ASSIGNED_MAGIC.match(source) is not None
+
+
+def run_recorded(shell: Any, cell: str, name: str) -> Any:
+    """The cell's last value. The recording gets its name and is shown even if the cell fails."""
+    __tracebackhide__ = True
+    steps, value = _compiled(shell, cell), None
+    with record() as run:
+        shell.user_ns[name] = run
+        try:
+            for code in steps:
+                value = eval(code, shell.user_global_ns, shell.user_ns)
+                value = wait_for(value) if code.co_flags & inspect.CO_COROUTINE else value
+        finally:
+            display(run)
+    return value
+
+
+def _compiled(shell: Any, cell: str) -> list[CodeType]:
+    """Its statements, and then its last expression. Both SDKs read a task's source by file name."""
+    __tracebackhide__ = True
+    source = shell.transform_cell(cell)
+    file = shell.compile.cache(source, shell.execution_count, raw_code=cell)
+    tree = shell.transform_ast(shell.compile.ast_parse(source, file))
+    steps: list[tuple[Any, str]] = [(tree, "exec")]
+    if tree.body and isinstance(tree.body[-1], ast.Expr):
+        steps.append((ast.Expression(tree.body.pop().value), "eval"))
+    with shell.compile.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT):
+        return [shell.compile(part, file, mode) for part, mode in steps]

@@ -5,15 +5,13 @@ from typing import Annotated, Any
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, magics_class
 
-from flyte_nb.analysis import audits, roundtrips
-from flyte_nb.api import convert
-from flyte_nb.engine.annotations import TypeHint
-from flyte_nb.engine.inference import infer_type
+from flyte_nb.conversion import convert
+from flyte_nb.conversion.annotations import TypeHint
+from flyte_nb.conversion.inference import infer_type
+from flyte_nb.debug import audits, roundtrips
 from flyte_nb.handles import frame_handlers, kinds
-from flyte_nb.handles.columns import select_columns
-from flyte_nb.notebook.magics.base import magic
-from flyte_nb.notebook.magics.lines import Line, split_names, unquoted
-from flyte_nb.notebook.magics.scope import Scope
+from flyte_nb.handles.dataframe import select_columns
+from flyte_nb.notebook.magics.base import Line, Scope, magic, split_names, unquoted
 from flyte_nb.paths import Expression
 from flyte_nb.storage import resolver, uris
 from flyte_nb.storage.resolver import RemoteFSPathResolver

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from flyte_nb.concurrency.threads import bound
 from flyte_nb.runs.recording.patches import Hooks
 from flyte_nb.runs.recording.spans import Span, running, source_digest
 from flyte_nb.wire.documents import Document
 from flyte_nb.wire.pb import Inputs
-from flyte_nb.work.threads import bound
 
 Original = Callable[..., Any]
 

@@ -9,18 +9,18 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Unpack
 
+from flyte_nb.concurrency.threads import bound
 from flyte_nb.runs.recording.patches import Hooks
 from flyte_nb.runs.recording.spans import Span, running, source_digest
 from flyte_nb.runs.records import Bindings
 from flyte_nb.runs.sources.flyte1_workflows import bindings_of
-from flyte_nb.runs.sources.saved import Facts
+from flyte_nb.runs.sources.saved import AttemptFacts
 from flyte_nb.storage import uris
-from flyte_nb.tree.nesting import nested_literals
+from flyte_nb.tree.relocation import nested_literals
 from flyte_nb.wire.documents import Document
 from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.records import is_record, read_body, rewrite_body
 from flyte_nb.wire.sdk_objects import as_literal
-from flyte_nb.work.threads import bound
 
 Original = Callable[..., Any]
 
@@ -35,7 +35,7 @@ class _Place(NamedTuple):
 
 
 class _Node(Span):
-    def __init__(self, place: _Place, **facts: Unpack[Facts]) -> None:
+    def __init__(self, place: _Place, **facts: Unpack[AttemptFacts]) -> None:
         if place.compiled is not None:
             facts["input_bindings"] = _bindings(place.compiled.bindings)
         if place.is_untaken:
@@ -116,7 +116,7 @@ def _bindings(declared: Any) -> Bindings | None:
 
 
 @contextmanager
-def _running(place: _Place, **facts: Unpack[Facts]) -> Iterator[_Node]:
+def _running(place: _Place, **facts: Unpack[AttemptFacts]) -> Iterator[_Node]:
     node = _Node(place, **facts)
     try:
         with bound(running, node):
@@ -320,7 +320,7 @@ class _Altered:
 class _Elements:
     def __init__(self, map_task: Any) -> None:
         self._task = map_task._run_task
-        self._facts = Facts(
+        self._facts = AttemptFacts(
             task=self._task.name,
             kind="element",
             source=_source_of(self._task),
@@ -333,7 +333,7 @@ class _Elements:
     def execute(self, /, **inputs: Any) -> Any:
         __tracebackhide__ = True
         index, self._count = self._count, self._count + 1
-        facts = self._facts | Facts(index=index)
+        facts = self._facts | AttemptFacts(index=index)
         with _running(_Place(f"[{index}]", _current()), **facts) as element:
             element.has_inputs = True
             result = self._task.execute(**inputs)
@@ -374,7 +374,7 @@ class _Elements:
         bound_names = self._facts["bound"] or ()
         lists = (v for name, v in inputs.items() if isinstance(v, list) and name not in bound_names)
         for index in range(self._count, len(next(lists, ()))):
-            facts = self._facts | Facts(index=index, started=None, phase="not started")
+            facts = self._facts | AttemptFacts(index=index, started=None, phase="not started")
             Span(f"[{index}]", _current(), **facts)
 
 

@@ -13,7 +13,15 @@ from typing import Any, cast
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.runs import saving
 from flyte_nb.runs.records import RunRecord
-from flyte_nb.runs.sources.saved import INDEX, VERSION, Entry, Facts, Header, SavedRun, index_bytes
+from flyte_nb.runs.sources.saved import (
+    INDEX,
+    VERSION,
+    AttemptFacts,
+    Header,
+    IndexEntry,
+    SavedRun,
+    index_bytes,
+)
 from flyte_nb.storage import store, transfer, uris
 from flyte_nb.wire.documents import Document
 
@@ -75,7 +83,7 @@ class Journal:
         self._files.path = uris.absolute(shutil.move(self._files.path, folder))
         self.folder = folder
 
-    def begin(self, number: int, entry: Entry, label: str, retried: int | None) -> None:
+    def begin(self, number: int, entry: IndexEntry, label: str, retried: int | None) -> None:
         """`label` is a whole name, or has ``{}`` for the call's number among its siblings."""
         with self._lock:
             parent = entry.get("parent") if entry.get("parent") in self._names else None
@@ -89,8 +97,8 @@ class Journal:
             named["name"], named["parent"] = name, parent
             self.add(number, named)
 
-    def add(self, number: int, entry: Facts) -> None:
-        line = index_bytes([cast(Entry, {"id": number, **entry})])
+    def add(self, number: int, entry: AttemptFacts) -> None:
+        line = index_bytes([cast(IndexEntry, {"id": number, **entry})])
         with self._lock:
             self._lines.append(line)
             with open(uris.join(self._files.path, INDEX), "ab") as index:
@@ -113,7 +121,7 @@ class Journal:
             header: Header = {**self._header, "lines": len(self._lines), "versions": _versions()}
             return b"".join([index_bytes([header]), *self._lines])
 
-    def _new_name(self, parent: int | None, label: str, entry: Entry) -> str:
+    def _new_name(self, parent: int | None, label: str, entry: IndexEntry) -> str:
         name = label.format(self._calls[parent])
         self._calls[parent] += 1
         if parent is not None and not entry.get("hashed"):

@@ -20,7 +20,7 @@ from typing import Any, Unpack
 
 from flyte_nb.runs.recording.journal import Journal, now
 from flyte_nb.runs.sources.flyte2_failures import is_passed_on
-from flyte_nb.runs.sources.saved import Entry, Facts
+from flyte_nb.runs.sources.saved import AttemptFacts, IndexEntry
 from flyte_nb.wire.documents import Document
 from flyte_nb.wire.pb import ErrorDocument
 
@@ -43,7 +43,7 @@ class Span:
         label: str,
         parent: "Span | None",
         retried: "Span | None" = None,
-        **facts: Unpack[Facts],
+        **facts: Unpack[AttemptFacts],
     ) -> None:
         self.number = next(_numbers)
         self.parent = parent
@@ -52,12 +52,12 @@ class Span:
         self._failures: dict[Span, str] = {}  # its failed children, and their messages
         self._printed = collections.deque[str]()
         self._printed_length = 0
-        entry = Entry(parent=parent.number if parent else None, started=now())
+        entry = IndexEntry(parent=parent.number if parent else None, started=now())
         entry.update(facts)  # type: ignore[typeddict-item]
         earlier = retried.number if retried else None
         self._tell(lambda journal: journal.begin(self.number, entry, label, earlier))
 
-    def add(self, **facts: Unpack[Facts]) -> None:
+    def add(self, **facts: Unpack[AttemptFacts]) -> None:
         self._tell(lambda journal: journal.add(self.number, facts))
 
     def note(self, note: str) -> None:
@@ -95,7 +95,7 @@ class Span:
         else:
             self._end(phase="interrupted")
 
-    def _end(self, **facts: Unpack[Facts]) -> None:
+    def _end(self, **facts: Unpack[AttemptFacts]) -> None:
         self.is_over = True
         self.keep("logs", lambda: "".join(self._printed).encode(errors="replace") or None)
         self._printed.clear()

@@ -6,11 +6,11 @@ from typing import Any
 from urllib.parse import unquote
 
 from flyte_nb.errors import InvalidArgumentError, mismatch
-from flyte_nb.exact.values import packages_behind
 from flyte_nb.runs.records import RunSource
 from flyte_nb.runs.sources.control_plane import Address
 from flyte_nb.runs.sources.flyte1_client import Flyte1Client
 from flyte_nb.storage import resolver, uris
+from flyte_nb.values.introspection import packages_behind
 
 _PART = r"(?P<{}>[^/?#]+)"
 _PROJECT, _DOMAIN, _NAME = map(_PART.format, Address._fields)

@@ -11,7 +11,7 @@ from flyte_nb.handles.file import File
 from flyte_nb.runs.records import Status
 from flyte_nb.storage import access, store, transfer, uris
 from flyte_nb.storage.access import Reach
-from flyte_nb.storage.backends import read_with
+from flyte_nb.storage.filesystems import read_with
 from flyte_nb.wire.pb import ErrorDocument
 
 T = TypeVar("T")

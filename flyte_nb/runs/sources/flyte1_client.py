@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from flyte_nb import tracebacks
+from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, MissingDataError, mismatch
 from flyte_nb.handles.file import File, HTMLPage
 from flyte_nb.literals.literals import Literals
@@ -22,11 +23,10 @@ from flyte_nb.runs.records import ActionRecord, Incomplete, Lazy, RunRecord, val
 from flyte_nb.runs.sources import control_plane as plane
 from flyte_nb.runs.sources.control_plane import Address, asking, phase_of, status_of
 from flyte_nb.runs.sources.flyte1_bucket import END, START
-from flyte_nb.runs.sources.flyte1_workflows import Node, Workflow, own_name
+from flyte_nb.runs.sources.flyte1_workflows import DeclaredNode, Workflow, own_name
 from flyte_nb.runs.sources.folders import ERROR, OUTPUTS, read_error, read_literals, running_order
 from flyte_nb.storage import uris
 from flyte_nb.wire.pb import ErrorDocument
-from flyte_nb.work.threads import concurrently
 
 _PAGE = 500
 _LISTED_ERROR_CHARACTERS = 100
@@ -157,7 +157,7 @@ class Flyte1Client:
 
         return concurrently(record, running_order(started))
 
-    def _node(self, name: str, node: Any, declared: Node | None) -> ActionRecord:
+    def _node(self, name: str, node: Any, declared: DeclaredNode | None) -> ActionRecord:
         closure, metadata = node.closure, node.metadata
         tasks = Lazy(functools.partial(self._task_executions, name, node))
         known = declared or self._undeclared(node, tasks)
@@ -206,15 +206,17 @@ class Flyte1Client:
             earlier_attempts=Lazy(earlier_attempts) if may_be_retried else None,
         )
 
-    def _undeclared(self, node: Any, tasks: Lazy[list[Any]]) -> Node:
+    def _undeclared(self, node: Any, tasks: Lazy[list[Any]]) -> DeclaredNode:
         """Without its workflow, only a node's attempts name its task."""
         if not (executions := self._or_noted(tasks.get)):
-            return Node("map" if node.metadata.is_array else None, None, {})
+            return DeclaredNode("map" if node.metadata.is_array else None, None, {})
         is_map = node.metadata.is_array or "array" in executions[-1].closure.task_type
-        return Node("map" if is_map else "task", own_name(executions[-1].id.task_id.name), {})
+        return DeclaredNode(
+            "map" if is_map else "task", own_name(executions[-1].id.task_id.name), {}
+        )
 
     def _children(
-        self, action: ActionRecord, node: Any, known: Node, tasks: Lazy[list[Any]]
+        self, action: ActionRecord, node: Any, known: DeclaredNode, tasks: Lazy[list[Any]]
     ) -> tuple[Workflow | None, dict[int, list[ActionRecord]]]:
         """The workflow that declares them, and the children of each attempt."""
         name, launched = action.name, node.closure.workflow_node_metadata.executionId
@@ -240,7 +242,12 @@ class Flyte1Client:
         }
 
     def _elements(
-        self, whole: ActionRecord, node: Any, known: Node, tasks: Lazy[list[Any]], listed: list[Any]
+        self,
+        whole: ActionRecord,
+        node: Any,
+        known: DeclaredNode,
+        tasks: Lazy[list[Any]],
+        listed: list[Any],
     ) -> list[ActionRecord]:
         """They are a task execution's resources or, if the backend is so set up, child nodes."""
         as_nodes = {int(n): c for c in listed if (n := _id_of(c).rpartition("n")[2]).isdecimal()}

@@ -11,7 +11,7 @@ _START = ("start-node", "")  # flytekit leaves the id empty until the workflow i
 _MAP_TASK = re.compile(r"(.*\.)(?:map|mapper)_(.+)_[0-9a-f]{32}(?:-arraynode)?")
 
 
-class Node(NamedTuple):
+class DeclaredNode(NamedTuple):
     kind: Kind | None
     task: str | None
     inputs: Bindings
@@ -32,7 +32,7 @@ class Workflow:
         self.outputs = bindings_of(template.outputs)
         self.has_inputs = bool(template.interface.inputs.variables)
 
-    def node(self, node_id: str) -> Node | None:
+    def node(self, node_id: str) -> DeclaredNode | None:
         if (node := self._nodes.get(node_id)) is None:
             return None
         inputs = bindings_of(node.inputs)
@@ -42,30 +42,32 @@ class Workflow:
                 bound = list(getattr(node.array_node, "bound_inputs", ())) or element.bound
                 return element._replace(kind="map", bound=bound)
             case "branch_node":
-                return Node("branch", node.metadata.name or None, inputs, workflow=self)
+                return DeclaredNode("branch", node.metadata.name or None, inputs, workflow=self)
             case "gate_node":
-                return Node("gate", node.metadata.name or None, inputs)
+                return DeclaredNode("gate", node.metadata.name or None, inputs)
         return self._calling(node, inputs)
 
-    def _calling(self, node: Any, inputs: Bindings) -> Node:
+    def _calling(self, node: Any, inputs: Bindings) -> DeclaredNode:
         if node.HasField("workflow_node"):
             called = node.workflow_node
             name = called.sub_workflow_ref.name
             templates = (each.template for each in self._closure.sub_workflows)
             inner = next((Workflow(self._closure, t) for t in templates if t.id.name == name), None)
             has_outputs = bool(inner.outputs) if inner else None
-            return Node(
+            return DeclaredNode(
                 "workflow", name or called.launchplan_ref.name, inputs, has_outputs, None, inner
             )
         name = node.task_node.reference_id.name
         if (task := self._tasks.get(name)) is None:
-            return Node("task", own_name(name), inputs)
+            return DeclaredNode("task", own_name(name), inputs)
         arguments = list(task.container.args)
         bound = (
             arguments[arguments.index("vars") + 1].split(",") if "vars" in arguments[:-1] else None
         )
         kind: Kind = "map" if task.type == "container_array" else "task"
-        return Node(kind, own_name(name), inputs, bool(task.interface.outputs.variables), bound)
+        return DeclaredNode(
+            kind, own_name(name), inputs, bool(task.interface.outputs.variables), bound
+        )
 
 
 def _with_branches(nodes: Iterable[Any]) -> Iterator[Any]:

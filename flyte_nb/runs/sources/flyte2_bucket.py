@@ -13,6 +13,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from flyte_nb.concurrency.progress import progress
+from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError, MissingDataError, NotFetchedError, StorageError
 from flyte_nb.runs.records import ActionRecord, Lazy, RunRecord, value_of
 from flyte_nb.runs.sources.flyte2_failures import caught_by
@@ -27,8 +29,6 @@ from flyte_nb.runs.sources.folders import (
 )
 from flyte_nb.storage import store, uris
 from flyte_nb.storage.access import Reach
-from flyte_nb.work.progress import progress
-from flyte_nb.work.threads import concurrently
 
 ROOT = "a0"
 _SHARD = re.compile(r"[a-z0-9]{2}")

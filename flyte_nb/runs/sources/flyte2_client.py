@@ -17,6 +17,8 @@ from flyteidl2.dataproxy import dataproxy_service_pb2 as dataproxy
 from flyteidl2.workflow import run_service_pb2 as runs
 
 from flyte_nb import tracebacks
+from flyte_nb.concurrency.progress import progress
+from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, MissingDataError, mismatch
 from flyte_nb.handles.file import File, HTMLPage
 from flyte_nb.literals.literals import Literals
@@ -29,8 +31,6 @@ from flyte_nb.runs.sources.flyte2_failures import caught_by
 from flyte_nb.runs.sources.folders import ERROR, list_tree, read_error, read_literals
 from flyte_nb.storage import store, uris
 from flyte_nb.wire.pb import ErrorDocument
-from flyte_nb.work.progress import progress
-from flyte_nb.work.threads import concurrently
 
 _PAGE = 200  # the server refuses more
 _KINDS: dict[str | None, Kind] = {"task": "task", "trace": "trace", "condition": "gate"}

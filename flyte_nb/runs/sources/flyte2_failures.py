@@ -4,8 +4,8 @@ import contextlib
 import re
 from collections.abc import Callable, Sequence
 
+from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError
-from flyte_nb.work.threads import concurrently
 
 _ASKED_AT_ONCE = 32
 _EXCEPTION_GROUP = re.compile(r"\(\d+ sub-exceptions?\)$")

@@ -9,16 +9,16 @@ from collections.abc import Iterable, Mapping
 from google.protobuf.timestamp_pb2 import Timestamp
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from flyte_nb.concurrency.threads import checkpoint, concurrently
 from flyte_nb.errors import FlyteNbError, StorageError, UnreadableDataError
 from flyte_nb.handles.file import File, HTMLPage
 from flyte_nb.literals import loading
 from flyte_nb.literals.literals import Literals
 from flyte_nb.runs.records import Lazy, Status
 from flyte_nb.storage import access, store, uris
-from flyte_nb.storage.backends import reaching
+from flyte_nb.storage.filesystems import storage_errors
 from flyte_nb.storage.store import Stat, list_files
 from flyte_nb.wire.pb import ErrorDocument
-from flyte_nb.work.threads import checkpoint, concurrently
 
 INPUTS, OUTPUTS, ERROR = "inputs.pb", "outputs.pb", "error.pb"
 _REPORTS = ("deck.html", "report.html")
@@ -120,7 +120,7 @@ def _local_tree(path: str, ancestors: tuple[str, ...]) -> Folder:
     checkpoint()
     folder = Folder(path)
     try:
-        with reaching(path), os.scandir(path) as items:
+        with storage_errors(path), os.scandir(path) as items:
             for item in items:
                 if not item.is_dir():
                     status = item.stat(follow_symlinks=os.path.exists(item.path))

@@ -59,7 +59,7 @@ class Header(TypedDict):
     missing: NotRequired[list[str]]  # what could not be read when it was saved
 
 
-class Facts(TypedDict, total=False):
+class AttemptFacts(TypedDict, total=False):
     task: str | None
     kind: Kind | None
     status: Status
@@ -88,7 +88,7 @@ class Facts(TypedDict, total=False):
     bound: list[str] | None
 
 
-class Entry(Facts, total=False):
+class IndexEntry(AttemptFacts, total=False):
     """One attempt. A later line with the same id adds to it; one name's ids are its attempts."""
 
     id: int
@@ -96,7 +96,7 @@ class Entry(Facts, total=False):
     parent: int | None
 
 
-def index_bytes(lines: Iterable[Header | Entry]) -> bytes:
+def index_bytes(lines: Iterable[Header | IndexEntry]) -> bytes:
     return b"".join(json.dumps(line).encode() + b"\n" for line in lines)
 
 
@@ -153,11 +153,11 @@ class _Builder:
             siblings = self._beneath[parent if parent in entries else None]
             siblings.setdefault(entry["name"], []).append(number)
 
-    def _parse(self, index: bytes) -> dict[int, Entry]:
+    def _parse(self, index: bytes) -> dict[int, IndexEntry]:
         _, *lines = filter(bytes.strip, index.splitlines())
         if len(lines) < (stated := self._header.get("lines", 0)):
             raise UnreadableDataError(f"it is cut short, after {len(lines):,} of {stated:,} lines")
-        entries: dict[int, Entry] = defaultdict(Entry)
+        entries: dict[int, IndexEntry] = defaultdict(IndexEntry)
         damaged = 0
         for line in lines:
             try:
@@ -308,7 +308,7 @@ def _file(uri: str) -> File:
     return file
 
 
-def _kind(entry: Entry, children: Sequence[ActionRecord]) -> Kind | None:
+def _kind(entry: IndexEntry, children: Sequence[ActionRecord]) -> Kind | None:
     """The first release kept no kinds, but some of them show."""
     if "kind" in entry:
         return entry["kind"] if entry["kind"] in typing.get_args(Kind) else None

@@ -3,6 +3,7 @@
 import contextlib
 from typing import NamedTuple
 
+from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, MissingDataError
 from flyte_nb.runs.records import RunSource
 from flyte_nb.runs.sources import flyte2_bucket
@@ -11,7 +12,6 @@ from flyte_nb.runs.sources.flyte2_bucket import Flyte2Bucket
 from flyte_nb.runs.sources.folders import INPUTS, natural_order
 from flyte_nb.runs.sources.saved import SavedRun
 from flyte_nb.storage import store, uris
-from flyte_nb.work.threads import concurrently
 
 # Each has a `SIGN`: a file that only its kind of run has.
 Layout = type[SavedRun | Flyte1Bucket | Flyte2Bucket]

@@ -8,6 +8,8 @@ from functools import partial
 
 import pyarrow as pa
 
+from flyte_nb.concurrency.progress import progress
+from flyte_nb.concurrency.threads import cached_property
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.storage import store
 from flyte_nb.storage.store import Entry
@@ -18,7 +20,7 @@ from flyte_nb.tables.parts import (
     GROUP_BYTES,
     LoadedPart,
     LoadedRows,
-    Part,
+    TablePart,
     TableStatistics,
     loaded,
     slices,
@@ -26,8 +28,6 @@ from flyte_nb.tables.parts import (
 from flyte_nb.tables.sources import opened
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire.hints import KEY, Hints, dump_hints, parse_hints
-from flyte_nb.work.progress import progress
-from flyte_nb.work.threads import cached_property
 
 _FILE, _STREAM = b"ARROW1", b"\xff\xff\xff\xff"
 
@@ -65,7 +65,7 @@ class Arrow(TableFormat):
 
 
 @dataclass(eq=False)
-class ArrowFile(Part):
+class ArrowFile(TablePart):
     entry: Entry
     glance: bool
 

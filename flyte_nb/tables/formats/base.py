@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from flyte_nb.storage.store import Entry
 from flyte_nb.tables.layout import Files, partition_values
-from flyte_nb.tables.parts import Part
+from flyte_nb.tables.parts import TablePart
 from flyte_nb.tables.sources import COMPRESSIONS
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire.hints import Hints
@@ -21,7 +21,6 @@ class TableFormat(abc.ABC):
     title: str  # as a message does
     suffixes: tuple[str, ...] = ()
     magic: tuple[bytes, ...] = ()  # how its files begin; text has none, and may be compressed
-    is_flytes: bool = False  # both SDKs read it
     is_writable: bool = True
     keeps_index: bool = True  # a pandas index goes into columns, not into the hints
     keeps_categories: bool = True  # the order of a dictionary's values
@@ -56,7 +55,9 @@ class TableFormat(abc.ABC):
     def open(self, files: Files, options: Options, *, glance: bool) -> StoredTable:
         """With `glance`, only the beginning need be read."""
 
-    def assemble(self, files: Files, parts: Mapping[Entry, Part], *, glance: bool) -> StoredTable:
+    def assemble(
+        self, files: Files, parts: Mapping[Entry, TablePart], *, glance: bool
+    ) -> StoredTable:
         """A table of one part for each file, with the columns that their folders name."""
         first, names = next(iter(parts.values())), [entry.name for entry in parts]
         is_partitioned = any("=" in name.rpartition("/")[0] for name in names)

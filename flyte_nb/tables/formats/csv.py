@@ -8,18 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from flyte_nb.concurrency.progress import progress
+from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.storage import settings
 from flyte_nb.storage.store import Entry
 from flyte_nb.tables import arrow_types
 from flyte_nb.tables.formats.base import Options
 from flyte_nb.tables.formats.text import DescribedText, TextFormat
 from flyte_nb.tables.layout import Files
-from flyte_nb.tables.parts import BATCH_ROWS, LoadedPart, Part
+from flyte_nb.tables.parts import BATCH_ROWS, LoadedPart, TablePart
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire.hints import Hints
 from flyte_nb.wire.targets import TARGETS
-from flyte_nb.work.progress import progress
-from flyte_nb.work.threads import concurrently
 
 _PANDAS_NULLS = ("", "NA", "NULL", "#N/A N/A", "-1.#QNAN")
 _ROWS_PER_STEP = 32 * 1024
@@ -28,7 +28,6 @@ _ROWS_PER_STEP = 32 * 1024
 class Csv(TextFormat):
     name, title = "csv", "CSV"
     suffixes = (".csv", ".tsv")
-    is_flytes = True
     keeps_index = False  # as in the SDKs
 
     def member(self, number: str | None = None) -> str:
@@ -71,7 +70,7 @@ class Csv(TextFormat):
             ),
         )
 
-    def infer(self, files: Files, options: Options, *, glance: bool) -> Part:
+    def infer(self, files: Files, options: Options, *, glance: bool) -> TablePart:
         from flyte_nb.tables.formats.foreign_csv import read_foreign
 
         from_sdk = bool(_sdk_members(files))

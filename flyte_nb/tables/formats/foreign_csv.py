@@ -12,6 +12,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import InvalidArgumentError, UnreadableDataError, unknown_name
 from flyte_nb.storage import uris
 from flyte_nb.tables.formats.base import Options
@@ -19,7 +20,6 @@ from flyte_nb.tables.formats.inferred import MISSING, Notation, Texts, local_tex
 from flyte_nb.tables.formats.text import TextFormat
 from flyte_nb.tables.layout import Files
 from flyte_nb.tables.parts import LoadedRows, loaded
-from flyte_nb.work.threads import concurrently
 
 DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe"}
 QUOTED_CELL = r'(?<![^,;\t|\r\n ])(?:"[^"]*")+'

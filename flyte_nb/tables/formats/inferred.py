@@ -20,6 +20,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from flyte_nb.concurrency.progress import progress
+from flyte_nb.concurrency.threads import cached_property, concurrently
 from flyte_nb.errors import InvalidArgumentError, UnreadableDataError
 from flyte_nb.storage import access, store, uris
 from flyte_nb.storage.store import Entry
@@ -29,8 +31,6 @@ from flyte_nb.tables.formats.text import TextFormat
 from flyte_nb.tables.layout import Partitions, partition_values
 from flyte_nb.tables.parts import BATCH_ROWS, loaded
 from flyte_nb.tables.sources import COMPRESSIONS, inflated
-from flyte_nb.work.progress import progress
-from flyte_nb.work.threads import cached_property, concurrently
 
 _GLANCE_BYTES = 2**20
 _FILES_AT_A_GLANCE = 16

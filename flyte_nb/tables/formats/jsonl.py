@@ -11,14 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from flyte_nb.concurrency.progress import progress
 from flyte_nb.errors import unknown_name
 from flyte_nb.tables import arrow_types
 from flyte_nb.tables.formats.base import Options
 from flyte_nb.tables.formats.text import DescribedText, TextFormat
 from flyte_nb.tables.layout import Files
-from flyte_nb.tables.parts import LoadedPart, Part, slices
+from flyte_nb.tables.parts import LoadedPart, TablePart, slices
 from flyte_nb.wire.hints import Hints
-from flyte_nb.work.progress import progress
 
 _READ_OPTIONS = ("encoding", "compression", "ignore_errors")
 # Arrow's parser takes neither these, as Python writes them, nor very long lines.
@@ -66,7 +66,7 @@ class JsonLines(TextFormat):
             table = pa.Table.from_pylist(list(rows), pa.schema(parsed))
         return pa.table({name: _as_stored(table[name], kind) for name, kind in types.items()})
 
-    def infer(self, files: Files, options: Options, *, glance: bool) -> Part:
+    def infer(self, files: Files, options: Options, *, glance: bool) -> TablePart:
         if unknown := next((name for name in options if name not in _READ_OPTIONS), None):
             raise unknown_name("read option", unknown, _READ_OPTIONS)
         from flyte_nb.tables.formats.foreign_jsonl import read_foreign  # imports DuckDB

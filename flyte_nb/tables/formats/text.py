@@ -13,6 +13,8 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from flyte_nb.concurrency.progress import watching
+from flyte_nb.concurrency.threads import cached_property
 from flyte_nb.errors import TypeTransformerFailedError, UnreadableDataError
 from flyte_nb.storage import store, transfer, uris
 from flyte_nb.storage.ranges import read_range
@@ -20,12 +22,10 @@ from flyte_nb.storage.store import Entry
 from flyte_nb.tables import arrow_types
 from flyte_nb.tables.formats.base import Options, TableFormat
 from flyte_nb.tables.layout import Files
-from flyte_nb.tables.parts import ColumnStatistics, Part, TableStatistics, slices
+from flyte_nb.tables.parts import ColumnStatistics, TablePart, TableStatistics, slices
 from flyte_nb.tables.sources import check_read, opened, owned
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire.hints import Hints, dump_hints, parse_hints
-from flyte_nb.work.progress import watching
-from flyte_nb.work.threads import cached_property
 
 ORIGIN = b"flyte_nb.origin"  # in a schema: how the table was read before it was stored again
 _REQUIRED_HINTS = {"rows", "schema", "nulls", "widest", "bytes"}
@@ -76,7 +76,7 @@ class TextFormat(TableFormat):
         """Whole rows of our own, as types that cast to the stored ones. `first` begins the file."""
 
     @abc.abstractmethod
-    def infer(self, files: Files, options: Options, *, glance: bool) -> Part:
+    def infer(self, files: Files, options: Options, *, glance: bool) -> TablePart:
         """All of somebody else's files."""
 
     def end_of_rows(self, text: bytes) -> int:
@@ -94,7 +94,7 @@ def _has_far_years(column: pa.ChunkedArray) -> bool:
 
 
 @dataclass(eq=False)
-class DescribedText(Part):
+class DescribedText(TablePart):
     format: TextFormat
     entry: Entry
     sidecar: Entry

@@ -16,10 +16,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flyte_nb.exact.compare import identical
-from flyte_nb.exact.tagged import Json, NoExactFormError, tag, untag, zone_from, zone_name
 from flyte_nb.tables import arrow_types
 from flyte_nb.tables.arrow_types import schema_from_text, schema_to_text
+from flyte_nb.values.equality import identical
+from flyte_nb.values.tagged_json import Json, NoExactFormError, tag, untag, zone_from, zone_name
 
 Recipe = dict[str, Json]
 Fits = Callable[[pa.DataType], bool]

@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from flyte_nb.errors import FlyteNbError, UnreadableDataError
-from flyte_nb.exact.tagged import untag
 from flyte_nb.storage import uris
 from flyte_nb.tables.pandas.columns import assemble_index, is_ordinary, restore_column, revive_index
 from flyte_nb.tables.parts import concatenate
 from flyte_nb.tables.projection import Columns
 from flyte_nb.tables.stored import Piece, StoredTable
+from flyte_nb.values.tagged_json import untag
 from flyte_nb.wire.hints import Hints
 
 _EXACT_IN_A_FLOAT = 2**53

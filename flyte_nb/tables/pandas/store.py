@@ -9,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 
 from flyte_nb.errors import TypeTransformerFailedError
-from flyte_nb.exact.tagged import NoExactFormError, can_tag, tag
 from flyte_nb.tables.formats.base import TableFormat
 from flyte_nb.tables.pandas.columns import (
     Fits,
@@ -20,6 +19,7 @@ from flyte_nb.tables.pandas.columns import (
     revive_dtype,
     store_column,
 )
+from flyte_nb.values.tagged_json import NoExactFormError, can_tag, tag
 from flyte_nb.wire.hints import Hints
 
 Tell = Callable[[str], None]

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from flyte_nb.exact.compare import identical
-from flyte_nb.exact.tagged import untag
 from flyte_nb.tables.pandas.columns import revive_dtype, revive_index
 from flyte_nb.tables.stored import StoredTable
+from flyte_nb.values.equality import identical
+from flyte_nb.values.tagged_json import untag
 from flyte_nb.wire.hints import Hints
 
 # Text is ``object`` in pandas 2 and ``str`` in pandas 3, which is no change in the data.

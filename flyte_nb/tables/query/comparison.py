@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from flyte_nb.exact.compare import identical
-from flyte_nb.exact.tagged import untag
+from flyte_nb.concurrency.progress import progress
 from flyte_nb.tables import arrow_types
 from flyte_nb.tables.cell_text import cell_texts
 from flyte_nb.tables.query.alignment import Side, by_key, by_position
 from flyte_nb.tables.query.shown import index_labels, is_json, recipes_of
-from flyte_nb.work.progress import progress
+from flyte_nb.values.equality import identical
+from flyte_nb.values.tagged_json import untag
 
 _INDEX = "the index"
 _SAMPLES_PER_COLUMN = 3

@@ -7,11 +7,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from flyte_nb.exact.tagged import tag, untag
-from flyte_nb.tables.parts import BATCH_ROWS, Part, TableStatistics
+from flyte_nb.concurrency.threads import cached_property
+from flyte_nb.tables.parts import BATCH_ROWS, TablePart, TableStatistics
 from flyte_nb.tables.stored import StoredTable
+from flyte_nb.values.tagged_json import tag, untag
 from flyte_nb.wire.hints import Hints
-from flyte_nb.work.threads import cached_property
 
 
 def as_shown(table: StoredTable, tagged: Collection[str] = ()) -> StoredTable:
@@ -32,7 +32,7 @@ def as_shown(table: StoredTable, tagged: Collection[str] = ()) -> StoredTable:
     return replace(table, parts=parts, stated=parts[0].shaped(schema), index_names=index_names)
 
 
-def recipes_of(stored: Part | StoredTable) -> dict[str, Hints]:
+def recipes_of(stored: TablePart | StoredTable) -> dict[str, Hints]:
     return dict(stored.hints.get("pandas", {}).get("recipes", {}))
 
 
@@ -82,7 +82,7 @@ def index_labels(table: StoredTable) -> list[Any]:
     return list(untag(outline["names"])) if outline and "range" not in outline else []
 
 
-def _range_in(part: Part) -> tuple[range, Any] | None:
+def _range_in(part: TablePart) -> tuple[range, Any] | None:
     """With its name, from our hints or from what pandas wrote."""
     match part.hints.get("pandas", {}).get("index") or part.schema.pandas_metadata:
         case {"range": bounds, "names": names}:
@@ -104,8 +104,8 @@ def _index_names(labels: Sequence[Any], taken: set[str]) -> list[str]:
 
 
 @dataclass(eq=False)
-class _ShownPart(Part):
-    inner: Part
+class _ShownPart(TablePart):
+    inner: TablePart
     sources: dict[str, str]  # the stored name of each shown one
     added: list[str]  # the levels of an index that no column holds
     tagged: set[str]
@@ -188,7 +188,7 @@ class _ShownPart(Part):
     def spans(self, names: Sequence[str], group: int) -> list[tuple[int, int]]:
         return self.inner.spans(self._stored(names), group)
 
-    def origin(self, names: Sequence[str]) -> tuple[Part, Sequence[str]]:
+    def origin(self, names: Sequence[str]) -> tuple[TablePart, Sequence[str]]:
         is_made = any(name not in self.sources or name in self._converted for name in names)
         return (self, names) if is_made else (self.inner, [self.sources[name] for name in names])
 

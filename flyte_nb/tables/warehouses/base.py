@@ -10,6 +10,8 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
+from flyte_nb.concurrency.progress import progress
+from flyte_nb.concurrency.threads import checkpoint
 from flyte_nb.errors import (
     FlyteNbError,
     InvalidArgumentError,
@@ -18,12 +20,10 @@ from flyte_nb.errors import (
     UnreadableDataError,
 )
 from flyte_nb.storage import access, uris
-from flyte_nb.storage.store_options import options_for, secrets
+from flyte_nb.storage.filesystems import options_for, secrets
 from flyte_nb.tables import arrow_types
 from flyte_nb.tables.parts import concatenate
 from flyte_nb.tables.projection import Columns, projected
-from flyte_nb.work.progress import progress
-from flyte_nb.work.threads import checkpoint
 
 IfExists = typing.Literal["fail", "replace", "append"]
 

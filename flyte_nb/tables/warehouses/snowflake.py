@@ -8,10 +8,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from flyte_nb.deferred_warnings import note_loss
 from flyte_nb.errors import AccessDeniedError, InvalidArgumentError, MissingDataError, StorageError
 from flyte_nb.tables.projection import Columns, check_columns
 from flyte_nb.tables.warehouses.base import IfExists, WarehouseTable, widest
-from flyte_nb.work.notes import note_loss
 
 _LOGIN_SECONDS = 20
 _CHUNK_ROWS = 1_000_000

@@ -5,7 +5,7 @@ A new kind of file is a `Preview` in a module of its own, and a line in `PREVIEW
 
 import filetype
 
-from flyte_nb.inert import packing
+from flyte_nb.readers import compression
 from flyte_nb.view.previews.base import Content, Preview
 from flyte_nb.view.previews.documents import (
     JsonPreview,
@@ -36,7 +36,7 @@ PREVIEWS: list[type[Preview]] = [
 
 def expected(name: str, stated_format: str) -> type[Preview] | None:
     """By the format that the Literal states, then by the name. Nothing is read."""
-    for label in filter(None, [stated_format, packing.plain_suffix(name)]):
+    for label in filter(None, [stated_format, compression.plain_suffix(name)]):
         if found := next((kind for kind in PREVIEWS if kind.is_called(label.lower())), None):
             return found
     return None

@@ -3,15 +3,15 @@
 import re
 from typing import Any, NamedTuple
 
+from flyte_nb.concurrency.threads import cached_property
 from flyte_nb.errors import UnknownNameError
-from flyte_nb.inert.arrays import Array, Values
-from flyte_nb.inert.spans import InMemory
 from flyte_nb.paths import Step
+from flyte_nb.readers.arrays import Array, Values
+from flyte_nb.readers.byte_sources import InMemory
 from flyte_nb.view import charts
 from flyte_nb.view.model import Detail, Node
-from flyte_nb.view.viewable import Rows, Viewable, add_fact, add_note
-from flyte_nb.view.wording import clipped, value_text
-from flyte_nb.work.threads import cached_property
+from flyte_nb.view.viewable import GridRows, Viewable, add_fact, add_note
+from flyte_nb.wording import clipped, value_text
 
 
 class _Allowance(NamedTuple):
@@ -114,7 +114,7 @@ class ArrayView(Viewable):
         ends = zip(lengths, array.shape[-free:], strict=True)
         return (*fixed, *(slice(None if length == whole else length) for length, whole in ends))
 
-    def rows(self) -> Rows | None:
+    def rows(self) -> GridRows | None:
         if not (self._array.shape and self._is_tabular):
             return None
         import pyarrow as pa
@@ -128,7 +128,7 @@ class ArrayView(Viewable):
             columns = {"value": values}
         else:
             columns = {str(number): column for number, column in enumerate(values.T)}
-        return Rows(StoredTable.of(pa.table({n: _for_arrow(c) for n, c in columns.items()})))
+        return GridRows(StoredTable.of(pa.table({n: _for_arrow(c) for n, c in columns.items()})))
 
     def member(self, step: Step) -> "ArrayView":
         return ArrayView(self._array[_index_in(step)], is_slice=True)

@@ -4,12 +4,12 @@ import abc
 from dataclasses import dataclass
 from typing import ClassVar
 
-from flyte_nb.inert import packing
-from flyte_nb.inert.spans import Span, TooLargeError
+from flyte_nb.concurrency.threads import cached_property
+from flyte_nb.readers import compression
+from flyte_nb.readers.byte_sources import ByteSource, TooLargeError
 from flyte_nb.storage.store import Entry
 from flyte_nb.view.viewable import Viewable
-from flyte_nb.view.wording import size_text
-from flyte_nb.work.threads import cached_property
+from flyte_nb.wording import size_text
 
 _ALWAYS_UNPACKED = 2_000_000
 
@@ -19,18 +19,18 @@ class Content:
     """A file in storage, in an archive, or in the Literal itself."""
 
     name: str
-    raw: Span
+    raw: ByteSource
     format: str = ""
     entry: Entry | None = None  # if it is a file of its own
 
     @cached_property
-    def span(self) -> Span:
+    def span(self) -> ByteSource:
         """Unpacked, if it is compressed."""
-        return packing.unpacked(self.raw, self.raw.read(0, packing.HEAD_BYTES))
+        return compression.unpacked(self.raw, self.raw.read(0, compression.HEAD_BYTES))
 
     @cached_property
     def head(self) -> bytes:
-        return self.span.read(0, packing.HEAD_BYTES)
+        return self.span.read(0, compression.HEAD_BYTES)
 
     def whole(self, limit: int, what: str) -> bytes:
         limit = self.span.plausible(limit, _ALWAYS_UNPACKED)

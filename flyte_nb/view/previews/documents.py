@@ -8,21 +8,21 @@ from typing import Any
 
 import yaml
 
+from flyte_nb.concurrency.threads import cached_property
 from flyte_nb.errors import UnreadableDataError
-from flyte_nb.inert.packing import plain_suffix
-from flyte_nb.inert.texts import decode, encoding_of, is_binary
 from flyte_nb.literals import loading
-from flyte_nb.paths import Step, format_path
 from flyte_nb.literals.literals import Literals
+from flyte_nb.paths import Step, format_path
+from flyte_nb.readers.compression import plain_suffix
+from flyte_nb.readers.text import decode, encoding_of, is_binary
 from flyte_nb.tracebacks import without_colours
 from flyte_nb.view.literals import LiteralView
 from flyte_nb.view.model import Detail, Node, Passage
 from flyte_nb.view.previews.base import Content, Preview
 from flyte_nb.view.previews.objects import MemberView
-from flyte_nb.view.viewable import StandIn, Viewable, add_note
-from flyte_nb.view.wording import clipped, size_text
+from flyte_nb.view.viewable import Viewable, ViewProxy, add_note
 from flyte_nb.wire.files import parse_document
-from flyte_nb.work.threads import cached_property
+from flyte_nb.wording import clipped, size_text
 
 _PASSAGE_BYTES = 32 * 1024
 _MORE_BYTES = 128 * 1024
@@ -177,7 +177,7 @@ class _Words(HTMLParser):
             self.body += f" {data}"
 
 
-class _Document(Preview, StandIn):
+class _Document(Preview, ViewProxy):
     has_members = True
     _root: Viewable
 
@@ -244,7 +244,7 @@ class YamlPreview(_Document):
         return f"yaml.safe_load({data})" if self._is_one else f"list(yaml.safe_load_all({data}))"
 
 
-class LiteralFilePreview(Preview, StandIn):
+class LiteralFilePreview(Preview, ViewProxy):
     labels = ("pb",)
     has_members = True
 

@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
+from flyte_nb.concurrency.threads import cached_property
 from flyte_nb.errors import UnreadableDataError
 from flyte_nb.handles.file import File
-from flyte_nb.inert.spans import TooLargeError
 from flyte_nb.paths import Step
+from flyte_nb.readers.byte_sources import TooLargeError
 from flyte_nb.view import previews
 from flyte_nb.view.model import Node
 from flyte_nb.view.previews.base import Content, Preview
 from flyte_nb.view.previews.documents import TextPreview
-from flyte_nb.view.viewable import Members, StandIn, add_note
-from flyte_nb.view.wording import clipped, size_text
-from flyte_nb.work.threads import cached_property
+from flyte_nb.view.viewable import Members, ViewProxy, add_note
+from flyte_nb.wording import clipped, size_text
 
 
-class FileView(StandIn):
+class FileView(ViewProxy):
     """`is_loaded` if the Python that gives it gives its content, as for a pickle or an array."""
 
     def __init__(

@@ -7,19 +7,19 @@ from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
+from flyte_nb.concurrency.threads import cached_property, concurrently
 from flyte_nb.errors import FlyteNbError, UnreadableDataError
 from flyte_nb.handles.dir import Dir
-from flyte_nb.inert import packing
-from flyte_nb.inert.spans import Span, Stored, Stream, TooLargeError
 from flyte_nb.paths import Step
+from flyte_nb.readers import compression
+from flyte_nb.readers.byte_sources import ByteSource, Stored, Stream, TooLargeError
 from flyte_nb.storage import store, transfer, uris
-from flyte_nb.storage.listing import Listing, list_level
+from flyte_nb.storage.store import Listing, list_level
 from flyte_nb.view.model import Gallery, Node, Picture
 from flyte_nb.view.previews.base import Content, Preview
 from flyte_nb.view.previews.image import ImagePreview
-from flyte_nb.view.viewable import Lazily, Members, StandIn, Viewable, add_note
-from flyte_nb.view.wording import clipped, counted, size_text
-from flyte_nb.work.threads import cached_property, concurrently
+from flyte_nb.view.viewable import LazyMembers, Members, Viewable, ViewProxy, add_note
+from flyte_nb.wording import clipped, counted, size_text
 
 _SIZED_FILES = (2000, 200_000)  # at a glance, and in the explorer
 _INLINE_IMAGES = 8
@@ -96,7 +96,7 @@ class FolderView(Viewable):
         return concurrently(thumbnail, names, at_once=4)
 
     def members(self) -> Members:
-        return Lazily(self._names, self._open)
+        return LazyMembers(self._names, self._open)
 
     def _open(self, name: str) -> Viewable:
         from flyte_nb.view.previews.file import FileView  # which knows archives, which are folders
@@ -165,12 +165,12 @@ def _natural(name: str) -> str:
 
 
 class _Inside(FolderView):
-    def __init__(self, files: Mapping[str, Span]) -> None:
+    def __init__(self, files: Mapping[str, ByteSource]) -> None:
         self._files = files
 
     @cached_property
-    def _below(self) -> dict[str, dict[str, Span]]:
-        folders: dict[str, dict[str, Span]] = {}
+    def _below(self) -> dict[str, dict[str, ByteSource]]:
+        folders: dict[str, dict[str, ByteSource]] = {}
         for name, span in self._files.items():
             first, slash, rest = name.partition("/")
             if slash:
@@ -191,9 +191,9 @@ class _Inside(FolderView):
         raise UnreadableDataError("no code is given for what is inside an archive; unpack it first")
 
 
-class _Archive(Preview, StandIn):
+class _Archive(Preview, ViewProxy):
     has_members = True
-    _files: dict[str, Span]
+    _files: dict[str, ByteSource]
     _stopped = ""
 
     @cached_property
@@ -218,7 +218,7 @@ class ZipPreview(_Archive):
     media_types = ("application/zip",)
 
     def __init__(self, content: Content, closely: bool) -> None:
-        self._files = packing.zip_members(content.raw, _INDEX_BYTES[closely])
+        self._files = compression.zip_members(content.raw, _INDEX_BYTES[closely])
 
 
 class TarPreview(_Archive):

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from flyte_nb.inert.arrays import Array, Values
+from flyte_nb.readers.arrays import Array, Values
 from flyte_nb.view import charts
 from flyte_nb.view.model import Picture
 from flyte_nb.view.pictures import picture_of

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from flyte_nb.errors import FlyteNbError, UnreadableDataError
-from flyte_nb.inert.spans import Stream, TooLargeError
+from flyte_nb.readers.byte_sources import Stream, TooLargeError
 from flyte_nb.view import charts
 from flyte_nb.view.model import Node, Picture
 from flyte_nb.view.previews.base import Content, Preview
 from flyte_nb.view.viewable import add_note
-from flyte_nb.view.wording import size_text
-from flyte_nb.wire.blob_formats import IMAGE_FORMAT
+from flyte_nb.wire.targets import IMAGE_FORMAT
+from flyte_nb.wording import size_text
 
 if TYPE_CHECKING:
     from PIL import Image

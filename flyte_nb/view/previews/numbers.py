@@ -8,8 +8,8 @@ import numpy as np
 
 from flyte_nb.view import charts
 from flyte_nb.view.model import Node
-from flyte_nb.view.viewable import Rows, add_fact
-from flyte_nb.view.wording import value_text
+from flyte_nb.view.viewable import GridRows, add_fact
+from flyte_nb.wording import value_text
 
 _NAMED_BARS = 24
 _WORTH_A_GRID = 24
@@ -63,7 +63,7 @@ class Numbers:
     def summarised(self) -> int:
         return len(self._steps) if self._has_bars else 0
 
-    def rows(self) -> Rows | None:
+    def rows(self) -> GridRows | None:
         if len(self._steps) <= _WORTH_A_GRID:
             return None
         import pyarrow as pa
@@ -73,7 +73,7 @@ class Numbers:
 
         keys = {} if isinstance(self._steps, range) else {"key": column_of(self._steps)}
         table = pa.table({**keys, "value": column_of(self._numbers)})
-        return Rows(StoredTable.of(table), lambda row: (self._steps[row],))
+        return GridRows(StoredTable.of(table), lambda row: (self._steps[row],))
 
 
 def _as_array(numbers: Sequence[Any], kinds: set[type]) -> charts.Values:

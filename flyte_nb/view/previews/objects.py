@@ -10,22 +10,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from flyte_nb.concurrency.threads import cached_property
 from flyte_nb.errors import UnreadableDataError
-from flyte_nb.inert.arrays import Array
-from flyte_nb.inert.files import Member
-from flyte_nb.inert.machine import Bulk, Call, Name
-from flyte_nb.inert.parts import Parts, opened
 from flyte_nb.paths import Step, Steps
+from flyte_nb.readers.arrays import Array
+from flyte_nb.readers.pickles import Bulk, Call, Name
+from flyte_nb.readers.structures import Member, Parts, opened
 from flyte_nb.tree.contents import Fields, Items
 from flyte_nb.view import outline
 from flyte_nb.view.containers import Container
-from flyte_nb.view.grids import plain_table
 from flyte_nb.view.leaves import TEXT_CHARACTERS, Scalar
 from flyte_nb.view.model import Detail, Node
 from flyte_nb.view.previews.array import ArrayView
-from flyte_nb.view.viewable import Rows, StandIn, Viewable, add_fact, add_note
-from flyte_nb.view.wording import clipped, counted, size_text
-from flyte_nb.work.threads import cached_property
+from flyte_nb.view.rendering import plain_table
+from flyte_nb.view.viewable import GridRows, Viewable, ViewProxy, add_fact, add_note
+from flyte_nb.wording import clipped, counted, size_text
 
 _MODULE = re.compile(r"^([a-z_]\w*\.)+")
 
@@ -50,7 +49,7 @@ def _content(thing: Any) -> Any:
     return Fields(members, role) if isinstance(members, Mapping) else Items(members, role)
 
 
-class MemberView(StandIn):
+class MemberView(ViewProxy):
     """`is_data` if it is plain Python, and so its own value. `is_alone` if it is a whole file."""
 
     def __init__(
@@ -470,11 +469,13 @@ class _Tensors(ObjectView):
         tensors = {tensor.steps[0] for tensor in self.found if len(tensor.steps) == 1}
         return tensors | ({"_metadata"} & self.parts.attributes)
 
-    def rows(self) -> Rows | None:
+    def rows(self) -> GridRows | None:
         if not self.found:
             return None
         import pyarrow as pa
 
         from flyte_nb.tables.stored import StoredTable
 
-        return Rows(StoredTable.of(pa.table(self._columns())), lambda row: self.found[row].steps)
+        return GridRows(
+            StoredTable.of(pa.table(self._columns())), lambda row: self.found[row].steps
+        )

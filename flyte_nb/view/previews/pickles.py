@@ -5,34 +5,33 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from flyte_nb.inert import packing, torch_forms
-from flyte_nb.inert.files import GLANCE, THOROUGH, Unfinished, read_structure
-from flyte_nb.inert.parts import class_of
-from flyte_nb.inert.spans import TooLargeError
 from flyte_nb.paths import Step
+from flyte_nb.readers import compression, torch_files
+from flyte_nb.readers.byte_sources import TooLargeError
+from flyte_nb.readers.structures import GLANCE, THOROUGH, Unfinished, class_of, read_structure
 from flyte_nb.view.model import Node
 from flyte_nb.view.previews.base import Content, Preview
 from flyte_nb.view.previews.objects import MemberView
-from flyte_nb.view.viewable import StandIn, Viewable, add_note
-from flyte_nb.view.wording import clipped
-from flyte_nb.wire import blob_formats
+from flyte_nb.view.viewable import Viewable, ViewProxy, add_note
+from flyte_nb.wire import targets
+from flyte_nb.wording import clipped
 
 _FORMATS = (
-    blob_formats.PICKLE_FORMAT,
-    blob_formats.NUMPY_FORMAT,
-    blob_formats.TENSOR_FORMAT,
-    blob_formats.MODULE_FORMAT,
-    blob_formats.CHECKPOINT_FORMAT,
-    blob_formats.ESTIMATOR_FORMAT,
+    targets.PICKLE_FORMAT,
+    targets.NUMPY_FORMAT,
+    targets.TENSOR_FORMAT,
+    targets.MODULE_FORMAT,
+    targets.CHECKPOINT_FORMAT,
+    targets.ESTIMATOR_FORMAT,
 )
 _SUFFIXES = ("npy", "npz", "pkl", "pickle", "joblib", "pt", "pth", "safetensors")
 # By the name of a zip archive's first file.
 _TORCH_ZIP = re.compile(rb"PK\x03\x04.{26}[^/]{0,255}/data\.pkl", re.DOTALL)
 _NUMPY_ZIP = re.compile(rb"PK\x03\x04.{26}[^/\0]{1,255}\.npy", re.DOTALL)
-_TORCH_LEGACY = b"\x80\x02\x8a\x0a" + torch_forms.LEGACY_MAGIC.to_bytes(10, "little")
+_TORCH_LEGACY = b"\x80\x02\x8a\x0a" + torch_files.LEGACY_MAGIC.to_bytes(10, "little")
 
 
-class PicklePreview(Preview, StandIn):
+class PicklePreview(Preview, ViewProxy):
     labels = (*map(str.lower, _FORMATS), *_SUFFIXES)
     magic = (np.lib.format.MAGIC_PREFIX, b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
     has_members = True
@@ -47,7 +46,7 @@ class PicklePreview(Preview, StandIn):
     @classmethod
     def begins(cls, head: bytes, media_type: str) -> bool:
         is_archive = bool(_TORCH_ZIP.match(head) or _NUMPY_ZIP.match(head))
-        return is_archive or torch_forms.is_safetensors(head) or head.startswith(cls.magic)
+        return is_archive or torch_files.is_safetensors(head) or head.startswith(cls.magic)
 
     @property
     def inner(self) -> Viewable:
@@ -78,12 +77,12 @@ class PicklePreview(Preview, StandIn):
         head = self._content.head
         if head.startswith(np.lib.format.MAGIC_PREFIX) or _NUMPY_ZIP.match(head):
             return f"np.load(Path({file}))"
-        if torch_forms.is_safetensors(head):
+        if torch_files.is_safetensors(head):
             return f"safetensors.torch.load_file(Path({file}))"
         if head.startswith((b"PK", _TORCH_LEGACY)):
             return f"torch.load(Path({file}), map_location='cpu', weights_only=False)"
-        is_joblibs = self._content.format == blob_formats.ESTIMATOR_FORMAT or (
-            packing.plain_suffix(self._content.name) == "joblib"
+        is_joblibs = self._content.format == targets.ESTIMATOR_FORMAT or (
+            compression.plain_suffix(self._content.name) == "joblib"
         )
         if is_joblibs or not self._content.raw.read(0, 2).startswith(self.magic):
             return f"joblib.load(Path({file}))"

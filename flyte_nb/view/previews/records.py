@@ -14,8 +14,8 @@ from flyte_nb.tables.stored import StoredTable
 from flyte_nb.tree.contents import Fields, Items
 from flyte_nb.view.model import Node
 from flyte_nb.view.rows import show_rows
-from flyte_nb.view.viewable import Rows, add_note
-from flyte_nb.view.wording import clipped, value_text
+from flyte_nb.view.viewable import GridRows, add_note
+from flyte_nb.wording import clipped, value_text
 
 _INLINE_ROWS = 8
 _ROWS = 200_000
@@ -54,9 +54,9 @@ class Records:
     def summarised(self) -> int:
         return len(self._steps)
 
-    def rows(self) -> Rows:
+    def rows(self) -> GridRows:
         table = self._table(_ROWS, _COLUMNS[1])
-        return Rows(StoredTable.of(table), lambda row: (self._steps[row],))
+        return GridRows(StoredTable.of(table), lambda row: (self._steps[row],))
 
     def _table(self, rows: int, width: int) -> pa.Table:
         steps = self._steps[:rows]

@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 
 from flyte_nb.errors import UnreadableDataError
-from flyte_nb.inert.spans import UNPACKED_BYTES, TooLargeError
+from flyte_nb.readers.byte_sources import UNPACKED_BYTES, TooLargeError
 from flyte_nb.view.model import Node
 from flyte_nb.view.previews.base import Content, Preview
-from flyte_nb.view.viewable import Rows
-from flyte_nb.view.wording import size_text
+from flyte_nb.view.viewable import GridRows
+from flyte_nb.wording import size_text
 
 if TYPE_CHECKING:
     from flyte_nb.tables.formats.base import TableFormat
@@ -35,7 +35,7 @@ class TablePreview(Preview):
             raise TooLargeError(f"so small a file is not unpacked to over {size_text(most)}")
         stated = _format_called(content.format) if content.format else None
         table = open_table(content.entry.uri, stated.name if stated else "", glance=not closely)
-        self._rows = Rows(table)
+        self._rows = GridRows(table)
         self._body = Node(name="", path="", kind="", type="", preview="")
         describe_dataset(self._body, table, {}, closely)
 
@@ -56,5 +56,5 @@ class TablePreview(Preview):
         node["table"] = self._body["table"]
         node.setdefault("notes", []).extend(self._body["notes"])
 
-    def rows(self) -> Rows:
+    def rows(self) -> GridRows:
         return self._rows

@@ -11,7 +11,7 @@ from support.offline import free_port
 from support.s3 import wait_for_port
 
 import flyte_nb as fnb
-from flyte_nb.storage import backends
+from flyte_nb.storage import filesystems
 
 # gcsfs would ask for each bucket's layout over gRPC, which the emulator does not speak.
 os.environ["GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT"] = "false"
@@ -56,6 +56,6 @@ def bucket(request, monkeypatch):
     monkeypatch.setattr("gcsfs.retry.is_retriable", lambda error: False)
     fnb.configure(storage_options={request.param: request.getfixturevalue(request.param)})
     uri = f"{request.param}://bucket-{uuid.uuid4().hex[:12]}"
-    client, name = backends.filesystem(uri)
+    client, name = filesystems.filesystem(uri)
     client.mkdir(name)
     return uri

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import flyte_nb as fnb
-from flyte_nb.storage import backends
+from flyte_nb.storage import filesystems
 
 FRAME = pd.DataFrame({"n": [1, 2]})
 
@@ -29,7 +29,7 @@ def test_other_spellings_with_flat_options(request, family, form):
     fnb.configure(
         raw_data_prefix=form.format(name), storage_options=request.getfixturevalue(family)
     )
-    client = backends.filesystem(f"{family}://{name}")[0]
+    client = filesystems.filesystem(f"{family}://{name}")[0]
     client.mkdir(name)
     literal = fnb.to_literal(FRAME)
     assert fnb.from_literal(literal).equals(FRAME)

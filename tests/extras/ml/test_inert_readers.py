@@ -10,10 +10,9 @@ import pytest
 import safetensors.torch
 import torch
 
-from flyte_nb.inert.arrays import Array
-from flyte_nb.inert.files import read_structure
-from flyte_nb.inert.parts import leaves
-from flyte_nb.inert.spans import InMemory
+from flyte_nb.readers.arrays import Array
+from flyte_nb.readers.byte_sources import InMemory
+from flyte_nb.readers.structures import leaves, read_structure
 
 files = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("library_files.py"))))
 

@@ -26,7 +26,7 @@ from support.ml_values import SAMPLES, Catch, changes
 from support.sdks import literal, through_bytes
 
 import flyte_nb as fnb
-from flyte_nb.codecs import pickle_store
+from flyte_nb.conversion.codecs import pickle_store
 
 pytestmark = pytest.mark.filterwarnings("ignore::flyte_nb.errors.PickleFallbackWarning")
 

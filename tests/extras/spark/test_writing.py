@@ -15,7 +15,7 @@ from pyspark.sql import DataFrame, DataFrameWriter
 from support.views import root_shown, text_shown
 
 import flyte_nb as fnb
-from flyte_nb.exact.compare import identical
+from flyte_nb.values.equality import identical
 
 CELLS = {
     "9007199254740993": 9007199254740993,

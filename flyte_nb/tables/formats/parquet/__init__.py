@@ -4,9 +4,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from flyte_nb.concurrency.progress import progress
 from flyte_nb.errors import TypeTransformerFailedError
 from flyte_nb.storage import store
-from flyte_nb.storage.backends import reaching
+from flyte_nb.storage.filesystems import storage_errors
 from flyte_nb.tables.formats.base import Options, TableFormat
 from flyte_nb.tables.formats.parquet.file import ParquetFile
 from flyte_nb.tables.layout import Files
@@ -14,7 +15,6 @@ from flyte_nb.tables.parts import BATCH_ROWS
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire import hints as hint_format
 from flyte_nb.wire.hints import Hints
-from flyte_nb.work.progress import progress
 
 _SAMPLE_ROWS = 4096
 _VALUES_PER_STEP = 4096
@@ -24,7 +24,6 @@ class Parquet(TableFormat):
     name, title = "parquet", "Parquet"
     suffixes = (".parquet", ".pq")
     magic = (b"PAR1",)
-    is_flytes = True
 
     def member(self, number: str | None = None) -> str:
         return number or "00000"
@@ -80,7 +79,7 @@ def _write(table: pa.Table, path: str, uri: str, hints: Hints) -> None:
             # Not in the schema's metadata, which Arrow would store a second time.
             writer.add_key_value_metadata({hint_format.KEY: hint_format.dump_hints(hints)})
     except OSError:
-        with reaching(uri, "write"):
+        with storage_errors(uri, "write"):
             raise
 
 

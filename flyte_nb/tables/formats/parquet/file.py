@@ -12,16 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from flyte_nb.concurrency.threads import cached_property
 from flyte_nb.errors import LossyConversionWarning, warn_caller
 from flyte_nb.storage import ranges, uris
 from flyte_nb.storage.store import Entry
 from flyte_nb.tables.arrow_types import cast, leaves, plain, schema_from_text
 from flyte_nb.tables.cell_text import TICKS_PER_SECOND
-from flyte_nb.tables.parts import GROUP_BYTES, ColumnStatistics, Part, TableStatistics
+from flyte_nb.tables.parts import GROUP_BYTES, ColumnStatistics, TablePart, TableStatistics
 from flyte_nb.tables.sources import check_read, opened
 from flyte_nb.wire import hints as hint_format
 from flyte_nb.wire.hints import Hints
-from flyte_nb.work.threads import cached_property
 
 _HINTS_KEY = hint_format.KEY.encode()
 _SCHEMA_KEY = b"ARROW:schema"
@@ -42,7 +42,7 @@ _FIRST_GREGORIAN_DAY = -141_427  # 1582-10-15, counted from 1970
 
 
 @dataclass(eq=False)
-class ParquetFile(Part):
+class ParquetFile(TablePart):
     entry: Entry
     glance: bool = False
 

@@ -1,1 +1,0 @@
-"""The debugging jobs: round trip, audit, diff and call."""

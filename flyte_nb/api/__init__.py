@@ -1,1 +1,0 @@
-"""Conversions as users call them: synchronous functions, and the ``async`` engine classes."""

@@ -1,0 +1,1 @@
+"""The type engine: Python values to Literals and back."""

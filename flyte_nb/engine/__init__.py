@@ -1,1 +1,0 @@
-"""Compiles a type hint into a codec, once, and runs conversions."""

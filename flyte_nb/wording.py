@@ -1,0 +1,40 @@
+"""Sizes, counts and values as short text."""
+
+import datetime as dt
+import re
+from typing import Any
+
+from flyte_nb.values.introspection import is_instance
+
+_SURROGATES = re.compile("[\ud800-\udfff]")
+
+
+def clipped(text: str, length: int = 200) -> str:
+    text = _SURROGATES.sub("\ufffd", text[: length + 1])
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def size_text(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if size < 999.95:
+            return f"{size:.{0 if unit == 'B' else 1}f} {unit}"
+        size /= 1000
+    return f"{size:,.1f} TB"
+
+
+def value_text(value: Any, length: int = 120) -> str:
+    if isinstance(value, str | bytes):
+        rest = f"… ({len(value):,} long)" if len(value) > length else ""
+        return repr(value[:length]) + rest
+    if isinstance(value, float) and value != value:
+        return "NaN"
+    if isinstance(value, dt.timedelta) and value.days < 0:
+        return f"-{-value}"
+    if isinstance(value, dt.datetime) and (zone := getattr(value.tzinfo, "key", None)):
+        return f"{value} ({zone})"
+    is_array = is_instance(value, "numpy.ndarray")
+    return clipped(" ".join(str(value).split()) if is_array else str(value), length)
