@@ -6,6 +6,7 @@ such a folder beside it takes the place of the original.
 
 import contextlib
 import functools
+import os
 import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
@@ -37,14 +38,15 @@ def home_of(uri: str) -> str | None:
 
 
 def data_folders_of(literals: Iterable[Literal]) -> set[str]:
-    """The local data folders that these Literals refer to. No stranger can guess their names."""
+    """The local data folders that these Literals refer to, by names that no stranger can guess."""
     found = set()
     for literal in literals:
         if _MARK.search(literal.SerializeToString()):
             with contextlib.suppress(FlyteNbError):  # damage is told to whoever reads that place
                 found |= {reference.uri for reference, _ in references_in(literal)}
     places = (uris.real(uri) for uri in found if uris.is_local(uri) and "\0" not in uri)
-    return {place[: match.end()] for place in places if (match := _IN_DATA_FOLDER.search(place))}
+    matches = (_IN_DATA_FOLDER.search(place) for place in places)
+    return {m.string[: m.end(1)] for m in matches if m and os.path.isdir(m.string[: m.end()])}
 
 
 def prefer_data_in(folder: str, literals: Iterable[Literal]) -> None:

@@ -6,13 +6,13 @@ export interface Mapping {
   prefix: boolean;
 }
 
-export interface Row {
+export interface MappingRow {
   mapping: Mapping;
   status: string;
   detail: string;
 }
 
-export interface Miss {
+export interface MissRow {
   uri: string;
   place: string;
   why: string;
@@ -20,8 +20,8 @@ export interface Miss {
 }
 
 export interface ResolverTable {
-  rows: Row[];
-  misses: Miss[];
+  rows: MappingRow[];
+  misses: MissRow[];
 }
 
 export interface Exported {

@@ -46,7 +46,9 @@ class Disk(RuleBasedStateMachine):
         before, file = self.files(), self.root / place / name
         fnb.save(spell(file), {"number": number, "note": fnb.File(note)}, copy_data=True)
         after = self.files()
-        assert {path for path in before if after.get(path) != before[path]} <= {file}
+        changed = {path for path in before if after.get(path) != before[path]} - {file}
+        own_data = file.with_name(f"{file.stem}_data")
+        assert all(path.is_relative_to(own_data) and path not in after for path in changed)
         assert all(path.is_relative_to(file.parent) for path in after.keys() - before.keys())
         self.held[place, name] = number
         self.fresh.add((place, name))

@@ -215,6 +215,7 @@ class Flyte2Client:
         kind = _KINDS.get(metadata.WhichOneof("spec"))
         reused = plane.is_reused(state, state.cache_status)
         has_pod = kind in ("task", None) and not reused
+        has_error = status == "failed" and self._failed_traces.get(name, True) is not None
         notes = []
         if name in self._failed_traces:
             phase = None
@@ -238,7 +239,7 @@ class Flyte2Client:
             notes=notes,
             inputs=Lazy(lambda: _side(data, "inputs")),
             outputs=Lazy(lambda: _side(data, "outputs")) if status == "succeeded" else None,
-            error=Lazy(lambda: self._error(name, number)) if status == "failed" else None,
+            error=Lazy(lambda: self._error(name, number)) if has_error else None,
             report=Lazy(lambda: self._report(name, number)) if has_pod else None,
             logs=self._log(name, number) if has_pod else None,
             attempt_count=number,

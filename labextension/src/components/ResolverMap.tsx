@@ -6,10 +6,10 @@ import type {
   Exported,
   Imported,
   Mapping,
-  Miss,
+  MappingRow,
+  MissRow,
   Resolution,
   ResolverTable,
-  Row,
 } from "../resolverModel";
 import { messageOf, type Request, type Source } from "../source";
 import { MappingForm } from "./MappingForm";
@@ -82,7 +82,7 @@ function Editor({ source, table }: Props) {
     setDraft({ mapping: { ...BLANK } });
   }
 
-  function mend({ uri, remedy }: Miss) {
+  function mend({ uri, remedy }: MissRow) {
     if (remedy) attempt({ op: "add", ...remedy });
     else setDraft({ mapping: { ...BLANK, source: uri } });
   }
@@ -172,7 +172,7 @@ function Editor({ source, table }: Props) {
 
 const TONES: Record<string, string> = { exists: "fnb-good", missing: "fnb-error" };
 
-function Status({ status, detail, onCheck }: Omit<Row, "mapping"> & { onCheck(): void }) {
+function Status({ status, detail, onCheck }: Omit<MappingRow, "mapping"> & { onCheck(): void }) {
   const isCurrent = status in TONES && !detail;
   return (
     <td>
@@ -187,7 +187,7 @@ function Status({ status, detail, onCheck }: Omit<Row, "mapping"> & { onCheck():
   );
 }
 
-function Misses({ misses, onMend }: { misses: Miss[]; onMend(miss: Miss): void }) {
+function Misses({ misses, onMend }: { misses: MissRow[]; onMend(miss: MissRow): void }) {
   return (
     <table class="fnb-table" aria-label="Recent misses">
       <thead>
