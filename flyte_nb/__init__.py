@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from flyte_nb.notebook.explorer import LiteralExplorer, explore
     from flyte_nb.notebook.extension import load_ipython_extension, unload_ipython_extension
     from flyte_nb.notebook.resolver_map import ResolverMap
+    from flyte_nb.runs.listing import Runs, open_runs
     from flyte_nb.runs.opening import open_run
     from flyte_nb.runs.recording.recorder import record
     from flyte_nb.runs.run import Action, Origin, Run
@@ -105,6 +106,7 @@ __all__ = [
     "RoundTrip",
     "RoundTripChange",
     "Run",
+    "Runs",
     "SVGImageFile",
     "SimpleTransformer",
     "StorageError",
@@ -125,6 +127,7 @@ __all__ = [
     "load_ipython_extension",
     "modify_literal_uris",
     "open_run",
+    "open_runs",
     "record",
     "roundtrip",
     "save",
@@ -154,6 +157,7 @@ _LATE = {
     "notebook.explorer": "LiteralExplorer explore",
     "notebook.extension": "load_ipython_extension unload_ipython_extension",
     "notebook.resolver_map": "ResolverMap",
+    "runs.listing": "Runs open_runs",
     "runs.opening": "open_run",
     "runs.recording.recorder": "record",
     "runs.run": "Action Origin Run",

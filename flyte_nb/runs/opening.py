@@ -9,7 +9,7 @@ from flyte_nb.runs.run import Run
 from flyte_nb.runs.sources import clients
 from flyte_nb.runs.sources.flyte2_bucket import Flyte2Bucket
 from flyte_nb.runs.sources.saved import INDEX
-from flyte_nb.runs.sources.searching import LAYOUTS, layout_of, only_run
+from flyte_nb.runs.sources.searching import is_zipped_run, layout_of, only_run
 from flyte_nb.storage import store, uris
 
 
@@ -79,5 +79,4 @@ def recognise(entry: store.Entry) -> Run | None:
     uri = entry.uri
     if entry.is_dir:
         return open_location(uri) if layout_of(uri) else None
-    is_run = archives.is_zip(uri) and archives.has_any(uri, [kind.SIGN for kind in LAYOUTS])
-    return open_location(uri) if is_run else None
+    return open_location(uri) if is_zipped_run(uri) else None

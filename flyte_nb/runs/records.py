@@ -126,3 +126,14 @@ class RunSource(Protocol):
 
     def read(self) -> RunRecord:
         """Lists the actions and their statuses. Literals, errors and logs are left for later."""
+
+
+class ListedRun(NamedTuple):
+    """What a listing says of a run that has not been opened."""
+
+    name: str  # a path, where runs lie in folders
+    source: Callable[[], RunSource]
+    started: dt.datetime | None
+    status: Status | None = None
+    workflow: str | None = None
+    ended: dt.datetime | None = None

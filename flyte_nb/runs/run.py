@@ -4,21 +4,31 @@ import collections
 import contextlib
 import datetime as dt
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from flyte_nb.concurrency.threads import cached_property
 from flyte_nb.displayable import Displayable
-from flyte_nb.errors import FlyteNbError, UnknownNameError, entry_point, unknown_name
+from flyte_nb.errors import (
+    FlyteNbError,
+    InvalidArgumentError,
+    UnknownNameError,
+    entry_point,
+    unknown_name,
+)
 from flyte_nb.handles.file import File
 from flyte_nb.literals.literals import Literals
 from flyte_nb.paths import format_path
+from flyte_nb.runs import frames
 from flyte_nb.runs.graph import Basis, Graph
 from flyte_nb.runs.maps import ElementInputs
 from flyte_nb.runs.records import PARTS, ActionRecord, Kind, Lazy, RunSource, Status, value_of
 from flyte_nb.runs.saving import save_run
-from flyte_nb.storage import uris
+from flyte_nb.storage import access, uris
 from flyte_nb.storage.access import Reach
 from flyte_nb.wire.pb import ErrorDocument
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 URGENCY: dict[Status, int] = {"failed": 0, "unfinished": 1, "succeeded": 2}
 _LISTED = 10
@@ -141,6 +151,15 @@ class Action(Displayable):
         if (edge := self._tree.graph.origin(self.name, steps)) is None:
             return None
         return Origin(self._tree.by_name[edge.producer], format_path(edge.path), edge.basis)
+
+    @entry_point
+    def table(self) -> "pd.DataFrame":
+        """Of a map, a row for each element: its status, time, error and scalar values."""
+        if not self.children:
+            raise InvalidArgumentError(f"{self.name} has no elements; only a map has a table")
+        with access.restricted_by_default(self._reach):
+            rows = frames.element_rows([child._record for child in self.children])
+        return frames.frame_of(rows, "action")
 
     def _neighbours(self, of: Callable[[str], list[str]]) -> list["Action"]:
         return [self._tree.by_name[name] for name in of(self.name)]

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from flyte_nb.errors import InvalidArgumentError, mismatch
-from flyte_nb.runs.records import RunSource
+from flyte_nb.runs.records import ListedRun, RunSource
 from flyte_nb.runs.sources.control_plane import Address
 from flyte_nb.runs.sources.flyte1_client import Flyte1Client
 from flyte_nb.storage import resolver, uris
@@ -21,6 +21,11 @@ _ADDRESSES = {
     "flyte": re.compile(rf"https?://.*/domain/{_DOMAIN}/project/{_PROJECT}/runs/{_NAME}"),
     None: re.compile(rf"flyte://v[12]/{_PROJECT}/{_DOMAIN}/{_NAME}"),
 }
+_PROJECTS = (
+    re.compile(rf"https?://.*/projects/{_PROJECT}/domains/{_DOMAIN}(/.*)?"),
+    re.compile(rf"https?://.*/domain/{_DOMAIN}/project/{_PROJECT}(/.*)?"),
+    re.compile(rf"(flyte://v[12]/)?({_PROJECT}(/{_DOMAIN})?)?/?"),
+)
 _REMOTES = {
     "flytekit": "remote=FlyteRemote(…)",
     "flyte": "remote=flyte, after flyte.init_from_config()",
@@ -48,6 +53,22 @@ def source_of(source: Any, remote: Any) -> RunSource:
     from flyte_nb.runs.sources.flyte2_client import Flyte2Client  # which loads the services' IDL
 
     return Flyte2Client(source, remote)
+
+
+def runs_of(project: object, remote: Any) -> tuple[list[ListedRun], str]:
+    """The runs of a project, and what to call that."""
+    if (sdk := _sdk_of(remote)) is None:
+        raise mismatch("a FlyteRemote or the flyte module as remote", remote)
+    text = "" if project is None else project.strip() if isinstance(project, str) else "?/?/?"
+    named = next(filter(None, (pattern.fullmatch(text) for pattern in _PROJECTS)), None)
+    if named is None:
+        raise mismatch("a project as PROJECT/DOMAIN, a console URL, or None", project)
+    address = Address(unquote(named["project"] or ""), unquote(named["domain"] or ""), "")
+    if sdk == "flytekit":
+        return Flyte1Client(address, remote).list_project()
+    from flyte_nb.runs.sources.flyte2_client import Flyte2Client
+
+    return Flyte2Client(address, remote).list_project()
 
 
 def _sdk_of(thing: object) -> str | None:

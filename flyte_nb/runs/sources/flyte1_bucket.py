@@ -38,13 +38,13 @@ _STOPS_SHORT = (
 class Flyte1Bucket:
     SIGN = f"{START}/data/0/{OUTPUTS}"
 
-    def __init__(self, uri: str) -> None:
-        self.uri = uri
+    def __init__(self, uri: str, listed: Folder | None = None) -> None:
+        self.uri, self._listed = uri, listed
         self._without_files = 0
         self._has_true_times = True
 
     def read(self) -> RunRecord:
-        top = list_tree(self.uri)
+        top = self._listed or list_tree(self.uri)
         folders = {
             name: folder if folder.fault else folder.at("data")
             for name, folder in top.folders.items()

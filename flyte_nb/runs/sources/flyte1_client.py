@@ -19,7 +19,7 @@ from flyte_nb.handles.file import File, HTMLPage
 from flyte_nb.literals.literals import Literals
 from flyte_nb.literals.loading import load
 from flyte_nb.runs.maps import MapInputs, element_outputs
-from flyte_nb.runs.records import ActionRecord, Incomplete, Lazy, RunRecord, value_of
+from flyte_nb.runs.records import ActionRecord, Incomplete, Lazy, ListedRun, RunRecord, value_of
 from flyte_nb.runs.sources import control_plane as plane
 from flyte_nb.runs.sources.control_plane import Address, asking, phase_of, status_of
 from flyte_nb.runs.sources.flyte1_bucket import END, START
@@ -33,6 +33,7 @@ _LISTED_ERROR_CHARACTERS = 100
 # By what is asked for: the client's method, and its request in ``flyteidl.admin``.
 _REQUESTS = {
     "execution": ("get_execution", "execution.WorkflowExecutionGetRequest"),
+    "executions": ("list_executions_paginated", "common.ResourceListRequest"),
     "execution's data": ("get_execution_data", "execution.WorkflowExecutionGetDataRequest"),
     "workflow": ("get_workflow", "common.ObjectGetRequest"),
     "nodes": ("list_node_executions_paginated", "node_execution.NodeExecutionListRequest"),
@@ -56,14 +57,14 @@ class Flyte1Client:
         self._address = Address(
             project or remote.default_project, domain or remote.default_domain, named.name
         )
-        if not all(self._address):
+        if not all(self._address[:2]):
             raise InvalidArgumentError(
                 f"the remote has no default project and domain; give it both, or name the run as "
                 f"flyte://v1/PROJECT/DOMAIN/{named.name}"
             )
         with asking("a connection"):
             self._client, self._admin = remote.client.raw, getattr(remote.client, "_stub", None)
-        self._downloads = plane.Downloads()
+        self._remote, self._downloads = remote, plane.Downloads()
         self._notes: list[str] = []
         self._failures: dict[str, Any] = {}  # by name, each failed node's closure
 
@@ -79,7 +80,7 @@ class Flyte1Client:
         outputs = Lazy(lambda: _side(data, "outputs", closure.outputs.uri, has_outputs))
         root = dataclasses.replace(
             _attempt(name, closure),
-            task=closure.workflow_id.name.removeprefix(".flytegen.") or None,
+            task=_workflow_name(closure),
             kind="workflow",
             inputs=Lazy(lambda: _side(data, "inputs", "", has_inputs)),
             outputs=outputs if status_of(closure) == "succeeded" else None,
@@ -103,6 +104,26 @@ class Flyte1Client:
             is_partial=bool(self._notes),
             notes=list(dict.fromkeys(self._notes)),
         )
+
+    def list_project(self) -> tuple[list[ListedRun], str]:
+        project, domain, _ = self._address
+        asked = {"id": {"project": project, "domain": domain}, "sort_by": {"key": "created_at"}}
+
+        def page(token: str) -> Any:
+            return self._ask("executions", f"{project}/{domain}", limit=_PAGE, token=token, **asked)
+
+        def listed(execution: Any) -> ListedRun:
+            closure, source = (
+                execution.closure,
+                functools.partial(Flyte1Client, execution, self._remote),
+            )
+            run = _attempt(execution.id.name, closure)
+            started = run.started or plane.time_of(closure, "created_at")
+            return ListedRun(
+                run.name, source, started, run.status, _workflow_name(closure), run.ended
+            )
+
+        return list(map(listed, plane.pages(page, "executions"))), f"{project}/{domain}"
 
     def _ask(self, what: str, whose: str, **fields: Any) -> Any:
         method, request = _REQUESTS[what]
@@ -331,6 +352,11 @@ class Flyte1Client:
             return self._downloads.keep("deck.html", plane.download(url))
         except FlyteNbError:
             return HTMLPage(node.closure.deck_uri)
+
+
+def _workflow_name(execution: Any) -> str | None:
+    """Flyte wraps a task that is run alone in a workflow of its own making."""
+    return execution.workflow_id.name.removeprefix(".flytegen.") or None
 
 
 def _id_of(node: Any) -> str:

@@ -41,15 +41,41 @@ _NO_PARENTS = (
 )
 
 
+class Domain:
+    """A folder of runs with its counterpart under each shard, listed once for all of them."""
+
+    def __init__(self, own: Folder) -> None:
+        self.own, self.notes = own, list[str]()
+        self.shards = _sharded_trees(own.uri, _BASE_LEVELS - 1, self.notes)
+
+    def runs(self) -> dict[str, list[Folder]]:
+        """Each one's folders, by its name."""
+        found = {name: [run] for name, run in self.own.folders.items() if has_actions(run)}
+        for shard in self.shards:
+            for name, results in shard.folders.items():
+                if name in found or ROOT in results.folders:
+                    found.setdefault(name, []).append(results)
+        return found
+
+
+def has_actions(folder: Folder) -> bool:
+    is_upload = uris.name_of(folder.uri) == "offloaded-inputs"
+    return not is_upload and any(INPUTS in action.files for action in folder.folders.values())
+
+
 class Flyte2Bucket:
     SIGN = f"inputs/{INPUTS}"
 
-    def __init__(self, uri: str) -> None:
-        self.uri = uri.rstrip("/")
+    def __init__(self, uri: str, domain: "Domain | None" = None) -> None:
+        self.uri, self._domain = uri.rstrip("/"), domain
 
     def read(self) -> RunRecord:
-        notes: list[str] = []
-        base, shards = _tree_if_there(self.uri), _sharded_trees(self.uri, notes)
+        name, notes = uris.name_of(self.uri), list(self._domain.notes if self._domain else ())
+        if self._domain:
+            base, *shards = (tree.at(name) for tree in (self._domain.own, *self._domain.shards))
+            shards = [shard for shard in shards if shard.folders]
+        else:
+            base, shards = _tree_if_there(self.uri), _sharded_trees(self.uri, _BASE_LEVELS, notes)
         if not (base.folders or shards):
             raise MissingDataError(f"cannot read {uris.redacted(self.uri)}: it does not exist")
         is_partial, actions = bool(notes), _actions(base, shards)
@@ -60,7 +86,7 @@ class Flyte2Bucket:
         if (results := [shard.uri for shard in shards]) and uris.is_local(self.uri):
             reach = reach.including_beneath(os.path.commonpath([self.uri, *results]), results)
         return RunRecord(
-            name=uris.name_of(self.uri),
+            name=name,
             root=actions[ROOT],
             actions=list(actions.values()),
             reach=reach,
@@ -143,10 +169,10 @@ def _settle_failures(actions: dict[str, ActionRecord]) -> list[str]:
     return [name for name in failed if not actions[name].caught]
 
 
-def _sharded_trees(base: str, notes: list[str]) -> list[Folder]:
+def _sharded_trees(base: str, levels: int, notes: list[str]) -> list[Folder]:
     """The run's folder under each shard. Only a folder of just the same path is this run's."""
     refusals = []
-    for bucket in _possible_buckets(base):
+    for bucket in _possible_buckets(base, levels):
         try:
             shards = [e.uri for e in store.list_folder(bucket) if _is_shard(e, base)]
         except FlyteNbError as error:
@@ -183,9 +209,9 @@ def without_shards(folders: list[str], bases: list[str]) -> list[str]:
     return [uri for uri in folders if not (may_be_shard(uri) and uris.parent_of(uri) in buckets)]
 
 
-def _possible_buckets(base: str) -> list[str]:
+def _possible_buckets(base: str, levels: int = _BASE_LEVELS) -> list[str]:
     """A copy of a bucket may be any folder above the run, and likeliest a near one."""
-    above = list(_ancestors(base))[_BASE_LEVELS - 1 :]
+    above = list(_ancestors(base))[levels - 1 :]
     return above if uris.is_local(base) else [uris.host_of(base), *above[:-1]]
 
 

@@ -23,7 +23,16 @@ from flyte_nb.errors import FlyteNbError, InvalidArgumentError, MissingDataError
 from flyte_nb.handles.file import File, HTMLPage
 from flyte_nb.literals.literals import Literals
 from flyte_nb.literals.loading import load
-from flyte_nb.runs.records import ActionRecord, Incomplete, Kind, Lazy, RunRecord, Status, value_of
+from flyte_nb.runs.records import (
+    ActionRecord,
+    Incomplete,
+    Kind,
+    Lazy,
+    ListedRun,
+    RunRecord,
+    Status,
+    value_of,
+)
 from flyte_nb.runs.sources import control_plane as plane
 from flyte_nb.runs.sources.control_plane import Address, asking, phase_of, status_of, time_of
 from flyte_nb.runs.sources.flyte2_bucket import ROOT
@@ -97,6 +106,29 @@ class Flyte2Client:
             is_partial=bool(self._notes),
             notes=self._notes,
         )
+
+    def list_project(self) -> tuple[list[ListedRun], str]:
+        org, project, domain = self._run.org, self._run.project, self._run.domain
+
+        def page(token: str) -> Any:
+            request = runs.ListRunsRequest(
+                project_id={"organization": org, "name": project, "domain": domain},
+                request={"limit": _PAGE, "token": token, "sort_by": {"key": "created_at"}},
+            )
+            return self._ask(f"the runs of {project}/{domain}", "run_service", "list_runs", request)
+
+        def listed(root: Any) -> ListedRun:
+            address, state = Address(project, domain, root.id.run.name), root.status
+            return ListedRun(
+                address.name,
+                functools.partial(Flyte2Client, address, self._client),
+                time_of(state, "start_time"),
+                status_of(state),
+                root.metadata.task.id.name or None,
+                time_of(state, "end_time"),
+            )
+
+        return [listed(run.action) for run in plane.pages(page, "runs")], f"{project}/{domain}"
 
     def _ask(self, what: str, service: str, method: str, request: Any) -> Any:
         with asking(what):

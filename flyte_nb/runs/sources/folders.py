@@ -49,6 +49,12 @@ class Folder:
         found = {int(name): sub for name, sub in self.folders.items() if _NUMBER.fullmatch(name)}
         return dict(sorted(found.items()))
 
+    def first_written(self) -> float | None:
+        """When the oldest file at or beneath it was."""
+        own = (float(file.written) for file in self.files.values())
+        beneath = (folder.first_written() for folder in self.folders.values())
+        return min((time for time in (*own, *beneath) if time is not None), default=None)
+
     def is_bare(self) -> bool:
         """Whether it has none of Flyte's files. A copy gathers others, such as ``.DS_Store``."""
         has_own = self.fault or any(map(_FLYTES_OWN.fullmatch, self.files))

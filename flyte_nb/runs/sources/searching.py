@@ -1,15 +1,19 @@
-"""Finding the run that a folder is or holds, or saying why there is not just one."""
+"""Finding the run that a folder is or holds, or all the runs beneath it."""
 
 import contextlib
+import datetime as dt
+import functools
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, MissingDataError
-from flyte_nb.runs.records import RunSource
+from flyte_nb.runs import archives
+from flyte_nb.runs.records import ListedRun, RunSource
 from flyte_nb.runs.sources import flyte2_bucket
-from flyte_nb.runs.sources.flyte1_bucket import Flyte1Bucket
-from flyte_nb.runs.sources.flyte2_bucket import Flyte2Bucket
-from flyte_nb.runs.sources.folders import INPUTS, natural_order
+from flyte_nb.runs.sources.flyte1_bucket import START, Flyte1Bucket
+from flyte_nb.runs.sources.flyte2_bucket import Domain, Flyte2Bucket
+from flyte_nb.runs.sources.folders import INPUTS, Folder, list_tree, natural_order
 from flyte_nb.runs.sources.saved import SavedRun
 from flyte_nb.storage import store, uris
 
@@ -61,9 +65,11 @@ def only_run(folder: str, shown: str) -> RunSource:
 def _several(paths: list[str], is_complete: bool, shown: str) -> InvalidArgumentError:
     paths = sorted(paths, key=natural_order)
     count = f"{'' if is_complete else 'at least '}{len(paths):,} run{'s' if paths[1:] else ''}"
-    how = f", as in {uris.name_of(shown)}/{paths[0]}" if uris.suffix_of(shown) == ".zip" else ""
+    how = f", as in {uris.name_of(shown)}/{paths[0]}" if archives.is_zip(shown) else ""
     listed = "".join(f"\n  {path}" for path in paths[:_LISTED] + (["…"] if paths[_LISTED:] else []))
-    return InvalidArgumentError(f"{shown} holds {count}; open one of them{how}:{listed}")
+    return InvalidArgumentError(
+        f"{shown} holds {count}; list them with open_runs, or open one of them{how}:{listed}"
+    )
 
 
 def _advice(folder: str, shown: str) -> str:
@@ -125,3 +131,83 @@ def _look(folder: str) -> tuple[Layout | None, list[str]]:
             if flyte2_bucket.may_be_action(child):
                 return Flyte2Bucket, []
     return None, beneath
+
+
+def runs_in(uri: str) -> list[ListedRun]:
+    """All beneath a folder or in a zip, from one listing. They are named by their paths there."""
+    archive = archives.zip_around(uri) or (uri if archives.is_zip(uri) else None)
+    unpacked = archives.unpack(archive) if archive and not store.info(archive).is_dir else None
+    top = unpacked + uri.removeprefix(archive or "") if unpacked else uri
+    if ".." in top.split("/") or not store.info(top).is_dir:
+        raise InvalidArgumentError(f"{uris.redacted(uri)} is not a folder or a .zip of runs")
+
+    def listed(found: _Found) -> ListedRun:
+        path = found.uri.removeprefix(top)
+
+        def source() -> RunSource:
+            inner = found.source()
+            return archives.ZippedRun(inner, unpacked, uri + path) if unpacked else inner
+
+        name = path.lstrip("/") or uris.name_of(uri)
+        written = (
+            None if found.written is None else dt.datetime.fromtimestamp(found.written, dt.UTC)
+        )
+        if found.keeps_times:
+            with contextlib.suppress(FlyteNbError):  # opening it will say what is wrong
+                root = source().read().root
+                return ListedRun(
+                    name, source, root.started or written, root.status, root.task, root.ended
+                )
+        return ListedRun(name, source, written)
+
+    if not (runs := concurrently(listed, list(_runs_beneath(list_tree(top))))):
+        raise MissingDataError(f"{uris.redacted(uri)} holds no runs")
+    return runs
+
+
+class _Found(NamedTuple):
+    uri: str
+    source: Callable[[], RunSource]
+    written: float | None
+    keeps_times: bool = False  # its index is cheap to read, and knows better than its files
+
+
+def _runs_beneath(folder: Folder) -> Iterator[_Found]:
+    uri = folder.uri
+    if layout := _layout_in(folder):
+        listing = (folder,) if layout is Flyte1Bucket else ()
+        source = functools.partial(layout, uri, *listing)
+        yield _Found(uri, source, folder.first_written(), layout is SavedRun)
+        return
+    beneath = {name: each for name, each in folder.folders.items() if name[0] != "."}
+    if any(_layout_in(each) is Flyte2Bucket for each in beneath.values()):
+        domain = Domain(folder)
+        for name, trees in domain.runs().items():
+            if _layout_in(beneath.get(name, trees[0])) in (None, Flyte2Bucket):
+                beneath.pop(name, None)
+                written = min(filter(None, map(Folder.first_written, trees)), default=None)
+                place = uris.join(uri, name)
+                yield _Found(place, functools.partial(Flyte2Bucket, place, domain), written)
+    for each in beneath.values():
+        yield from _runs_beneath(each)
+    for name in filter(archives.is_zip, folder.files):
+        if is_zipped_run(place := uris.join(uri, name)):
+            yield _Found(place, functools.partial(_zipped, place), folder.written(name))
+
+
+def _layout_in(folder: Folder) -> Layout | None:
+    if SavedRun.SIGN in folder.files:
+        return SavedRun
+    nodes = (node.folders["data"] for node in folder.folders.values() if "data" in node.folders)
+    if START in folder.folders or any(INPUTS in data.files for data in nodes):
+        return Flyte1Bucket
+    return Flyte2Bucket if flyte2_bucket.has_actions(folder) else None
+
+
+def is_zipped_run(uri: str) -> bool:
+    return archives.is_zip(uri) and archives.has_any(uri, [layout.SIGN for layout in LAYOUTS])
+
+
+def _zipped(uri: str) -> RunSource:
+    folder = archives.unpack(uri)
+    return archives.ZippedRun(only_run(folder, uris.redacted(uri)), folder, uri)
