@@ -11,7 +11,7 @@ from flyte_nb.tables.cell_text import cell_texts
 from flyte_nb.tables.column_types import declarable_type
 from flyte_nb.tables.parts import ColumnStatistics
 from flyte_nb.tables.projection import column_paths
-from flyte_nb.tables.query.shown import as_shown
+from flyte_nb.tables.query.shown import as_shown, without_marks
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.view.model import Column, Node, Table
 from flyte_nb.view.viewable import noting_failure
@@ -26,7 +26,7 @@ def describe_dataset(
     node: Node, stored: StoredTable, declared: Mapping[str, str], closely: bool
 ) -> None:
     """`declared` has the types of a projection. The explorer asks for its rows by pages."""
-    table, limit = as_shown(stored), _COLUMNS[closely]
+    table, limit = without_marks(as_shown(stored)), _COLUMNS[closely]
     schema, index = table.schema, set(table.index_names)
     own = [name for name in schema.names if name not in index]
     kept = [name for name in own if not declared or name in declared or _has_field(name, declared)]

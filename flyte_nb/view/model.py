@@ -78,6 +78,7 @@ class Node(TypedDict):
     bars: NotRequired[list[Bar]]
     pictures: NotRequired[list[Picture]]
     needsFetch: NotRequired[bool]
+    offers: NotRequired[list[tuple[str, str]]]  # a button's label, and the path that it chooses
 
 
 class View(TypedDict):
@@ -91,6 +92,7 @@ class Page(TypedDict):
     numbers: list[int]
     total: int
     paths: NotRequired[list[str]]  # of what each row stands for
+    marked: NotRequired[list[list[str]]]  # for each row, the columns whose cells stand out
 
 
 class Gallery(TypedDict):

@@ -328,6 +328,7 @@ def bundle_of(root: Node) -> Bundle:
         for child in children[breadth * _TOP_BREADTH :] if keeps_lines else ():
             shrunk["children"].append(_shrunk(line_of(child), breadth, length, 0))
         _thin_drawings(shrunk, breadth, picture_bytes)
+        _drop_unused_paths(shrunk)
         bundle = {
             "text/plain": tree_text(shrunk),
             "text/html": tree_html(shrunk),
@@ -356,6 +357,14 @@ def _thin_drawings(root: Node, breadth: int, picture_bytes: int) -> None:
             )
 
 
+def _drop_unused_paths(root: Node) -> None:
+    """Deep paths would be most of a saved view, so only what a button leads to keeps its own."""
+    nodes = list(_all_nodes(root))
+    used = {path for node in nodes for _, path in node.get("offers", [])}
+    for node in nodes:
+        node["path"] = node["path"] if node["path"] in used else ""
+
+
 def _all_nodes(node: Node) -> Iterator[Node]:
     yield node
     for child in node.get("children", []):
@@ -364,8 +373,6 @@ def _all_nodes(node: Node) -> Iterator[Node]:
 
 def _shrunk(node: Node, breadth: int, length: int, levels: int) -> Node:
     small = node.copy()
-    # A saved view is not navigated by path, and deep paths would be most of it.
-    small["path"] = ""
     small["name"], small["preview"] = (
         clipped(node["name"], length),
         clipped(node["preview"], length),

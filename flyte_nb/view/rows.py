@@ -12,7 +12,7 @@ from flyte_nb.tables.cell_text import cell_texts
 from flyte_nb.tables.column_types import declarable_type
 from flyte_nb.tables.query.paging import Pager, summarise_column
 from flyte_nb.tables.query.selection import RowFilter, Selector, SortKey
-from flyte_nb.tables.query.shown import as_shown
+from flyte_nb.tables.query.shown import as_shown, marks_in, without_marks
 from flyte_nb.view.datasets import column_of, text_rows
 from flyte_nb.view.model import (
     PAGE_COLUMNS,
@@ -70,7 +70,8 @@ class Query(NamedTuple):
 class OpenRows:
     def __init__(self, rows: GridRows, steps: Steps) -> None:
         self._stored, self._opens = rows
-        self._table = as_shown(self._stored)
+        self._whole = as_shown(self._stored)
+        self._table, self._marks = without_marks(self._whole), marks_in(self._whole.schema)
         self._steps = steps
         self._pager = Pager(self._table)
 
@@ -86,6 +87,9 @@ class OpenRows:
         page = Page(columns=columns, rows=text_rows(rows), numbers=numbers, total=total)
         if self._opens:
             page["paths"] = [format_path((*self._steps, *self._opens(n))) for n in numbers]
+        if marks := {name: self._marks[name] for name in columns if name in self._marks}:
+            flags = self._whole.take(numbers, list(marks.values())).to_pylist()
+            page["marked"] = [[name for name in marks if row[marks[name]]] for row in flags]
         return page
 
     def summary(self, request: SummaryRequest) -> Summary:
@@ -113,9 +117,10 @@ class OpenRows:
         """Each row keeps its label, or its number."""
         from flyte_nb.tables.pandas.restore import read_rows
 
+        names = self.without_index(columns or (self._table.schema.names if self._marks else ()))
         with self._table.still_current():
             numbers = Selector(self._table).numbers(*query)
-            return read_rows(self._stored, numbers, self.without_index(columns or ()) or None)
+            return read_rows(self._stored, numbers, names or None)
 
     def without_index(self, columns: Sequence[str]) -> list[str]:
         return [str(name) for name in columns if name not in self._table.index_names]
@@ -130,6 +135,7 @@ class OpenRows:
 
 def show_rows(node: Node, first: pa.Table, total: int | None = None) -> None:
     """Gives a node a plain table of these rows, which may be the first of `total`."""
+    first = first.drop_columns(list(marks_in(first.schema).values()))
     node["table"] = Table(
         columns=list(map(column_of, first.schema)),
         columnCount=first.num_columns,

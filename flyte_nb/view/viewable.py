@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, NotFetchedError, unknown_name
-from flyte_nb.paths import Step
+from flyte_nb.paths import Step, format_path, parse_path
 from flyte_nb.view.model import Detail, Gallery, Node, Passage
 from flyte_nb.wording import clipped
 
@@ -199,6 +199,15 @@ def add_note(node: Node, note: str) -> None:
 
 def add_fact(node: Node, label: str, fact: str) -> None:
     node.setdefault("facts", []).append((label, fact))
+
+
+def add_offer(node: Node, label: str, *steps: Step) -> None:
+    """A button that chooses what is at `steps` from the node.
+
+    A saved view has the button only if it holds that member, as it does those in `highlights`.
+    """
+    path = format_path((*parse_path(node["path"]), *steps))
+    node.setdefault("offers", []).append((label, path))
 
 
 @contextmanager

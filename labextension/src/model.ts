@@ -76,6 +76,7 @@ export interface Node {
   bars?: [string, string, number, number][];
   pictures?: Picture[];
   needsFetch?: boolean;
+  offers?: [string, string][];
 }
 
 export interface View {
@@ -89,6 +90,7 @@ export interface Page {
   numbers: number[];
   total: number;
   paths?: string[];
+  marked?: string[][];
 }
 
 export interface Gallery {

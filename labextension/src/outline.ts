@@ -43,8 +43,14 @@ export function parentId(id: string): string {
   return id.slice(0, Math.max(0, id.lastIndexOf("/")));
 }
 
+/** The id of each row that a saved tree has a path for. */
+export function idsByPath(node: Node, id = ""): [string, string][] {
+  const below = (node.children ?? []).flatMap((child, index) => idsByPath(child, `${id}/${index}`));
+  return node.path ? [[node.path, id], ...below] : below;
+}
+
 export function hasBody(node: Node): boolean {
-  const lists = [node.facts, node.notes, node.charts, node.bars, node.pictures];
+  const lists = [node.facts, node.notes, node.charts, node.bars, node.pictures, node.offers];
   return Boolean(lists.some((list) => list?.length) || node.text || node.table);
 }
 

@@ -107,3 +107,15 @@ def test_a_search_among_records_lands_on_the_hit():
     assert hit["preview"] == "'lion'"
     page = ask(explorer, "children", path="trials", toward=hit["path"])
     assert (page["offset"], page["children"][21]["path"]) == (4300, "trials[4321]")
+
+
+def test_a_marking_column_is_hidden_and_marks_its_cells():
+    marks = {"flyte_nb.marked:kg": [False, True, None]}
+    explorer = fnb.explore(pa.table({"id": [1, 2, 3], "kg": [1.5, 2.5, 3.5], **marks}))
+    page = ask(explorer, "rows", sort=[{"column": "kg", "descending": True}])
+    assert (page["columns"], page["marked"]) == (["id", "kg"], [[], ["kg"], []])
+    assert ask(explorer, "rows", search="true")["total"] == 0
+    assert [field["name"] for field in ask(explorer, "row", number=0)["fields"]] == ["id", "kg"]
+    assert list(explorer.rows()) == list(run_copied(explorer, "df", columns=["id", "kg"]))
+    assert list(explorer.rows()) == ["id", "kg"]
+    assert "flyte_nb.marked" not in str(ask(explorer, "detail")["node"])

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import flyte_nb as fnb
 from flyte_nb.view import outline
+from flyte_nb.view.model import MIME_TYPE
 from flyte_nb.view.queries import Session
-from flyte_nb.view.rendering import tree_text
+from flyte_nb.view.rendering import bundle_of, tree_text
 from flyte_nb.view.snippets import CodeOrigin
-from flyte_nb.view.viewable import LazyMembers, Viewable
+from flyte_nb.view.viewable import LazyMembers, Viewable, add_offer
 
 
 def test_the_front_ends_model_is_written_from_ours():
@@ -62,3 +63,16 @@ def test_paths_search_and_code_go_through_any_viewable():
         reply = session.answer({"op": "search", "text": "BOX 299", "resume": True})
     assert [match["path"] for match in reply["matches"]] == ["[299].label"]
     assert "shelf[7].value('label')" in session.answer({"op": "code", "path": "[7].label"})["code"]
+
+
+class Cupboard(Shelf):
+    def look(self, node, closely):
+        add_offer(node, "Open the top box", 2)
+
+
+def test_an_offer_leads_to_a_member_live_and_in_a_saved_view():
+    session = Session(Cupboard(3), None, lambda steps: CodeOrigin(None, steps))
+    assert session.answer({"op": "detail"})["node"]["offers"] == [("Open the top box", "[2]")]
+    saved = bundle_of(outline.static_view(Cupboard(3)))[MIME_TYPE]["root"]
+    assert saved["offers"] == [("Open the top box", "[2]")]
+    assert [child["path"] for child in saved["children"]] == ["", "", "[2]"]

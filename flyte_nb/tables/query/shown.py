@@ -13,6 +13,28 @@ from flyte_nb.tables.stored import StoredTable
 from flyte_nb.values.tagged_json import tag, untag
 from flyte_nb.wire.hints import Hints
 
+# A boolean column called this and a NAME is not shown, but marks the cells of NAME.
+MARK = "flyte_nb.marked:"
+
+
+def marks_in(schema: pa.Schema) -> dict[str, str]:
+    """The name of each marking column, by that of the column which it marks."""
+    return {
+        field.name.removeprefix(MARK): field.name
+        for field in schema
+        if field.name.startswith(MARK)
+        and pa.types.is_boolean(field.type)
+        and field.name.removeprefix(MARK) in schema.names
+    }
+
+
+def without_marks(table: StoredTable) -> StoredTable:
+    schema = table.schema
+    if not (hidden := set(marks_in(schema).values())):
+        return table
+    fields = [field for field in schema if field.name not in hidden]
+    return replace(table, stated=pa.schema(fields, schema.metadata))
+
 
 def as_shown(table: StoredTable, tagged: Collection[str] = ()) -> StoredTable:
     """Its `index_names` are the first of its columns, which a view does not count as such.

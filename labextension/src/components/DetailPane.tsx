@@ -9,7 +9,7 @@ import { Dataset, projectionOf } from "./Dataset";
 import { Drawings } from "./Drawings";
 import type { Selection } from "./Explorer";
 import { LongText } from "./LongText";
-import { Facts, NodeLine, NodeText, Pending } from "./parts";
+import { Facts, NodeLine, NodeText, Offers, Pending } from "./parts";
 import { Report } from "./Report";
 import { Slicer } from "./Slicer";
 import { Thumbnails } from "./Thumbnails";
@@ -75,6 +75,7 @@ export function DetailPane({ source, detail, selection, onSelection, onSelect, o
         <NodeLine node={node} label={path} />
       </div>
       <Facts node={node} scrolls />
+      <Offers offers={node.offers} onSelect={onSelect} />
       {node.needsFetch && source.canFetch && (
         <div class="fnb-bar">
           <button type="button" onClick={onFetch}>

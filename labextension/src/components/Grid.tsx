@@ -250,7 +250,7 @@ export function Grid({ source, path, columns, query, firstPage, wanted, onQuery,
                 })}
               </div>
               {rows.map((row) => {
-                const { cellOf, number, path: opened } = pages.rowAt(row) ?? {};
+                const { cellOf, number, path: opened, marked } = pages.rowAt(row) ?? {};
                 return (
                   <div
                     role="row"
@@ -281,6 +281,8 @@ export function Grid({ source, path, columns, query, firstPage, wanted, onQuery,
                           role="gridcell"
                           class={`${kind === "number" ? "fnb-number" : ""} ${isIndex ? "fnb-name" : ""}`}
                           title={text ?? undefined}
+                          data-marked={marked?.includes(name) || undefined}
+                          aria-description={marked?.includes(name) ? "marked" : undefined}
                           onClick={() => {
                             setCursor({ row, name });
                             setShowsRow(true);

@@ -1,10 +1,10 @@
 import { useState } from "preact/hooks";
 import { count, counted } from "../format";
 import type { Node, Table } from "../model";
-import { hasBody, matching, visibleRows } from "../outline";
+import { hasBody, idsByPath, matching, parentId, visibleRows } from "../outline";
 import { ColumnsTable } from "./ColumnsTable";
 import { Drawings } from "./Drawings";
-import { CellText, Facts, NodeText, SearchBox } from "./parts";
+import { CellText, Facts, NodeText, Offers, SearchBox } from "./parts";
 import { Tree } from "./Tree";
 
 const FEW_CHILDREN = 8;
@@ -15,6 +15,17 @@ export function SavedView({ root }: { root: Node }) {
   const [toggled, setToggled] = useState<Record<string, boolean>>({});
   const shown = text ? matching(root, text) : root;
   const opensChildren = (root.children?.length ?? 0) <= FEW_CHILDREN;
+  const [wanted, setWanted] = useState<{ id: string }>();
+  const ids = new Map(idsByPath(root));
+
+  function reveal(path: string) {
+    const id = ids.get(path) ?? "";
+    const opened = text ? {} : { ...toggled };
+    for (let above = id; above; above = parentId(above)) opened[above] = true;
+    setText("");
+    setToggled(opened);
+    setWanted({ id });
+  }
 
   function isExpanded(node: Node, id: string): boolean {
     const isTopLevel = id.lastIndexOf("/") === 0;
@@ -38,11 +49,14 @@ export function SavedView({ root }: { root: Node }) {
       {shown ? (
         <Tree
           label="Literal"
+          wanted={wanted}
           rows={visibleRows(shown, { childrenOf: (node) => node.children ?? [], isExpanded })}
           canExpand={({ node }) => Boolean(node.count) || hasBody(node)}
           onToggle={({ id, expanded }) => setToggled({ ...toggled, [id]: !expanded })}
           more={({ missing = 0 }) => `… ${count(missing)} more left out`}
-          body={({ node }) => hasBody(node) && <Body node={node} />}
+          body={({ node }) =>
+            hasBody(node) && <Body node={node} holds={(path) => ids.has(path)} onSelect={reveal} />
+          }
         />
       ) : (
         <p class="fnb-status">Nothing in this saved view matches.</p>
@@ -51,10 +65,17 @@ export function SavedView({ root }: { root: Node }) {
   );
 }
 
-function Body({ node }: { node: Node }) {
+interface BodyProps {
+  node: Node;
+  holds(path: string): boolean;
+  onSelect(path: string): void;
+}
+
+function Body({ node, holds, onSelect }: BodyProps) {
   return (
     <div class="fnb-body" tabIndex={node.table ? 0 : undefined}>
       <Facts node={node} />
+      <Offers offers={node.offers?.filter(([, path]) => holds(path))} onSelect={onSelect} />
       <NodeText node={node} />
       <Drawings node={node} />
       {node.table && <SavedTable table={node.table} />}

@@ -9,6 +9,8 @@ interface Props {
   rows: Row[];
   label: string;
   isHidden?: boolean;
+  /** Each new one gets the focus. */
+  wanted?: { id: string };
   canExpand(row: Row): boolean;
   onToggle(row: Row): void;
   /** Without it, a click folds. */
@@ -37,6 +39,13 @@ export function Tree(props: Props) {
       element.current?.querySelector<HTMLElement>('[role="treeitem"][tabindex="0"]')?.focus();
     wantsFocus.current = false;
   });
+
+  useLayoutEffect(() => {
+    if (!props.wanted) return;
+    const index = rows.findIndex(({ id }) => id === props.wanted?.id);
+    setFocusedId(props.wanted.id);
+    (element.current?.children[index] as HTMLElement | undefined)?.focus();
+  }, [props.wanted]);
 
   // The chosen row comes into sight without moving the notebook.
   const selectedId = rows.find((row) => !row.missing && props.isSelected?.(row))?.id;

@@ -56,6 +56,19 @@ export function Facts({ node, scrolls }: { node: Node; scrolls?: boolean }) {
   );
 }
 
+export function Offers(props: { offers: Node["offers"]; onSelect(path: string): void }) {
+  if (!props.offers?.length) return null;
+  return (
+    <div class="fnb-bar">
+      {props.offers.map(([label, path]) => (
+        <button type="button" key={path} onClick={() => props.onSelect(path)}>
+          {label}
+        </button>
+      ))}
+    </div>
+  );
+}
+
 /** A node's own text. A traceback starts scrolled to its end, and its places stand out. */
 export function NodeText({ node }: { node: Node }) {
   if (!node.text) return null;

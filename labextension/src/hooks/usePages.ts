@@ -70,7 +70,7 @@ export function usePages(
       const number = page?.numbers[at];
       if (!page || number === undefined) return undefined;
       const cellOf = (name: string) => page.rows[at]?.[page.columns.indexOf(name)];
-      return { cellOf, number, path: page.paths?.[at] };
+      return { cellOf, number, path: page.paths?.[at], marked: page.marked?.[at] };
     },
   };
 }
