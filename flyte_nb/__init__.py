@@ -25,7 +25,7 @@ from flyte_nb.errors import (
 from flyte_nb.storage.settings import configure
 
 if TYPE_CHECKING:
-    from flyte_nb.compare.diff_report import Change, ChangedLine, Diff
+    from flyte_nb.compare.diff_report import ActionDiff, Change, ChangedLine, Diff, ProfileChange
     from flyte_nb.compare.diffs import diff
     from flyte_nb.conversion.codecs.pickles import FlytePickle
     from flyte_nb.conversion.frame_engine import DataFrameTransformerEngine
@@ -60,7 +60,7 @@ if TYPE_CHECKING:
     from flyte_nb.runs.recording.recorder import record
     from flyte_nb.runs.run import Action, Origin, Run
     from flyte_nb.storage.resolver import RemoteFSPathResolver
-    from flyte_nb.tables.query.comparison import TableChanges
+    from flyte_nb.tables.query.comparison import Sample, TableChanges
     from flyte_nb.tree.relocation import modify_literal_uris
 
 __version__ = "0.1.0"
@@ -68,6 +68,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AccessDeniedError",
     "Action",
+    "ActionDiff",
     "Audit",
     "AuditEntry",
     "Change",
@@ -99,6 +100,7 @@ __all__ = [
     "PDFFile",
     "PNGImageFile",
     "PickleFallbackWarning",
+    "ProfileChange",
     "PythonNotebook",
     "PythonPickledFile",
     "RemoteFSPathResolver",
@@ -108,6 +110,7 @@ __all__ = [
     "Run",
     "Runs",
     "SVGImageFile",
+    "Sample",
     "SimpleTransformer",
     "StorageError",
     "TableChanges",
@@ -138,7 +141,7 @@ __all__ = [
 
 # Imported on first use, so that converting a value loads only what that value needs.
 _LATE = {
-    "compare.diff_report": "Change ChangedLine Diff",
+    "compare.diff_report": "ActionDiff Change ChangedLine Diff ProfileChange",
     "compare.diffs": "diff",
     "conversion.codecs.pickles": "FlytePickle",
     "conversion.frame_engine": "DataFrameTransformerEngine",
@@ -162,7 +165,7 @@ _LATE = {
     "runs.recording.recorder": "record",
     "runs.run": "Action Origin Run",
     "storage.resolver": "RemoteFSPathResolver",
-    "tables.query.comparison": "TableChanges",
+    "tables.query.comparison": "Sample TableChanges",
     "tree.relocation": "modify_literal_uris",
 }
 

@@ -1,219 +1,382 @@
 """Comparing two runs, two actions, or an action with the result of its replay."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from flyte_nb import tracebacks
-from flyte_nb.compare.comparing import Comparison, Operand
-from flyte_nb.compare.diff_report import Change, Diff
+from flyte_nb.compare.comparing import ActionName, Comparison, Operand
+from flyte_nb.compare.diff_report import ActionDiff, Change, Diff
 from flyte_nb.compare.results import as_outputs
-from flyte_nb.compare.run_matching import match
+from flyte_nb.compare.run_matching import digest_of, match_actions, short_task
+from flyte_nb.compare.text_diffs import compare_errors
 from flyte_nb.concurrency.progress import progress
 from flyte_nb.concurrency.threads import concurrently
-from flyte_nb.errors import FlyteNbError, InvalidArgumentError
-from flyte_nb.paths import Expression, format_path
-from flyte_nb.runs.opening import open_run
-from flyte_nb.runs.run import Action, ActionTree, Run
-from flyte_nb.tree.contents import open_node
-from flyte_nb.tree.references import Reference
-from flyte_nb.view.sources import run_in
-from flyte_nb.wire.pb import ErrorDocument
-from flyte_nb.wording import counted
+from flyte_nb.errors import FlyteNbError
+from flyte_nb.literals.literals import Literals
+from flyte_nb.paths import Expression, Steps
+from flyte_nb.runs.maps import ElementInputs
+from flyte_nb.runs.records import in_passing, value_of
+from flyte_nb.runs.run import Action, ActionTree, Run, ancestors, descendants
+from flyte_nb.tree.contents import Failure, Fields
+from flyte_nb.wording import clipped, counted
+
+# A parent of these kinds has no code, so it fails only because a child does.
+_PASSING_ON = ("workflow", "map", "branch")
+_NAMES = 20  # of failed children, which a parent's error may quote
 
 
-@dataclass(repr=False)
-class RunDiff(Diff):
-    """`parting` names the first action whose inputs are equal and whose results are not.
-
-    `given` has the changes in the runs' own inputs.
-    """
-
-    parting: str | None = None
-    given: list[Change] = field(default_factory=list)
+def diff_actions(a: Action, b: Action, comparison: Comparison) -> Diff:
+    pair = _Pair(a, b, b.name, comparison).compare()
+    inputs = [change for changes in pair.inputs.values() for change in pair.own(changes)]
+    _note_code([pair.summary([])], comparison)
+    return Diff([*pair.task(), *inputs, *pair.results])
 
 
-def diff_runs(a: Any, b: Any, comparison: Comparison) -> Diff | None:
-    """None unless a side is a run or an action."""
-    if isinstance(a, Action) or isinstance(b, Action):  # a result may be text that names a place
-        left, right = (side if isinstance(side, Action | Run) else None for side in (a, b))
-    else:
-        left, right = run_in(a), run_in(b)
-        if left is None and right is not None:
-            left = _meant_as_run(a, right)
-        elif right is None and left is not None:
-            right = _meant_as_run(b, left)
-    if isinstance(left, Run) and isinstance(right, Run):
-        return _runs(left._tree, right._tree, comparison)
-    if isinstance(left, Action) and isinstance(right, Action):
-        return Diff(_Pair.of(left, right, comparison).changes, comparison.notes)
-    if left is not None and right is not None:
-        raise InvalidArgumentError("one side is a run and one an action; choose it by run[name]")
-    if left is None and right is None:
-        return None
-    recorded, result = (left, b) if right is None else (right, a)
-    action = recorded._tree.root if isinstance(recorded, Run) else recorded
-    assert action is not None
-    return _replay(action, result, comparison, is_result_first=left is None)
+def diff_replay(action: Action, result: Any, comparison: Comparison, *, is_later: bool) -> Diff:
+    """`is_later` if the result is the second side."""
+    order = 1 if is_later else -1
+    if (recorded := action.outputs) is None:
+        before, after = [_outcome(action), "a result"][::order]
+        detail = f"{action.name} has no outputs"
+        return Diff([Change(("outputs",), "changed", before, after, detail)])
+    a, b = [Operand.of(recorded), Operand(as_outputs(result, action), None)][::order]
+    return Diff(comparison.between(a, b))
 
 
-def _meant_as_run(side: Any, other: Run) -> Run | None:
-    """Text or a path beside a run names a run too, unless it can be that run's result."""
-    if not isinstance(side, str | Path) or str(side).endswith(".pb"):
-        return None
-    results = [open_node(literal) for literal in (other.outputs or {}).values()]
-    return None if len(results) == 1 and isinstance(results[0], str | Reference) else open_run(side)
+def diff_runs(a: Run, b: Run, comparison: Comparison) -> Diff:
+    old, new = a._tree, b._tree
+    matches = [(x, y) for x, y in match_actions(a, b) if not _stands_for_the_run(x, y, old, new)]
+    pairs = {y: _Pair(x, y, y.name, comparison) for x, y in matches if x and y}
+    is_action = new.root in new.tops and new.root not in pairs
+    root = _Pair(old.root, new.root, new.root.name if is_action else "", comparison)
+    for action, pair in pairs.items():
+        pair.parent = pairs.get(action.parent) if action.parent else None
+    with progress("Comparing", len(pairs) + 1, "action") as advance:
+        concurrently(lambda pair: (pair.compare(), advance(1)), [*pairs.values(), root])
+
+    given = [c for changes in root.inputs.values() for c in changes if c._is_known]
+    story = _Story(given)
+    unmatched = _Unmatched(old, new, matches, comparison)
+    for x, y in matches:
+        if x and y:
+            story.tell(pairs[y])
+        elif change := unmatched.change(x, y):
+            story.tell_unmatched(ActionDiff(x, y, [change], differs=change._is_known))
+    story.tell(root, is_root=True)
+    _note_code(story.actions, comparison)
+
+    partings = (pair for pair in [*pairs.values(), *([root] if is_action else [])] if pair.parts)
+    parting = next((pair.name for pair in partings), None)
+    changes = sorted(story.changes, key=lambda change: change.steps[0] != parting)
+    changes += _gaps(old, new)
+    given, returned = ([c._moved(1, ()) for c in found] for found in (given, root.results))
+    return Diff(changes, [], given, returned, parting, story.actions)
 
 
-@dataclass
-class _Pair:
-    name: str
-    given: list[Change] = field(default_factory=list)
-    results: list[Change] = field(default_factory=list)
-    has_inputs: bool = True
-
-    @classmethod
-    def of(cls, a: Action, b: Action, comparison: Comparison, name: str | None = None) -> "_Pair":
-        pair = cls(b.name if name is None else name)
-        if a.task and b.task and a.task != b.task:
-            pair.given.append(Change(pair._path("task"), "changed", a.task, b.task))
-        pair.given += pair._literals(a, b, "inputs", comparison)
-        if a.status != b.status:
-            pair.results.append(Change(pair._path("status"), "changed", _outcome(a), _outcome(b)))
-        elif a.status == "failed":
-            pair.results += pair._errors(a, b)
-        else:
-            pair.results += pair._literals(a, b, "outputs", comparison)
-        return pair
-
-    @property
-    def changes(self) -> list[Change]:
-        return [*self.given, *self.results]
-
-    @property
-    def parts(self) -> bool:
-        is_different = any(change.kind != "not compared" for change in self.results)
-        return is_different and self.has_inputs and not self.given
-
-    def _path(self, part: str) -> str:
-        return format_path((Expression(self.name), part))
-
-    def _literals(self, a: Action, b: Action, part: str, comparison: Comparison) -> list[Change]:
-        try:
-            before, after = getattr(a, part), getattr(b, part)
-        except FlyteNbError as error:
-            return [Change(self._path(part), "not compared", "", "", str(error))]
-        if before is None or after is None:
-            self.has_inputs &= part != "inputs"
-            known = ["unknown" if side is None else "" for side in (before, after)]
-            reason = "one run does not have them"
-            change = Change(self._path(part), "not compared", known[0], known[1], reason)
-            return [change] * bool(before or after)
-        return comparison.between(
-            Operand.of(before), Operand.of(after), (Expression(self.name), part)
-        )
-
-    def _errors(self, a: Action, b: Action) -> list[Change]:
-        """By what they say. Their tracebacks name paths that differ from run to run."""
-        try:
-            before, after = error_line(a.error), error_line(b.error)
-        except FlyteNbError as error:
-            return [Change(self._path("error"), "not compared", "", "", str(error))]
-        differ = before and after and before != after
-        return [Change(self._path("error"), "changed", before, after)] if differ else []
+def _stands_for_the_run(x: Action | None, y: Action | None, a: ActionTree, b: ActionTree) -> bool:
+    """A Flyte 2 root is both an action and the run. It is compared as the run."""
+    if x and y:
+        return x is a.root and y is b.root
+    return (x is a.root and len(a.by_name) > 1) or (y is b.root and len(b.by_name) > 1)
 
 
-def error_line(error: ErrorDocument | None) -> str:
-    return tracebacks.headline(error.error.code, error.error.message) if error else ""
+def _gaps(*runs: ActionTree) -> Iterator[Change]:
+    for side, run in zip(("first", "second"), runs, strict=True):
+        if run.record.is_partial:
+            reason = " ".join([f"the {side} run could not be listed whole.", *run.record.notes])
+            yield Change((Expression("actions"),), "not compared", detail=reason)
+
+
+def _note_code(actions: list[ActionDiff], comparison: Comparison) -> None:
+    """Other code that gives the same results is no difference."""
+    changed = {short_task(each.action) for each in actions if each.code_changed}
+    if alike := sorted(changed - {short_task(each.action) for each in actions if each.differs}):
+        comparison.notes.add(f"Other code gave the same results in {', '.join(alike)}.")
 
 
 def _outcome(action: Action) -> str:
+    status = action.phase or action.status
     with contextlib.suppress(FlyteNbError):
-        return ": ".join(filter(None, [action.status, error_line(action.error)]))
-    return action.status
+        if action.status == "failed" and (error := action.error):
+            return clipped(f"failed: {tracebacks.headline(error.error.code, error.error.message)}")
+    return status
 
 
-def _runs(a: ActionTree, b: ActionTree, comparison: Comparison) -> RunDiff:
-    earlier = {after: before for before, after in match(a, b).items()}
-    matched = [action for action in _children_first(b.tops, b.root) if action in earlier]
-    with progress("Comparing", len(matched), "action") as advance:
+@dataclass(eq=False)
+class _Pair:
+    """Two actions that are compared. `inputs` has their changes by name."""
 
-        def compared(action: Action) -> _Pair:
-            pair = _Pair.of(earlier[action], action, comparison)
-            advance(1)
-            return pair
+    a: Action
+    b: Action
+    name: str
+    comparison: Comparison
+    parent: "_Pair | None" = None
+    inputs: dict[str, list[Change]] = field(default_factory=dict)
+    results: list[Change] = field(default_factory=list)
+    has_inputs: bool = True
+    sliced: frozenset[str] = frozenset()  # of an element's inputs, those that are its own
+    bound: frozenset[str] = frozenset()  # and those that were compared as its map's
 
-        pairs = concurrently(compared, matched)
-    partings = (
-        pair
-        for pair, action in zip(pairs, matched, strict=True)
-        if pair.parts and not (_was_cut_off(earlier[action], a) or _was_cut_off(action, b))
-    )
-    parting = next(partings, None)
-    pairs.sort(key=lambda pair: pair is not parting)
-    changes = [change for pair in pairs for change in pair.changes]
-    changes += _unmatched(a, b, earlier, comparison.notes)
-    wholes = _Pair.of(a.root, b.root, comparison, name="")
-    if not changes:  # a workflow's own inputs and outputs mostly repeat its actions'
-        changes = wholes.changes
-    given = [c for c in wholes.given if c.kind != "not compared" and c.path != "task"]
-    notes = list(dict.fromkeys(comparison.notes))
-    return RunDiff(changes, notes, parting.name if parting else None, given)
+    def compare(self) -> "_Pair":
+        self.inputs = self._literals("inputs")
+        self.results = self._results()
+        return self
 
+    def own(self, changes: list[Change]) -> list[Change]:
+        """Actions with the same value share one list of changes, whose paths name any of them."""
+        return [change._moved(1, self._at()) for change in changes]
 
-def _was_cut_off(action: Action, run: ActionTree) -> bool:
-    """A failure stops its neighbours, which is no difference of their own."""
-    return action.status == "unfinished" and bool(run.causes)
+    def task(self) -> list[Change]:
+        a, b = self.a.task, self.b.task
+        return [Change(self._at("task"), "changed", a, b)] if a and b and a != b else []
 
+    @property
+    def other_inputs(self) -> list[str] | None:
+        inherited = self.parent.inputs if self.parent else {}
+        found = self.inputs | {name: inherited[name] for name in self.bound if name in inherited}
+        names = [name for name, changes in found.items() if changes[0]._is_known or changes[1:]]
+        return names if names or (self.has_inputs and not found) else None
 
-def _children_first(actions: Sequence[Action], root: Action) -> Iterator[Action]:
-    """A parent's outputs differ because a child's do. In a bucket, all are the root's children."""
-    for action in sorted(actions, key=lambda action: action is root):
-        yield from _children_first(action.children, root)
-        yield action
+    @property
+    def differs(self) -> bool:
+        return any(change._is_known for change in self.results)
 
+    @property
+    def parts(self) -> bool:
+        was_cut_off = _was_cut_off(self.a) or _was_cut_off(self.b)
+        return self.differs and self.other_inputs == [] and not was_cut_off
 
-def _unmatched(
-    a: ActionTree, b: ActionTree, earlier: dict[Action, Action], notes: list[str]
-) -> list[Change]:
-    matched = {*earlier, *earlier.values()}
-    gone, new = ([x for x in run.by_name.values() if x not in matched] for run in (a, b))
-    if not (gone and new and (obstacle := _obstacle(a, b, [*gone, *new]))):
-        return [
-            *(Change(action.name, "removed", _summary(action), "") for action in gone),
-            *(Change(action.name, "added", "", _summary(action)) for action in new),
-        ]
-    notes.append(
-        f"{counted(len(gone), 'action')} of the first run and {len(new):,} of the second cannot be "
-        f"matched: {obstacle}"
-    )
-    return [
-        *(Change(x.name, "not compared", _summary(x), "", "no match") for x in gone),
-        *(Change(x.name, "not compared", "", _summary(x), "no match") for x in new),
-    ]
+    def summary(self, changes: list[Change]) -> ActionDiff:
+        old, new = self.a._record.source_digest, self.b._record.source_digest
+        code_changed = old != new if old and new else None
+        return ActionDiff(self.a, self.b, changes, self.other_inputs, self.differs, code_changed)
 
+    def _at(self, *steps: str) -> Steps:
+        name = ActionName(self.name)
+        name.task = short_task(self.b)
+        return (name, *steps)
 
-def _obstacle(a: ActionTree, b: ActionTree, unmatched: list[Action]) -> str | None:
-    if a.record.has_hashed_names != b.record.has_hashed_names:
-        return "Flyte 1 and Flyte 2 name them differently. Compare two of them by diff(a[…], b[…])."
-    if a.record.has_hashed_names and not all(action.task for action in unmatched):
-        return (
-            "a Flyte 2 name changes with the inputs, and a bucket has no task names. "
-            "Open both runs with remote=flyte."
+    def _unknown(self, part: str, reason: str) -> list[Change]:
+        return [Change(self._at(part), "not compared", detail=reason)]
+
+    @property
+    def _is_one_action(self) -> bool:
+        """Opened twice, as from a bucket and a zip. Then what neither side knows is the same."""
+        a, b = (
+            (x._tree.record.name, x.name, x.started, x._record.stored) for x in (self.a, self.b)
         )
-    return None
+        return a == b
+
+    def _results(self) -> list[Change]:
+        a, b = self.a, self.b
+        outcomes = {a.status, b.status}
+        if outcomes == {"succeeded"}:
+            return [c for changes in self._literals("outputs").values() for c in self.own(changes)]
+        if outcomes == {"failed"}:
+            return self._errors()
+        # Files alone do not tell a running task from a killed one.
+        vague = [x for x in (a, b) if x.status == "unfinished" and x.phase is None]
+        if outcomes == {"unfinished"} and vague:
+            is_explained = all(_was_cut_off(x) or _beneath(x) for x in vague)
+            is_unknown = not (is_explained or self._is_one_action)
+        else:
+            is_unknown = any("failed" in outcomes or x._tree.record.is_partial for x in vague)
+        before, after = _outcome(a), _outcome(b)
+        if is_unknown:
+            reason = "no result was found, so how it ended is not known"
+            return [Change(self._at("status"), "not compared", before, after, reason)]
+        if before == after or (outcomes == {"unfinished"} and vague):
+            return []
+        return [Change(self._at("status"), "changed", before, after)]
+
+    def _errors(self) -> list[Change]:
+        sides = self.a, self.b
+        try:
+            before, after = (action.error for action in sides)
+        except FlyteNbError as error:
+            return self._unknown("error", str(error))
+        if before and after:
+            names = _own_names(self.a), _own_names(self.b)
+            return compare_errors(Failure.of(before), Failure.of(after), self._at("error"), names)
+        silent = (x for x, error in zip(sides, (before, after), strict=True) if not error)
+        is_explained = all(any(y.status == "failed" for y in _beneath(x)) for x in silent)
+        if is_explained or (self._is_one_action and not (before or after)):
+            return []
+        return self._unknown("error", "it left no error in one run, or in both")
+
+    def _literals(self, part: str) -> dict[str, list[Change]]:
+        """By name, for those that differ. A whole part that is unknown has the empty name."""
+        parts = [getattr(action._record, part) for action in (self.a, self.b)]
+        try:
+            # A map's elements are slices of its lists, which so are worth keeping.
+            read = value_of if self.a.kind == "map" else in_passing
+            before, after = map(read, parts)
+        except FlyteNbError as error:
+            return {"": self._unknown(part, str(error))}
+        if before is not None and after is not None:
+            found = {
+                name: self._literal(part, name, before, after)
+                for name in self._names(before, after)
+            }
+            return {name: changes for name, changes in found.items() if changes}
+        self.has_inputs &= part != "inputs"
+        if before or after:
+            return {"": self._unknown(part, "one run does not have them")}
+        tree = self.b._tree
+        is_offloaded = part == "inputs" and tree.record.has_hashed_names and self.b is tree.root
+        is_lost = is_offloaded or any(each and each.note for each in parts)
+        if is_lost and before is after is None and not self._is_one_action:
+            return {"": self._unknown(part, "neither run has them")}
+        return {}
+
+    def _names(self, before: Literals, after: Literals) -> list[str]:
+        names = list(dict.fromkeys([*before, *after]))
+        if self.parent and isinstance(before, ElementInputs) and isinstance(after, ElementInputs):
+            self.sliced = frozenset([*before.sliced, *after.sliced])
+            self.bound = frozenset(names) - self.sliced
+            return [name for name in names if name in self.sliced]
+        return names
+
+    def _literal(self, part: str, name: str, before: Literals, after: Literals) -> list[Change]:
+        sides = [{name: side[name]} if name in side else {} for side in (before, after)]
+
+        def compare() -> list[Change]:
+            a, b = map(Operand, map(Fields, sides), (self.a._reach, self.b._reach))
+            return self.comparison.between(a, b, self._at(part))
+
+        digests = tuple(digest_of(side[name]) if side else None for side in sides)
+        key = self.comparison.keys.at(self._at(part, name))
+        return self.comparison.once((self.b.task, part, name, key, digests), compare)
 
 
-def _summary(action: Action) -> str:
-    return " ".join(filter(None, [action.task, action.status]))
+def _was_cut_off(action: Action) -> bool:
+    """A failure stops its neighbours, which is no difference of their own."""
+    return action.status == "unfinished" and bool(action._tree.causes)
 
 
-def _replay(action: Action, result: Any, comparison: Comparison, *, is_result_first: bool) -> Diff:
-    recorded = action.outputs
-    if recorded is None:
-        before, after = [_outcome(action), "a result"][:: -1 if is_result_first else 1]
-        return Diff([Change("outputs", "changed", before, after, f"{action.name} has no outputs")])
-    roots = [Operand.of(recorded), Operand(as_outputs(result, action), None)]
-    return comparison.run(*roots[:: -1 if is_result_first else 1])
+def _beneath(action: Action) -> list[Action]:
+    tree = action._tree
+    others = [top for top in tree.tops if top is not action] if action is tree.root else []
+    return [*action.children, *others]
+
+
+def _own_names(action: Action) -> list[str]:
+    """Those that Flyte puts into paths and pods' names."""
+    run = action._tree
+    names = [run.record.name]
+    if run.record.has_hashed_names:
+        failed = (each for each in descendants(_beneath(action)) if each.status == "failed")
+        names += [action.name, *(each.name for each in itertools.islice(failed, _NAMES))]
+    return names
+
+
+class _Unmatched:
+    """What to say of the actions that only one run has."""
+
+    def __init__(
+        self,
+        a: ActionTree,
+        b: ActionTree,
+        matches: list[tuple[Action | None, Action | None]],
+        comparison: Comparison,
+    ) -> None:
+        self._a, self._b, self._notes = a, b, comparison.notes
+        self._partners = {a.root: b.root, b.root: a.root}
+        for x, y in matches:
+            self._partners |= {x: y, y: x} if x and y else {}
+        gone, new = ([p[n] for p in matches if None in p and p[n]] for n in (0, 1))
+        hashed = {run.record.has_hashed_names for run in (a, b)}
+        self._obstacle = ""
+        if len(hashed) > 1:
+            self._obstacle = "Flyte 1 and Flyte 2 name them differently. Try diff(a[…], b[…])."
+        elif hashed == {True} and any(
+            x and y and x.name != y.name and not (x.task and y.task) for x, y in matches
+        ):
+            self._notes.add(
+                "A Flyte 2 bucket has no tasks' names, so actions were matched by their inputs. "
+                "Open both runs with remote=flyte to match them by task."
+            )
+        if not (gone and new):
+            self._obstacle = ""
+        elif self._obstacle:
+            self._notes.add(
+                f"{counted(len(gone), 'action')} of the first run and {len(new):,} of the second "
+                f"cannot be matched: {self._obstacle}"
+            )
+
+    def change(self, x: Action | None, y: Action | None) -> Change | None:
+        """None for what an unmatched or a reused parent already accounts for."""
+        action, other = (x, self._b) if x else (y, self._a)
+        assert action is not None
+        if (counterpart := self._partners.get(action.parent or action._tree.root)) is None:
+            return None
+        # A bucket does not show a cache hit, nor the children of a launch plan.
+        is_opaque = counterpart.kind is None and not _beneath(counterpart)
+        if counterpart.reused or (is_opaque and counterpart.status == "succeeded"):
+            return None
+        text = " ".join(filter(None, [action.task, action.status]))
+        steps, sides = (Expression(action.name),), (text, "") if x else ("", text)
+        if self._obstacle or other.record.is_partial or is_opaque:
+            return Change(steps, "not compared", *sides, "no match")
+        detail = "" if counterpart.status == "succeeded" else "the other run did not come to it"
+        return Change(steps, "removed" if x else "added", *sides, detail)
+
+
+class _Story:
+    """Lists each change where it arises. It is known again by its two sides, wherever it goes."""
+
+    def __init__(self, given: list[Change]) -> None:
+        self.changes: list[Change] = []
+        self.actions: list[ActionDiff] = []
+        self._given = set(map(_signature, given))
+        self._made: set[Hashable] = set()  # in results
+        self._taken: set[Hashable] = set()  # in inputs
+        self._shared: set[int] = set()
+        self._above_failures: set[Action] = set()
+
+    def tell_unmatched(self, action: ActionDiff) -> None:
+        self.changes += action.changes
+        self.actions.append(action)
+
+    def tell(self, pair: _Pair, *, is_root: bool = False) -> None:
+        is_parent = bool(_beneath(pair.a) or _beneath(pair.b))
+        task = [] if is_root and is_parent else pair.task()
+        inputs = [c for name in pair.inputs for c in self._new_inputs(pair, name, is_parent)]
+        results = [c for c in pair.results if not (is_parent and self._is_handed_on(pair, c))]
+        self._taken.update(map(_signature, inputs))
+        self._made.update(map(_signature, results))
+        if any(change.steps[1] != "outputs" for change in pair.results):
+            self._above_failures.update(
+                [*ancestors(pair.b), pair.b._tree.root] if not is_root else ()
+            )
+        self.changes += [*task, *inputs, *results]
+        arising = [change for change in inputs if _signature(change) not in self._given]
+        self.actions.append(pair.summary([*task, *arising, *results]))
+
+    def _new_inputs(self, pair: _Pair, name: str, is_parent: bool) -> list[Change]:
+        changes = pair.inputs[name]
+        bindings = pair.b._record.input_bindings
+        in_dynamic = any(above.kind == "dynamic" for above in ancestors(pair.b))
+        is_constant = bindings is not None and not (bindings.get(name) or in_dynamic or is_parent)
+        if not name or is_constant:
+            return pair.own(changes)
+        is_own = name in pair.sliced  # two elements may happen to change alike
+        if id(changes) in self._shared and not is_own:
+            return []
+        self._shared.add(id(changes))
+        told = [self._made] if is_own else [self._made, self._taken]
+        return pair.own([c for c in changes if not any(_signature(c) in each for each in told)])
+
+    def _is_handed_on(self, pair: _Pair, change: Change) -> bool:
+        if change.steps[1:] == ("outputs",):
+            return False
+        if change.steps[1] != "outputs" and pair.b.kind in _PASSING_ON:
+            return pair.b in self._above_failures
+        return _signature(change) in self._made
+
+
+def _signature(change: Change) -> Hashable:
+    return change.kind, change.before, change.after, change.detail, change.lines, repr(change.table)

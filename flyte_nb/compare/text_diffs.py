@@ -1,17 +1,19 @@
-"""Showing where two texts differ."""
+"""Where two texts differ: files, long values, and what two errors say."""
 
 import difflib
 import io
 import itertools
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from flyte_nb import tracebacks
+from flyte_nb.compare.contents import Bytes
 from flyte_nb.compare.diff_report import Change, ChangedLine
-from flyte_nb.paths import Steps, format_path
+from flyte_nb.paths import Steps
 from flyte_nb.readers.text import decode, is_binary
-from flyte_nb.storage import store
-from flyte_nb.storage.store import Entry
-from flyte_nb.wording import counted
+from flyte_nb.tree.contents import Failure
+from flyte_nb.wording import clipped, counted
 
 _SHORT = 100
 _CONTEXT = 40
@@ -20,12 +22,30 @@ _HEAD_BYTES = 64 * 1024
 _LINES_TO_NAME = 1000
 _WINDOW_LINES = 1000  # difflib's time grows with the square of what it is given
 
+# The members of an exception group have their tracebacks in its message, behind a margin.
+_FRAMES = re.compile(
+    r"^[ |+]*(?:Exception Group )?Traceback \(most recent call last\):\n"
+    r'|^([ |]*)File "[^"\n]*", line \d+.*\n(?:\1  .*\n)*',
+    re.M,
+)
+_ADDRESS = re.compile(r"(?<=\bat )0x[0-9a-fA-F]+|\b0x[0-9a-f]{12}\b")
+_PATH = re.compile(r"""[^\s'"`()\[\]<>,;=]+""")
+# The names that tempfile and the SDKs make up for files and folders.
+_RANDOM = (
+    r"(?:tmp|flyte-?|flyte-tmp-|flyte_nb_)[a-z0-9_]{8}|files-[0-9a-f]{8}|[0-9a-f]{32}"
+    r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+)
+# The error of a killed pod has the pod's name and the end of its log.
+_POD_OR_TIME = re.compile(
+    r"\[[^\]\n]*\](?= terminated with exit code)|\d{4}-\d\d-\d\d[ T]\d\d:\d\d:[\d.,]+"
+)
 
-def compare_text_files(a: Entry, b: Entry, steps: Steps) -> list[Change] | None:
+
+def compare_text_files(a: Bytes, b: Bytes, steps: Steps) -> list[Change] | None:
     """For files whose bytes differ. None unless both are text that fits in memory."""
-    if max(a.size, b.size) > _FILE_BYTES:
+    if max(a.span.size, b.span.size) > _FILE_BYTES:
         return None
-    contents = [store.read_bytes(entry) for entry in (a, b)]
+    contents = [a.read(), b.read()]
     if any(is_binary(data[:_HEAD_BYTES]) for data in contents):
         return None
     texts = [decode(data, "backslashreplace") for data in contents]  # stray bytes may differ too
@@ -38,7 +58,7 @@ def compare_text_files(a: Entry, b: Entry, steps: Steps) -> list[Change] | None:
         details.append("line endings")
     detail = " and ".join(details) or ("encoding" if texts[0] == texts[1] else "line endings")
     sizes = [counted(len(side), "line") for side in (before, after)]
-    return [Change(format_path(steps), "changed", sizes[0], sizes[1], detail, lines=lines)]
+    return [Change(steps, "changed", sizes[0], sizes[1], detail, lines=lines)]
 
 
 def _changed_lines(a: list[str], b: list[str]) -> Iterator[ChangedLine]:
@@ -81,3 +101,52 @@ def where_texts_part(a: Any, b: Any) -> tuple[str, str, str] | None:
     if isinstance(same, str) and "\n" in same:
         place += f", in line {same.count(chr(10)) + 1:,}"
     return before, after, place
+
+
+def compare_errors(
+    a: Failure, b: Failure, steps: Steps, names: tuple[Sequence[str], Sequence[str]] = ((), ())
+) -> list[Change]:
+    """By type, message and causes. `names` are those that only one run or action would have."""
+    before, after = (tracebacks.exceptions(side.code, side.message) for side in (a, b))
+    is_brief = bool(before[-1].frames) != bool(after[-1].frames)
+    if is_brief:  # Flyte 2 has the causes, and a group's members, only in the pod's log
+        before, after = before[-1:], after[-1:]
+    pairs = itertools.zip_longest(reversed(before), reversed(after))
+    for depth, (old, new) in enumerate(pairs):
+        said = [_said(*side) for side in zip((old, new), names, strict=True)]
+        if old and new and (old.type == new.type or not (old.type and new.type)):
+            short, long = sorted(said, key=len)
+            if short == long or (is_brief and long.startswith(f"{short}\n")):
+                continue
+        return [_other_error(steps, (old, new), said, "its cause" if depth else "")]
+    return []
+
+
+def _said(raised: tracebacks.Raised | None, names: Sequence[str]) -> str:
+    """The message, without what would differ each time that the same thing went wrong."""
+    if raised is None:
+        return ""
+    text = _ADDRESS.sub("0x…", _FRAMES.sub("", f"{raised.message}\n")).strip()
+    own = [rf"(?:[\w-]*-)?{re.escape(name)}(?:-[\w-]*)?" for name in names if name]
+    specific = "|".join([_RANDOM, *own])
+    if tracebacks.is_killed(text):
+        text = re.sub(rf"(?<![\w-])(?:{specific})(?![\w-])", "…", _POD_OR_TIME.sub("…", text))
+    start = re.compile(rf".*[/\\](?:(?:{specific})(?=[/\\]|$)|(?:{_RANDOM})(?=[.:]))")
+    return _PATH.sub(lambda word: _without(start, word[0]), text)
+
+
+def _without(start: re.Pattern[str], path: str) -> str:
+    found = start.match(path)
+    return f"…{path[found.end() :]}" if found else path
+
+
+def _other_error(
+    steps: Steps, raised: Sequence[tracebacks.Raised | None], said: list[str], detail: str
+) -> Change:
+    """Where the headlines are alike, the first line that is not follows them."""
+    before, after = (clipped(each.headline) if each else "none" for each in raised)
+    if before == after:
+        old, new = (text.splitlines() for text in said)
+        for line in itertools.islice(_changed_lines(old, new), 1):
+            before, after = (f"{before} … {text.strip(' |')}" for text in (line.before, line.after))
+    return Change(steps, "changed", before, after, detail)

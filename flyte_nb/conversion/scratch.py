@@ -5,7 +5,8 @@ import hashlib
 import os
 import shutil
 import warnings
-from collections.abc import Iterator
+import weakref
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -18,10 +19,20 @@ from flyte_nb.wire.pb import Literal
 from flyte_nb.wire.sdk_objects import local_outputs
 
 
+class _Lease:
+    """A folder is removed when the last reference to this goes."""
+
+
 @contextmanager
-def scratch_store() -> Iterator[str]:
-    """What is converted inside goes to a temporary folder, which goes when the block ends."""
-    folder = transfer.scratch_path("look")
+def scratch_store(readers: Iterable[object] = ()) -> Iterator[str]:
+    """What is converted inside goes to a temporary folder, which goes when the block ends.
+
+    If the block has put objects into `readers`, the folder lasts as long as any of them does.
+    """
+    folder, lease = transfer.scratch_path("look"), _Lease()
+    weakref.finalize(
+        lease, shutil.rmtree, uris.parent_of(folder), ignore_errors=True
+    ).atexit = False
     diverted = dataclasses.replace(settings.current(), scratch=folder)
     try:
         # What is only looked at is never unpickled, so that warning would be noise.
@@ -29,7 +40,9 @@ def scratch_store() -> Iterator[str]:
         with settings.using(diverted), quiet:
             yield folder
     finally:
-        shutil.rmtree(uris.parent_of(folder), ignore_errors=True)
+        for reader in readers:
+            weakref.finalize(reader, id, lease)  # which holds the lease until the reader is gone
+        del lease
 
 
 def scratch_literal(value: Any) -> Literal:

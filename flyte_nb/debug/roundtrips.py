@@ -86,7 +86,7 @@ def _judge(before: Any, after: Any, path: Steps) -> list[Difference] | None:
         if frame is not None:
             return list(differences(frame, after.open(type(frame)).all_sync(), path))
     original = root_of(type(after)._deserialize(before))
-    is_changed = Comparison().run(Operand(original, None), Operand(root_of(after), None))
+    is_changed = Comparison().between(Operand(original, None), Operand(root_of(after), None))
     return [Difference(path, brief(before), brief(after))] if is_changed else []
 
 

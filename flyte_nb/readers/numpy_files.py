@@ -129,10 +129,12 @@ def pass_joblib_array(call: Call, machine: Machine) -> None:
     call.payload = Array.dense(dtype, shape, data, fortran=state["order"] == "F")
 
 
-def read_npy(span: ByteSource, allowance: int, steps: int) -> Any:
-    stream = Stream(span, allowance)
+def read_npy(stream: Stream, steps: int) -> Any:
+    """Leaves the stream at the array's end."""
     shape, fortran, dtype = read_npy_header(stream)
     if dtype.hasobject:
         return Machine(stream, steps).run()
-    data = span.part(stream.tell(), span.size - stream.tell())
-    return Array.dense(dtype, shape, data, fortran=fortran)
+    data = stream.span.part(stream.tell(), stream.span.size - stream.tell())
+    array = Array.dense(dtype, shape, data, fortran=fortran)
+    stream.seek(array.size * array.width, io.SEEK_CUR)
+    return array

@@ -20,6 +20,8 @@ from flyte_nb.readers.byte_sources import ByteSource, InMemory, Stream, TooLarge
 from flyte_nb.readers.pickles import Bulk, Call, Machine, Name, OpaqueKey
 
 _ZIP_START = b"PK\x03\x04"
+# The pickle and its storages, and what only tells how, or from which source files, it was saved.
+_TORCHS_OWN = re.compile(r"data\.pkl|data/.*|version|byteorder|\..*|.*\.debug_pkl")
 
 
 class ReadLimits(NamedTuple):
@@ -49,21 +51,61 @@ def read_structure(span: ByteSource, bounds: ReadLimits = THOROUGH) -> Any:
 
     `parts.opened` says what the root is, and what each of its members is.
     """
+    return _read_first(_unpacked(span), bounds).root
+
+
+def read_everything(span: ByteSource) -> Any:
+    """Like `read_structure`, with what that passes over.
+
+    Arrays or pickles that follow one another are a list. TorchScript is a dict of its files.
+    """
+    span, start = _unpacked(span), 0
+    found: list[Any] = []
+    while not found or span.read(start, start + 1):
+        root, length, beside = _read_first(span.part(start, span.size - start), THOROUGH)
+        if isinstance(root, Unfinished):
+            raise root.cause
+        files = {name: Bulk("bytes", member) for name, member in beside.items()}
+        found.append({"data.pkl": root, **files} if files else root)
+        start += length
+    return found if found[1:] else found[0]
+
+
+class _First(NamedTuple):
+    root: Any
+    length: int
+    beside: Mapping[str, ByteSource] = {}  # an archive's other files
+
+
+def _unpacked(span: ByteSource) -> ByteSource:
     head = span.read(0, compression.HEAD_BYTES)
+    return span if torch_files.is_safetensors(head) else compression.unpacked(span, head, bare=True)
+
+
+def _read_first(span: ByteSource, bounds: ReadLimits) -> _First:
+    head, bounds = span.read(0, compression.HEAD_BYTES), bounds.within(span)
     if torch_files.is_safetensors(head):
-        return torch_files.read_safetensors(span, bounds.bytes)
-    if (inside := compression.unpacked(span, head, bare=True)) is not span:
-        span, head = inside, inside.read(0, compression.HEAD_BYTES)
-    bounds = bounds.within(span)
-    if head.startswith(np.lib.format.MAGIC_PREFIX):
-        return numpy_files.read_npy(span, *bounds)
+        tensors = torch_files.read_safetensors(span, bounds.bytes)
+        sizes = (x.data.size for x in tensors.values() if isinstance(x, Array) and x.data)
+        return _First(tensors, 8 + int.from_bytes(head[:8], "little") + sum(sizes))
     if head.startswith(_ZIP_START):
-        return _read_archive(compression.zip_members(span, bounds.bytes), bounds)
-    machine = Machine(Stream(span, bounds.bytes), bounds.steps, numpy_files.pass_joblib_array)
-    root = _run(machine)
+        members = compression.zip_members(span, bounds.bytes)
+        return _First(_read_archive(members, bounds), span.size, _beside_tensors(members))
+    stream = Stream(span, bounds.bytes)
+    if head.startswith(np.lib.format.MAGIC_PREFIX):
+        root = numpy_files.read_npy(stream, bounds.steps)
+    else:
+        root = _run(Machine(stream, bounds.steps, numpy_files.pass_joblib_array))
     if type(root) is int and root == torch_files.LEGACY_MAGIC:
-        return torch_files.read_legacy(machine.stream, bounds.steps)
-    return root
+        root = torch_files.read_legacy(stream, bounds.steps)
+    return _First(root, stream.tell())
+
+
+def _beside_tensors(members: Mapping[str, ByteSource]) -> dict[str, ByteSource]:
+    if (folder := torch_files.saved_folder(members)) is None:
+        return {}
+    named = {name.removeprefix(folder): member for name, member in members.items()}
+    return {name: member for name, member in named.items() if not _TORCHS_OWN.fullmatch(name)}
 
 
 def holds_arrays(members: Mapping[str, ByteSource]) -> bool:
@@ -81,7 +123,8 @@ class Member:
 
     @cached_property
     def root(self) -> Any:
-        return numpy_files.read_npy(self.span, *self.bounds.within(self.span))
+        allowance, steps = self.bounds.within(self.span)
+        return numpy_files.read_npy(Stream(self.span, allowance), steps)
 
 
 def _read_archive(members: Mapping[str, ByteSource], bounds: ReadLimits) -> Any:

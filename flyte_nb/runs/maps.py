@@ -96,14 +96,23 @@ def _length(collection: Literal) -> int:
     return len(collection.collection.literals)
 
 
-def element_outputs(collected: Lazy[Literals], index: int) -> Literals | None:
-    """An element's share of a finished map's outputs."""
-    if (outputs := collected.get()) is None:
-        return None
-    members = {}
-    for name, literal in outputs.items():
-        items = fetch_offloaded(literal).collection.literals
-        if index >= len(items):
-            raise UnreadableDataError(f"the map's output {name} has no member {index}")
-        members[name] = items[index]
-    return Literals(Document.of(members.items()))
+class MapOutputs:
+    """A finished map's outputs. Those that were offloaded are fetched once for all elements."""
+
+    def __init__(self, collected: Lazy[Literals] | None) -> None:
+        self._collected = collected
+        self._lists = Lazy(self._fetch)
+
+    def element(self, index: int) -> Literals | None:
+        if (lists := self._lists.get()) is None:
+            return None
+        for name, each in lists.items():
+            if index >= _length(each):
+                raise UnreadableDataError(f"the map's output {name} has no member {index}")
+        members = ((name, each.collection.literals[index]) for name, each in lists.items())
+        return Literals(Document.of(members))
+
+    def _fetch(self) -> dict[str, Literal] | None:
+        if (outputs := value_of(self._collected)) is None:
+            return None
+        return {name: fetch_offloaded(literal) for name, literal in outputs.items()}

@@ -19,6 +19,7 @@ T = TypeVar("T", covariant=True)
 Status = typing.Literal["succeeded", "failed", "unfinished"]
 Kind = typing.Literal["task", "map", "element", "workflow", "dynamic", "branch", "gate", "trace"]
 PARTS: typing.Final = ("inputs", "outputs", "error", "report", "logs")
+_KEPT_BYTES = 16 * 1024
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Incomplete(Generic[T]):
 class Lazy(Generic[T]):
     """A part that is read when it is first wanted, once for all threads."""
 
-    __slots__ = ("_lock", "_read", "note", "value")
+    __slots__ = ("__weakref__", "_lock", "_read", "note", "value")
 
     def __init__(self, read: Callable[[], T | Incomplete[T] | None]) -> None:
         self._read: Callable[[], T | Incomplete[T] | None] | None = read
@@ -44,7 +45,8 @@ class Lazy(Generic[T]):
     def is_read(self) -> bool:
         return self._read is None
 
-    def get(self) -> T | None:
+    def get(self, keep: Callable[[T], bool] = lambda _: True) -> T | None:
+        """A value that is not to be kept is read again when it is next wanted."""
         with self._lock:
             if self._read is not None:
                 try:
@@ -52,15 +54,27 @@ class Lazy(Generic[T]):
                 except FlyteNbError as error:
                     self.note = self.note if isinstance(error, NotFetchedError) else str(error)
                     raise
-                self.value, self.note = (
+                value, self.note = (
                     (found.value, found.note) if isinstance(found, Incomplete) else (found, None)
                 )
-                self._read = None
+                if value is not None and not keep(value):
+                    return value
+                self.value, self._read = value, None
         return self.value
 
 
 def value_of(part: Lazy[T] | None) -> T | None:
     return part.get() if part else None
+
+
+def in_passing(part: Lazy[T] | None) -> T | None:
+    """For a pass over a whole run, in which thousands of actions may each store one large value."""
+    return part.get(keep=_is_small) if part else None
+
+
+def _is_small(value: object) -> bool:
+    """An element's slice only refers to its map's inputs."""
+    return type(value) is not Literals or value._document.message.ByteSize() <= _KEPT_BYTES
 
 
 class Binding(NamedTuple):

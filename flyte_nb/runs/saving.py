@@ -24,7 +24,7 @@ from flyte_nb.literals.loading import name_destination
 from flyte_nb.paths import Steps, format_path
 from flyte_nb.runs import archives
 from flyte_nb.runs.maps import ElementInputs
-from flyte_nb.runs.records import PARTS, ActionRecord, RunRecord, RunSource, value_of
+from flyte_nb.runs.records import PARTS, ActionRecord, RunRecord, RunSource, in_passing, value_of
 from flyte_nb.runs.sources.saved import (
     INDEX,
     OWN_DATA,
@@ -318,7 +318,7 @@ class _Copy:
     def _put(self, attempt: ActionRecord, part: str, entry: IndexEntry) -> None:
         lazy, number = getattr(attempt, part), entry["id"]
         try:
-            value = value_of(lazy)
+            value = in_passing(lazy)
             if isinstance(value, File):
                 self._files.put_bytes(number, part, transfer.chunks(store.info(value.uri)))
         except FlyteNbError as error:

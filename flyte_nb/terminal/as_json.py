@@ -8,7 +8,7 @@ import math
 from typing import Any
 
 from flyte_nb import limits
-from flyte_nb.compare.diff_report import Diff
+from flyte_nb.compare.diff_report import Change, Diff
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.readers.structures import pickled_class
 from flyte_nb.runs.run import Action, Run
@@ -100,7 +100,20 @@ def _scalar(content: Any) -> Any:
 def diff(report: Diff) -> Json:
     return {
         "equal": not report,
-        "parting": getattr(report, "parting", None),
-        "changes": list(map(dataclasses.asdict, report.changes)),
+        "parting": report.parting,
+        "given": list(map(_change, report.given)),
+        "changes": list(map(_change, report.changes)),
+        "returned": list(map(_change, report.returned)),
         "notes": report.notes,
     }
+
+
+def _change(change: Change) -> Json:
+    return {"path": change.path, **_public(change, "steps")} | {
+        "table": change.table and _public(change.table)
+    }
+
+
+def _public(record: Any, *left_out: str) -> Json:
+    names = (field.name for field in dataclasses.fields(record))
+    return {n: getattr(record, n) for n in names if not n.startswith("_") and n not in left_out}

@@ -94,7 +94,9 @@ def diff(options: argparse.Namespace) -> Answer:
     sides = [opened(source, options.remote) for source in (options.a, options.b)]
     if any(isinstance(side, Run) for side in sides):
         sides = list(map(opening.open_run, sides))
-    report = diffs.diff(*sides, key=key, tolerance=options.tolerance, fetch=options.fetch)
+    report = diffs.diff(
+        *sides, key=key, tolerance=options.tolerance, relative=options.relative, fetch=options.fetch
+    )
     differ = any(change.kind != "not compared" for change in report.changes)
     return Answer(
         lambda: repr(report),

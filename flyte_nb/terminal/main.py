@@ -68,6 +68,9 @@ def _parser() -> argparse.ArgumentParser:
     diff.add_argument(
         "--tolerance", metavar="X", type=float, default=0.0, help="floats this close are equal"
     )
+    diff.add_argument(
+        "--relative", metavar="X", type=float, default=0.0, help="the same, as a fraction"
+    )
     diff.add_argument("--fetch", action="store_true", help="also query tables in warehouses")
     for command in (show, diff):
         command.add_argument(

@@ -5,9 +5,11 @@ Arrays, tensors, images and tables are compared without importing their librarie
 
 import datetime as dt
 import enum
+import math
 import sys
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -25,6 +27,61 @@ from flyte_nb.values.introspection import (
 from flyte_nb.values.tagged_json import NoExactFormError, zone_name
 
 PIECE = 2**18  # elements
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """The one rule for floats, wherever they lie.
+
+    NaN equals NaN. Finite floats are equal if `math.isclose` says so, but without any tolerance
+    0.0 is not -0.0.
+    """
+
+    absolute: float = 0.0
+    relative: float = 0.0
+
+    def __bool__(self) -> bool:
+        return bool(self.absolute or self.relative)
+
+    def same(self, a: Any, b: Any) -> bool:
+        """Like `identical`, for any two values."""
+        if type(a) is float is type(b) and a == b != 0:  # most are, and this is quicker
+            return True
+        return next(differences(a, b, (), self._judge if self else None), None) is None
+
+    def _judge(self, a: Any, b: Any, path: Steps) -> "list[Difference] | None":
+        if type(a) is not type(b):
+            return None
+        if isinstance(a, float):
+            is_close = math.isclose(a, b, rel_tol=self.relative, abs_tol=self.absolute)
+        elif isinstance(a, complex) or is_instance(a, "numpy.inexact"):
+            is_close = self.same_floats([a], [b]).all()
+        elif type(a).__name__ == "ndarray" and not a.dtype.hasobject:
+            is_alike = (a.dtype, a.shape) == (b.dtype, b.shape)
+            is_close = is_alike and not compare_elements(pieces(a), pieces(b), self).differing
+        else:
+            return None
+        return [] if is_close else None
+
+    def same_floats(self, a: Any, b: Any) -> Any:
+        """Element by element, for two arrays of real or complex numbers."""
+        import numpy as np
+
+        a, b = np.asarray(a), np.asarray(b)
+        wide = np.result_type(a, b, np.float64)
+        a, b = a.astype(wide, copy=False), b.astype(wide, copy=False)
+        if wide.kind == "c":
+            same = EXACTLY.same_floats(a.real, b.real) & EXACTLY.same_floats(a.imag, b.imag)
+        else:
+            same = ((a == b) & (np.signbit(a) == np.signbit(b))) | (np.isnan(a) & np.isnan(b))
+        if self:
+            with np.errstate(all="ignore"):
+                allowed = np.fmax(self.absolute, self.relative * np.maximum(abs(a), abs(b)))
+                same |= (abs(a - b) <= allowed) & np.isfinite(a) & np.isfinite(b)
+        return same
+
+
+EXACTLY = Tolerance()
 
 
 class ElementChanges(NamedTuple):
@@ -63,20 +120,19 @@ def _as_numpy(tensor: Any) -> Any:
         return (tensor.cfloat() if tensor.is_complex() else tensor.float()).numpy(force=True)
 
 
-def compare_elements(a: Iterable[Any], b: Iterable[Any], tolerance: float = 0.0) -> ElementChanges:
-    """Compares two equally long series of flat arrays, which may be cut at different places.
-
-    NaN equals NaN. Floats that are at most `tolerance` apart are equal; without one, 0.0 and
-    -0.0 are not.
-    """
+def compare_elements(
+    a: Iterable[Any], b: Iterable[Any], tolerance: Tolerance = EXACTLY
+) -> ElementChanges:
+    """Compares two equally long series of flat arrays, which may be cut at different places."""
     differing = total = 0
-    gaps = []
+    gaps: list[Any] = []
     for left, right in _aligned(a, b):
         total += len(left)
-        unequal, distances = _unequal(left, right, tolerance)
-        differing += unequal
-        if len(distances):
-            gaps.append(distances.max().item())
+        is_plain = left.dtype == right.dtype and not left.dtype.hasobject
+        if not (is_plain and left.tobytes() == right.tobytes()):
+            unequal, distances = _unequal(left, right, tolerance)
+            differing += int(unequal.sum())
+            gaps += (each.max().item() for each in distances if len(each))
     return ElementChanges(differing, total, max(gaps, default=None))
 
 
@@ -92,32 +148,28 @@ def _aligned(a: Iterable[Any], b: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
             left, right = left[length:], right[length:]
 
 
-def _unequal(a: Any, b: Any, tolerance: float) -> tuple[int, Any]:
-    """How many elements differ, and the distances of those that have one."""
+def _unequal(a: Any, b: Any, tolerance: Tolerance) -> tuple[Any, list[Any]]:
+    """Which elements differ, and arrays of the distances of those that have one."""
     import numpy as np
 
     kinds = {a.dtype.kind, b.dtype.kind}
-    if a.dtype == b.dtype and not a.dtype.hasobject and a.tobytes() == b.tobytes():
-        return 0, ()
+    if a.shape != b.shape:  # fields of structured arrays
+        return np.ones(len(a), bool), []
+    if a.dtype.names and a.dtype.names == b.dtype.names:
+        fields = [_unequal(a[name], b[name], tolerance) for name in a.dtype.names]
+        in_rows = [unequal.reshape(len(a), -1).any(axis=1) for unequal, _ in fields]
+        return np.any(in_rows, axis=0), [each for _, distances in fields for each in distances]
     if not kinds <= set("biufc"):
         pairs = zip(a.tolist(), b.tolist(), strict=True)
-        return sum(repr(x) != repr(y) for x, y in pairs), ()
-    if kinds <= set("biu"):
-        unequal = a != b
-        left, right = a[unequal], b[unequal]
-        if np.result_type(a, b).kind == "f":  # no integer type holds both
-            return len(left), np.abs(left.astype(float) - right)
+        return np.array([repr(x) != repr(y) for x, y in pairs]), []
+    unequal = a != b if kinds <= set("biu") else ~tolerance.same_floats(a, b)
+    left, right = a[unequal], b[unequal]
+    if np.result_type(a, b).kind in "biu":
         high, low = (pick(left, right).astype(np.uint64) for pick in (np.maximum, np.minimum))
-        return len(left), () if kinds == {"b"} else high - low
-    wide = np.result_type(a, b, np.float64)
-    a, b = a.astype(wide), b.astype(wide)
+        return unequal, [] if kinds == {"b"} else [high - low]
     with np.errstate(all="ignore"):
-        distances = np.abs(a - b)
-    equal = (a == b) | (np.isnan(a) & np.isnan(b)) | (distances <= tolerance)
-    if not tolerance and wide.kind == "f":
-        equal &= (np.signbit(a) == np.signbit(b)) | np.isnan(a)
-    distances = distances[~equal]
-    return len(distances), distances[~np.isnan(distances)].astype(np.float64)
+        distances = abs(left.astype(np.result_type(a, b, np.float64)) - right).astype(np.float64)
+    return unequal, [distances[~np.isnan(distances)]]
 
 
 _SIMPLE = (str, int, bool, bytes, dt.date, dt.timedelta)

@@ -1,6 +1,8 @@
 """Reports as something to show: a headline, tables and notes."""
 
 import functools
+import textwrap
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -8,6 +10,7 @@ from markupsafe import Markup
 from flyte_nb.debug.audits import Audit
 from flyte_nb.debug.roundtrips import RoundTrip
 from flyte_nb.displayable import Report
+from flyte_nb.errors import printable
 from flyte_nb.storage import uris
 from flyte_nb.tree.types import type_of
 from flyte_nb.view.rendering import (
@@ -27,9 +30,13 @@ _ROW_LIMITS = (60, 30, 15, 6, 2)
 
 
 class Sheet(NamedTuple):
+    """`parts` come between the grids and the notes. One that `is_folded` is not in plain text."""
+
     headline: str
     grids: list[Grid]
     notes: list[str]
+    parts: Sequence["Sheet"] = ()
+    is_folded: bool = False
 
 
 @functools.singledispatch
@@ -82,14 +89,34 @@ def _cut(sheet: Sheet, limit: int) -> Sheet:
     lengths = [len(sheet.notes), *(len(grid.rows) for grid in sheet.grids)]
     if hidden := sum(max(length - limit, 0) for length in lengths):
         notes.append(f"… {hidden:,} more lines left out; the report's attributes have them all.")
-    return Sheet(clipped(sheet.headline), grids, notes)
+    parts = [_cut(part, limit) for part in sheet.parts]
+    return Sheet(clipped(sheet.headline), grids, notes, parts, sheet.is_folded)
 
 
 def _rendered(sheet: Sheet) -> Bundle:
-    headline = Markup("<div><b>{}</b></div>").format(sheet.headline)
-    parts = [headline, *map(grid_html, sheet.grids), *map(note_html, sheet.notes)]
-    blocks = ["\n".join(grid_lines(grid, 300)) for grid in sheet.grids if grid.rows]
     return {
-        "text/html": framed(Markup("").join(parts)),
-        "text/plain": "\n\n".join(filter(None, [sheet.headline, *blocks, "\n".join(sheet.notes)])),
+        "text/html": framed(_html(sheet, 0)),
+        "text/plain": "\n\n".join(filter(None, _paragraphs(sheet, 0))),
     }
+
+
+def _html(sheet: Sheet, depth: int) -> Markup:
+    parts = (_html(part, depth + 1) for part in sheet.parts)
+    body = Markup("").join([*map(grid_html, sheet.grids), *parts, *map(note_html, sheet.notes)])
+    if sheet.is_folded:
+        return Markup("<details><summary>{}</summary>{}</details>").format(sheet.headline, body)
+    if not depth:
+        return Markup("<div><b>{}</b></div>{}").format(sheet.headline, body)
+    return Markup('<div>{}</div><div class="in">{}</div>').format(sheet.headline, body)
+
+
+def _paragraphs(sheet: Sheet, depth: int) -> Iterator[str]:
+    """A part is one paragraph, with all but its headline indented."""
+    grids = ["\n".join(grid_lines(grid, 300)) for grid in sheet.grids]
+    parts = (text for part in sheet.parts for text in _paragraphs(part, depth + 1))
+    body = [*grids, *parts, "\n".join(map(printable, sheet.notes))]
+    if not depth:
+        yield from (printable(sheet.headline), *body)
+    elif not sheet.is_folded:
+        indented = (textwrap.indent(text, "  ") for text in body if text)
+        yield "\n".join([printable(sheet.headline), *indented])

@@ -25,8 +25,8 @@ from flyte_nb.errors import (
 )
 from flyte_nb.literals.loading import name_destination, read_file
 from flyte_nb.paths import Expression
+from flyte_nb.runs.locations import is_location
 from flyte_nb.storage import mappings, store, uris
-from flyte_nb.view.sources import is_location
 from flyte_nb.wire.files import LITERAL_SUFFIXES
 
 _TOKEN = re.compile(

@@ -126,14 +126,15 @@ class RunMagics(Magics):
             hints="no-hints" not in line.options,
         )
 
-    @magic("key", "tolerance", flags=["fetch"], takes_paths=True)
+    @magic("key", "tolerance", "relative", flags=["fetch"], takes_paths=True)
     def flyte_diff(self, line: Line, scope: Scope) -> Any:
         """Compare two runs, actions, literal files or values by content.
 
-        Usage: %flyte_diff A B [--key a,b] [--tolerance X] [--fetch]
+        Usage: %flyte_diff A B [--key a,b] [--tolerance X] [--relative X] [--fetch]
 
           --key a,b      Match the rows of tables by these columns, not by position.
           --tolerance X  Floats that are at most X apart are equal.
+          --relative X   So are floats that are at most X times the larger one apart.
           --fetch        Also read tables in a warehouse, whole. Queries cost money.
 
         Examples:
@@ -147,6 +148,7 @@ class RunMagics(Magics):
             b,
             key=split_names(line.options.get("key", "")),
             tolerance=scope.evaluate(line.options.get("tolerance", "0")),
+            relative=scope.evaluate(line.options.get("relative", "0")),
             fetch="fetch" in line.options,
         )
 

@@ -18,7 +18,7 @@ from flyte_nb.errors import FlyteNbError, InvalidArgumentError, MissingDataError
 from flyte_nb.handles.file import File, HTMLPage
 from flyte_nb.literals.literals import Literals
 from flyte_nb.literals.loading import load
-from flyte_nb.runs.maps import MapInputs, element_outputs
+from flyte_nb.runs.maps import MapInputs, MapOutputs
 from flyte_nb.runs.records import ActionRecord, Incomplete, Lazy, ListedRun, RunRecord, value_of
 from flyte_nb.runs.sources import control_plane as plane
 from flyte_nb.runs.sources.control_plane import Address, asking, phase_of, status_of
@@ -280,6 +280,7 @@ class Flyte1Client:
             return []
         has_succeeded = whole.status == "succeeded"
         inputs = MapInputs(whole.inputs, begun, known.bound, is_complete=has_succeeded)
+        collected = MapOutputs(whole.outputs)
         attempt_number = str(last.id.retry_attempt if last else 0)
         results = uris.join(uris.parent_of(node.input_uri), attempt_number)
         accounts = Lazy(lambda: tracebacks.element_errors(_message(whole)))
@@ -291,7 +292,7 @@ class Flyte1Client:
 
             def outputs() -> Literals | None:
                 if whole.outputs:
-                    return element_outputs(whole.outputs, index)
+                    return collected.element(index)
                 return plane.following(read_literals, uris.join(folder, OUTPUTS))
 
             error = functools.partial(_element_error, folder, index, accounts if is_last else None)

@@ -165,6 +165,7 @@ class _Builder:
                 entries[int(entry["id"])].update(entry)
             except (ValueError, TypeError, KeyError):
                 damaged += 1
+        self._is_damaged = bool(damaged)
         if damaged:
             self._notes.append(
                 f"{damaged:,} of the lines in {INDEX} cannot be read, so the run may have had more."
@@ -199,6 +200,7 @@ class _Builder:
             location=self._uri,
             has_hashed_names=any(entry.get("hashed") for entry in self._entries.values()),
             likely_causes=sorted(ranks, key=lambda action: int(ranks[action])),
+            is_partial=self._is_damaged or "listing" in header.get("missing", ()),
             notes=self._notes,
             versions={str(key): str(text) for key, text in header.get("versions", {}).items()},
         )

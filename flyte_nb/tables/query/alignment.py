@@ -1,19 +1,29 @@
-"""Pairing the rows of two stored tables, by position or by key, in bounded memory."""
+"""Pairing the rows of two stored tables, by position or by key.
 
-from collections.abc import Iterator, Sequence, Set
-from typing import Any
+A key's columns and the rows' numbers are held whole. Other columns come a few at a time.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from flyte_nb.errors import InvalidArgumentError
-from flyte_nb.tables import arrow_types, duck
-from flyte_nb.tables.arrow_types import value_type_text
-from flyte_nb.tables.parts import BATCH_ROWS
+from flyte_nb.concurrency.threads import concurrently
+from flyte_nb.tables import arrow_types
+from flyte_nb.tables.cell_text import text_column
 from flyte_nb.tables.projection import Columns
-from flyte_nb.tables.query.scans import ScanKey, offer_rows
 from flyte_nb.tables.query.shown import as_shown
 from flyte_nb.tables.stored import StoredTable
+
+Numbers = NDArray[np.int64]
+
+_CELLS_AT_ONCE = 2**22
+_WINDOW_BYTES = 2**27
+_NO_ROWS = np.empty(0, np.int64)
 
 
 class Side:
@@ -27,50 +37,161 @@ class Side:
         self.width = len(self.schema) - len(self.table.index_names)
 
 
-# The same rows from both sides, and the key columns (or nameless numbers) that name them.
-Aligned = tuple[Sequence[Any], Sequence[Any], dict[str, Any]]
+class Aligned(NamedTuple):
+    """Some columns of paired rows, and the numbers of those rows on the first side."""
+
+    before: pa.Table
+    after: pa.Table
+    rows: Numbers
 
 
-def by_position(a: Side, b: Side, names: list[str]) -> Iterator[Aligned]:
-    streams = [(p.table for p in side.table.stream(names) if len(p.table)) for side in (a, b)]
-    left, right = (next(stream, None) if names else None for stream in streams)
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """`partners` has the second side's row for each of the first's, or -1; None if by position."""
+
+    a: Side
+    b: Side
+    partners: Numbers | None = None
+    repeated: tuple[Numbers, Numbers] = (_NO_ROWS, _NO_ROWS)
+
+    @classmethod
+    def by_key(cls, a: Side, b: Side, key: Sequence[str], names: Sequence[str]) -> "Alignment":
+        """Among rows that share a key, equal ones pair first, and the others in their order."""
+        keys = concurrently(lambda side: side.table.read(key), [a, b])
+        left, right, count = _codes([table[name] for table in keys] for name in key)
+        counts = np.bincount(left, minlength=count), np.bincount(right, minlength=count)
+        row_of = np.full(count, -1)
+        row_of[right] = np.arange(len(right))
+        partners = row_of[left]
+        repeated = counts[0] > 1, counts[1] > 1
+        if not (is_repeated := repeated[0] | repeated[1]).any():
+            return cls(a, b, partners)
+        old, new = np.flatnonzero(is_repeated[left]), np.flatnonzero(is_repeated[right])
+        cells = ([a.table.take(old, [n])[0], b.table.take(new, [n])[0]] for n in (*key, *names))
+        partners[old] = _in_order(*_codes(cells)[:2], new)
+        old, new = old[partners[old] < 0], np.setdiff1d(new, partners[old], assume_unique=True)
+        partners[old] = _in_order(left[old], right[new], new)
+        rows = np.flatnonzero(repeated[0][left]), np.flatnonzero(repeated[1][right])
+        return cls(a, b, partners, rows)
+
+    def partners_of(self, rows: Numbers) -> Numbers:
+        return rows if self.partners is None else self.partners[rows]
+
+    def unmatched(self) -> tuple[Numbers, Numbers]:
+        before, after = self.a.table.row_count(), self.b.table.row_count()
+        if self.partners is None:
+            return np.arange(after, before), np.arange(before, after)
+        is_taken = np.zeros(after + 1, bool)  # the last is for -1
+        is_taken[self.partners] = True
+        return np.flatnonzero(self.partners < 0), np.flatnonzero(~is_taken[:-1])
+
+    def column_groups(self, names: list[str]) -> list[list[str]]:
+        """Few enough columns in each for `batches` to hold them whole."""
+        rows = 1 if self.partners is None else self.b.table.row_count()
+        width = max(1, _CELLS_AT_ONCE // max(1, rows))
+        return [names[start : start + width] for start in range(0, len(names), width)]
+
+    def batches(self, names: list[str]) -> Iterator[Aligned]:
+        if self.partners is None:
+            yield from _by_position(self.a, self.b, names)
+            return
+        for first, window in _numbered(_windows(self.b, names)):
+            for start, before in _numbered(_batches(self.a, names)):
+                places = self.partners[start : start + len(before)] - first
+                rows = np.flatnonzero((places >= 0) & (places < len(window)))
+                if len(rows) < len(before):
+                    before, places = arrow_types.take(before, rows), places[rows]
+                yield Aligned(before, arrow_types.take(window, places), start + rows)
+
+
+def _batches(side: Side, names: list[str]) -> Iterator[pa.Table]:
+    return (piece.table for piece in side.table.stream(names) if len(piece.table))
+
+
+def _numbered(tables: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
+    start = 0
+    for table in tables:
+        yield start, table
+        start += len(table)
+
+
+def _windows(side: Side, names: list[str]) -> Iterator[pa.Table]:
+    """All the rows at once, if memory allows, and in one chunk, from which taking is quick."""
+    held: list[pa.Table] = []
+    size = 0
+
+    def joined() -> pa.Table:
+        columns = [pa.chunked_array([arrow_types.plain(t[n]) for t in held]) for n in names]
+        held.clear()
+        return pa.table(list(map(arrow_types.plain, columns)), names)
+
+    for table in _batches(side, names):
+        held.append(table)
+        if (size := size + table.nbytes) > _WINDOW_BYTES:
+            size = 0
+            yield joined()
+    if held:
+        yield joined()
+
+
+def _by_position(a: Side, b: Side, names: list[str]) -> Iterator[Aligned]:
+    streams = _batches(a, names), _batches(b, names)
+    left, right = (next(stream, None) for stream in streams)
     start = 0
     while left is not None and right is not None:
         count = min(len(left), len(right))
-        rows = pa.array(np.arange(start, start + count))
-        yield left[:count].columns, right[:count].columns, {"": rows}
-        start += count
+        yield Aligned(left[:count], right[:count], np.arange(start, start := start + count))
         left = left[count:] if len(left) > count else next(streams[0], None)
         right = right[count:] if len(right) > count else next(streams[1], None)
 
 
-def by_key(a: Side, b: Side, key: list[str], names: list[str]) -> Iterator[Aligned]:
-    columns = [*key, *names]
-    types = [side.table.empty(columns).table.schema.types for side in (a, b)]
-    keys = [f"c{index}" for index in range(len(key))]
-    for name, *pair in zip(key, *types, strict=False):
-        texts = set(map(value_type_text, pair))
-        if len(texts) > 1 and not all(map(arrow_types.is_number, pair)):
-            raise InvalidArgumentError(f"the key {name!r} has two types: {' and '.join(texts)}")
-    with duck.connect(memory="1GB") as connection:
-        connection.execute("SET preserve_insertion_order = false")
-        for alias, side in (("a", a), ("b", b)):
-            offered = list(map(ScanKey, side.table.empty(columns).table.schema))
-            with offer_rows(connection, "source", side.table, offered):
-                connection.execute(f"CREATE TABLE {alias} AS FROM source")
-            repeated = f"SELECT 1 FROM {alias} GROUP BY {', '.join(keys)} HAVING count(*) > 1"
-            if connection.execute(f"{repeated} LIMIT 1").fetchall():
-                raise InvalidArgumentError(f"the key {key} is not unique; add a column to it")
-        on = " AND ".join(f"a.{name} IS NOT DISTINCT FROM b.{name}" for name in keys)
-        joined = connection.sql(
-            f"SELECT a.* EXCLUDE number, b.* EXCLUDE number FROM a JOIN b ON {on}"
-        )
-        for batch in joined.to_arrow_reader(BATCH_ROWS):
-            arrays = list(map(_as_stored, batch.columns, [*types[0], *types[1]]))
-            left, right = arrays[: len(columns)], arrays[len(columns) :]
-            yield left[len(key) :], right[len(key) :], dict(zip(key, left, strict=False))
+def in_one_type(a: pa.Array, b: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """As they are, if no type holds both."""
+    if a.type == b.type:
+        return a, b
+    if arrow_types.is_text(a.type) and arrow_types.is_text(b.type):
+        return a.cast(pa.large_string()), b.cast(pa.large_string())
+    try:
+        schemas = [pa.schema([("c", x.type)]) for x in (a, b)]
+        common = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+        return a.cast(common), b.cast(common)
+    except pa.ArrowException:
+        return a, b
 
 
-def _as_stored(array: pa.Array, stored: pa.DataType) -> pa.Array:
-    stored = arrow_types.plain_type(stored)
-    return array.cast(stored) if pa.types.is_temporal(stored) else array
+def _codes(columns: Iterable[Sequence[pa.ChunkedArray]]) -> tuple[Numbers, Numbers, int]:
+    """For each side, numbers that are equal where all these columns are; and a bound on them."""
+    codes, count, cut = None, 0, 0
+    for before, after in columns:
+        pair = list(in_one_type(arrow_types.plain(before), arrow_types.plain(after)))
+        if pair[0].type != pair[1].type or pair[0].type.num_fields:
+            pair = [text_column(side, pa.field("", side.type)) for side in (before, after)]
+        own, kinds = _encoded(pa.concat_arrays(pair))
+        codes, count = (own, kinds) if codes is None else _encoded(pa.array(codes * kinds + own))
+        cut = len(before)
+    assert codes is not None
+    return codes[:cut], codes[cut:], count
+
+
+def _encoded(values: pa.Array) -> tuple[Numbers, int]:
+    if pa.types.is_signed_integer(values.type) and len(values) and not values.null_count:
+        low, high = pc.min_max(values).as_py().values()
+        if high - low < 2 * len(values):  # as ids mostly are, which spares hashing them
+            return values.to_numpy().astype(np.int64) - low, high - low + 1
+    if pa.types.is_floating(values.type):  # there are many NaNs, and two zeros
+        values = pc.add(values.cast(pa.float64()), 0.0)
+        values = pc.if_else(pc.is_nan(values), np.nan, values)
+    is_hashable = not pa.types.is_null(values.type)
+    encoded = (values if is_hashable else values.cast(pa.int8())).dictionary_encode("encode")
+    return encoded.indices.to_numpy().astype(np.int64), len(encoded.dictionary)
+
+
+def _in_order(left: Numbers, right: Numbers, rows: Numbers) -> Numbers:
+    """For the nth of the left codes that are equal, the row of the nth such right one, or -1."""
+    left_order, right_order = np.argsort(left, kind="stable"), np.argsort(right, kind="stable")
+    left, right = left[left_order], right[right_order]
+    places = np.searchsorted(right, left) + np.arange(len(left)) - np.searchsorted(left, left)
+    is_found = places < np.searchsorted(right, left, side="right")
+    partners = np.full(len(left), -1)
+    partners[left_order[is_found]] = rows[right_order[places[is_found]]]
+    return partners
