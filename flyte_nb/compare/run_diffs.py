@@ -10,7 +10,7 @@ from flyte_nb import tracebacks
 from flyte_nb.compare.comparing import ActionName, Comparison, Operand
 from flyte_nb.compare.diff_report import ActionDiff, Change, Diff
 from flyte_nb.compare.results import as_outputs
-from flyte_nb.compare.run_matching import digest_of, match_actions, short_task
+from flyte_nb.compare.run_matching import Pair, digest_of, match_actions, short_task
 from flyte_nb.compare.text_diffs import compare_errors
 from flyte_nb.concurrency.progress import progress
 from flyte_nb.concurrency.threads import concurrently
@@ -23,8 +23,6 @@ from flyte_nb.runs.run import Action, ActionTree, Run, ancestors, descendants
 from flyte_nb.tree.contents import Failure, Fields
 from flyte_nb.wording import clipped, counted
 
-# A parent of these kinds has no code, so it fails only because a child does.
-_PASSING_ON = ("workflow", "map", "branch")
 _NAMES = 20  # of failed children, which a parent's error may quote
 
 
@@ -59,7 +57,7 @@ def diff_runs(a: Run, b: Run, comparison: Comparison) -> Diff:
 
     given = [c for changes in root.inputs.values() for c in changes if c._is_known]
     story = _Story(given)
-    unmatched = _Unmatched(old, new, matches, comparison)
+    unmatched = _Unmatched(old, new, matches, comparison.notes)
     for x, y in matches:
         if x and y:
             story.tell(pairs[y])
@@ -146,8 +144,8 @@ class _Pair:
 
     @property
     def parts(self) -> bool:
-        was_cut_off = _was_cut_off(self.a) or _was_cut_off(self.b)
-        return self.differs and self.other_inputs == [] and not was_cut_off
+        is_own = not (was_cut_off(self.a) or was_cut_off(self.b))
+        return self.differs and self.other_inputs == [] and is_own
 
     def summary(self, changes: list[Change]) -> ActionDiff:
         old, new = self.a._record.source_digest, self.b._record.source_digest
@@ -180,7 +178,7 @@ class _Pair:
         # Files alone do not tell a running task from a killed one.
         vague = [x for x in (a, b) if x.status == "unfinished" and x.phase is None]
         if outcomes == {"unfinished"} and vague:
-            is_explained = all(_was_cut_off(x) or _beneath(x) for x in vague)
+            is_explained = all(was_cut_off(x) or _beneath(x) for x in vague)
             is_unknown = not (is_explained or self._is_one_action)
         else:
             is_unknown = any("failed" in outcomes or x._tree.record.is_partial for x in vague)
@@ -252,7 +250,7 @@ class _Pair:
         return self.comparison.once((self.b.task, part, name, key, digests), compare)
 
 
-def _was_cut_off(action: Action) -> bool:
+def was_cut_off(action: Action) -> bool:
     """A failure stops its neighbours, which is no difference of their own."""
     return action.status == "unfinished" and bool(action._tree.causes)
 
@@ -276,35 +274,26 @@ def _own_names(action: Action) -> list[str]:
 class _Unmatched:
     """What to say of the actions that only one run has."""
 
-    def __init__(
-        self,
-        a: ActionTree,
-        b: ActionTree,
-        matches: list[tuple[Action | None, Action | None]],
-        comparison: Comparison,
-    ) -> None:
-        self._a, self._b, self._notes = a, b, comparison.notes
-        self._partners = {a.root: b.root, b.root: a.root}
-        for x, y in matches:
-            self._partners |= {x: y, y: x} if x and y else {}
-        gone, new = ([p[n] for p in matches if None in p and p[n]] for n in (0, 1))
+    def __init__(self, a: ActionTree, b: ActionTree, matches: list[Pair], notes: set[str]) -> None:
+        self._a, self._b = a, b
+        pairs = [(a.root, b.root), *((x, y) for x, y in matches if x and y)]
+        self._partners = dict([*pairs, *((y, x) for x, y in pairs)])
+        last = itertools.takewhile(lambda p: not (p[0] and p[1]) or _beneath(p[1]), matches[::-1])
+        self._trailing = {x or y for x, y in last}
+        gone, new = (sum(pair[side] is None for pair in matches) for side in (1, 0))
         hashed = {run.record.has_hashed_names for run in (a, b)}
-        self._obstacle = ""
-        if len(hashed) > 1:
-            self._obstacle = "Flyte 1 and Flyte 2 name them differently. Try diff(a[…], b[…])."
+        self._are_in_doubt = bool(gone and new and len(hashed) > 1)
+        if self._are_in_doubt:
+            notes.add(
+                f"{counted(gone, 'action')} of the first run and {new:,} of the second cannot be "
+                "matched: Flyte 1 and Flyte 2 name them differently. Try diff(a[…], b[…])."
+            )
         elif hashed == {True} and any(
-            x and y and x.name != y.name and not (x.task and y.task) for x, y in matches
+            x.name != y.name and not (x.task and y.task) for x, y in pairs
         ):
-            self._notes.add(
+            notes.add(
                 "A Flyte 2 bucket has no tasks' names, so actions were matched by their inputs. "
                 "Open both runs with remote=flyte to match them by task."
-            )
-        if not (gone and new):
-            self._obstacle = ""
-        elif self._obstacle:
-            self._notes.add(
-                f"{counted(len(gone), 'action')} of the first run and {len(new):,} of the second "
-                f"cannot be matched: {self._obstacle}"
             )
 
     def change(self, x: Action | None, y: Action | None) -> Change | None:
@@ -319,9 +308,10 @@ class _Unmatched:
             return None
         text = " ".join(filter(None, [action.task, action.status]))
         steps, sides = (Expression(action.name),), (text, "") if x else ("", text)
-        if self._obstacle or other.record.is_partial or is_opaque:
+        if self._are_in_doubt or other.record.is_partial or is_opaque:
             return Change(steps, "not compared", *sides, "no match")
-        detail = "" if counterpart.status == "succeeded" else "the other run did not come to it"
+        is_after_the_end = action in self._trailing and counterpart.status != "succeeded"
+        detail = "the other run stopped before it" if is_after_the_end else ""
         return Change(steps, "removed" if x else "added", *sides, detail)
 
 
@@ -373,7 +363,7 @@ class _Story:
     def _is_handed_on(self, pair: _Pair, change: Change) -> bool:
         if change.steps[1:] == ("outputs",):
             return False
-        if change.steps[1] != "outputs" and pair.b.kind in _PASSING_ON:
+        if change.steps[1] != "outputs" and pair.b.kind != "task":  # which may raise its own error
             return pair.b in self._above_failures
         return _signature(change) in self._made
 

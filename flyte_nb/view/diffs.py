@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from flyte_nb.compare.diff_report import ActionDiff, Change, ChangedLine, Diff
+from flyte_nb.compare.run_diffs import was_cut_off
 from flyte_nb.compare.run_matching import short_task
 from flyte_nb.concurrency.threads import cached_property
 from flyte_nb.errors import FlyteNbError
@@ -214,7 +215,7 @@ def _story(report: Diff) -> Sheet:
     """The runs' inputs, where they part, how far that spread, and their outputs."""
     *actions, whole = report.actions
     steps = actions or [whole]  # a run of one task
-    first = next((each for each in steps if _known(each.changes) or each.differs), None)
+    first = next(filter(_is_a_cause, steps), None)
     parting = next((each for each in report.actions if each.name == report.parting), None)
     parts = []
     if report.given:
@@ -226,7 +227,10 @@ def _story(report: Diff) -> Sheet:
     for each in told:
         lead = "First difference" if each is first else "First on equal inputs"
         headline = f"{lead}: {_title(each.action)}{_circumstances(each)}"
-        parts.append(_section(headline, _known(each.changes), _CHANGES_OF_A_STEP, 1))
+        changes = _known(each.changes)
+        if each.action.task and each.action._tree.record.has_hashed_names:  # which are long
+            changes = [change._moved(1, (short_task(each.action),)) for change in changes]
+        parts.append(_section(headline, changes, _CHANGES_OF_A_STEP, 1))
     if spread := _spread(actions, told):
         parts.append(spread)
     if actions and _known(report.returned):
@@ -242,6 +246,11 @@ def _story(report: Diff) -> Sheet:
         listed = _section(f"All {_count(report)}", report.changes, 2 * _CHANGES)
         parts.append(listed._replace(is_folded=True))
     return Sheet(_headline(report), [], [], parts)
+
+
+def _is_a_cause(step: ActionDiff) -> bool:
+    is_cut_off = any(map(was_cut_off, filter(None, [step.before, step.after])))
+    return bool(_known(step.changes)) and not is_cut_off
 
 
 def _known(changes: list[Change]) -> list[Change]:
@@ -269,7 +278,7 @@ def _circumstances(step: ActionDiff) -> str:
     names = ", ".join((step.other_inputs or [])[:_ROWS])
     inputs = "" if step.other_inputs is None else ", on equal inputs"
     code = {True: "; its code changed", False: "; its code is the same", None: ""}
-    return (f", with a different {names}" if names else inputs) + code[step.code_changed]
+    return (f", on other inputs ({names})" if names else inputs) + code[step.code_changed]
 
 
 def _spread(actions: list[ActionDiff], told: list[ActionDiff]) -> Sheet | None:
@@ -308,9 +317,10 @@ def _lines_of(actions: list[ActionDiff]) -> list[list[ActionDiff]]:
         return (parent, short_task(action)) if action.task else action
 
     sizes = collections.Counter(label(each.action) for each in actions)
+    grouped = {label(each.action) for each in actions if each.action._record.group}
 
     def is_one_of_many(action: Action) -> bool:
-        least = 2 if action._record.group else _ONE_LINE_FROM
+        least = 2 if label(action) in grouped else _ONE_LINE_FROM
         return action.kind == "element" or (action.kind != "map" and sizes[label(action)] >= least)
 
     lines = collections.defaultdict(list)
@@ -331,7 +341,7 @@ def _line_text(line: list[ActionDiff]) -> str:
     members = [each for each in line if each.action.kind != "map"] if line[1:] else []
     code = "; its code changed" if any(each.code_changed for each in line) else ""
     if count := sum(each.differs for each in members):
-        is_map = line[-1].action.kind == "map" or members[0].action._record.group
+        is_map = line[-1].action.kind == "map" or any(each.action._record.group for each in line)
         text = f"{count:,} of {counted(len(members), 'element' if is_map else 'call')}"
         failed = sum(each.differs and each.action.status == "failed" for each in members)
         verb = "differs" if count == 1 else "differ"
