@@ -39,6 +39,8 @@ def write_tables(folder: Path) -> None:
 
 
 def with_flyte_nb(a: Path, b: Path) -> tuple[Any, Cost]:
+    import pandas  # noqa: F401 (Arrow would import it midway, as datacompy has by then)
+
     import flyte_nb.compare.table_diffs  # noqa: F401
     from flyte_nb import diff
 
@@ -129,7 +131,6 @@ def write_maps(folder: Path, count: int) -> None:
 
 def diff_maps(folder: Path) -> Cost:
     import flyte_nb as fnb
-    import flyte_nb.compare.table_diffs
     import flyte_nb.view.diffs
 
     fnb.configure(raw_data_prefix=folder / "store")

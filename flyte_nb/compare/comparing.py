@@ -65,6 +65,10 @@ class Keys:
 
     def __init__(self, by_end: Mapping[str, list[str]]) -> None:
         self._by_end = by_end
+        self.has_paths = bool(by_end.keys() - {""})
+        self.by_uri: dict[
+            str, tuple[str, ...]
+        ] = {}  # in a run, a table keeps its key as it travels
         self._met: set[str] = set()
         self._paths: set[str] = set()
         self._columns: set[str] = set()
@@ -73,7 +77,7 @@ class Keys:
     def at(self, steps: Steps) -> tuple[str, ...]:
         """The longest end that fits. A list's name stands for its members."""
         ends = set[str]()
-        if self._by_end.keys() - {""}:
+        if self.has_paths:
             task = getattr(steps[0], "task", "") if steps else ""
             for path in (steps, (Expression(task), *steps[1:])) if task else (steps,):
                 ends.update(format_path(path[start:]) for start in range(len(path)))

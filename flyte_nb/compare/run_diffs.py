@@ -2,12 +2,13 @@
 
 import contextlib
 import itertools
+import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from flyte_nb import tracebacks
-from flyte_nb.compare.comparing import ActionName, Comparison, Operand
+from flyte_nb.compare.comparing import ActionName, Comparison, Keys, Operand
 from flyte_nb.compare.diff_report import ActionDiff, Change, Diff
 from flyte_nb.compare.results import as_outputs
 from flyte_nb.compare.run_matching import Pair, digest_of, match_actions, short_task
@@ -16,11 +17,12 @@ from flyte_nb.concurrency.progress import progress
 from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.literals.literals import Literals
-from flyte_nb.paths import Expression, Steps
+from flyte_nb.paths import Expression, Step, Steps
 from flyte_nb.runs.maps import ElementInputs
 from flyte_nb.runs.records import in_passing, value_of
 from flyte_nb.runs.run import Action, ActionTree, Run, ancestors, descendants
 from flyte_nb.tree.contents import Failure, Fields
+from flyte_nb.tree.relocation import references_in
 from flyte_nb.wording import clipped, counted
 
 _NAMES = 20  # of failed children, which a parent's error may quote
@@ -52,6 +54,8 @@ def diff_runs(a: Run, b: Run, comparison: Comparison) -> Diff:
     root = _Pair(old.root, new.root, new.root.name if is_action else "", comparison)
     for action, pair in pairs.items():
         pair.parent = pairs.get(action.parent) if action.parent else None
+    if comparison.keys.has_paths:
+        _pass_keys_on(new, comparison.keys)
     with progress("Comparing", len(pairs) + 1, "action") as advance:
         concurrently(lambda pair: (pair.compare(), advance(1)), [*pairs.values(), root])
 
@@ -79,6 +83,32 @@ def _stands_for_the_run(x: Action | None, y: Action | None, a: ActionTree, b: Ac
     if x and y:
         return x is a.root and y is b.root
     return (x is a.root and len(a.by_name) > 1) or (y is b.root and len(b.by_name) > 1)
+
+
+def _pass_keys_on(run: ActionTree, keys: Keys) -> None:
+    """A key that names one place of a table serves in all the others."""
+    for action, part in itertools.product([*run.by_name.values(), run.root], ("inputs", "outputs")):
+        with contextlib.suppress(FlyteNbError):  # the comparison says why
+            literals = in_passing(getattr(action._record, part)) or {}
+            for name in () if isinstance(literals, ElementInputs) else literals:
+                for reference, steps in references_in(literals[name], (name,)):
+                    key = keys.at(_path(action.name, action, part, *steps))
+                    # A Flyte 2 parent stores a table again to hand it on.
+                    if (
+                        not key
+                        and part == "inputs"
+                        and (edge := run.graph.origin(action.name, steps))
+                    ):
+                        maker = run.by_name[edge.producer]
+                        key = keys.at(_path(maker.name, maker, "outputs", *edge.path))
+                    if key:
+                        keys.by_uri.setdefault(reference.uri, key)
+
+
+def _path(name: str, action: Action, *steps: Step) -> Steps:
+    first = ActionName(name)
+    first.task = short_task(action)
+    return (first, *steps)
 
 
 def _gaps(*runs: ActionTree) -> Iterator[Change]:
@@ -153,9 +183,7 @@ class _Pair:
         return ActionDiff(self.a, self.b, changes, self.other_inputs, self.differs, code_changed)
 
     def _at(self, *steps: str) -> Steps:
-        name = ActionName(self.name)
-        name.task = short_task(self.b)
-        return (name, *steps)
+        return _path(self.name, self.b, *steps)
 
     def _unknown(self, part: str, reason: str) -> list[Change]:
         return [Change(self._at(part), "not compared", detail=reason)]
@@ -197,7 +225,8 @@ class _Pair:
         except FlyteNbError as error:
             return self._unknown("error", str(error))
         if before and after:
-            names = _own_names(self.a), _own_names(self.b)
+            old, new = map(_own_names, sides)
+            names = old - new, new - old
             return compare_errors(Failure.of(before), Failure.of(after), self._at("error"), names)
         silent = (x for x, error in zip(sides, (before, after), strict=True) if not error)
         is_explained = all(any(y.status == "failed" for y in _beneath(x)) for x in silent)
@@ -261,14 +290,14 @@ def _beneath(action: Action) -> list[Action]:
     return [*action.children, *others]
 
 
-def _own_names(action: Action) -> list[str]:
+def _own_names(action: Action) -> set[str]:
     """Those that Flyte puts into paths and pods' names."""
     run = action._tree
-    names = [run.record.name]
-    if run.record.has_hashed_names:
-        failed = (each for each in descendants(_beneath(action)) if each.status == "failed")
-        names += [action.name, *(each.name for each in itertools.islice(failed, _NAMES))]
-    return names
+    name = run.record.name
+    if not run.record.has_hashed_names:  # a Flyte 1 folder's begins with the project and the domain
+        return {name, name.split("-", 2)[-1], *re.findall(r"(?<=-)\w{16,}$", name)}
+    failed = (each for each in descendants(_beneath(action)) if each.status == "failed")
+    return {name, action.name, *(each.name for each in itertools.islice(failed, _NAMES))}
 
 
 class _Unmatched:

@@ -22,6 +22,8 @@ from flyte_nb.tables.stored import StoredTable
 from flyte_nb.tree.references import Reference
 from flyte_nb.wording import counted
 
+Key = tuple[str, ...]
+
 # How large a change in a profile is: 1 is a doubled count, or a shift by the column's whole range.
 _OTHER_TYPE, _FIRST_GAPS, _UNSCALED, _OTHER_TEXT = 10.0, 0.5, 0.5, 0.01
 _ESTIMATES_ERROR = 0.15
@@ -30,17 +32,19 @@ _ESTIMATES_ERROR = 0.15
 def compare_datasets(
     a: Reference, b: Reference, steps: Steps, comparison: Comparison
 ) -> list[Change]:
-    return _by_rows(_side(a, steps, comparison), _side(b, steps, comparison), steps, comparison)
+    key = comparison.keys.at(steps) or comparison.keys.by_uri.get(b.uri, ())
+    before, after = (_side(side, key, steps, comparison) for side in (a, b))
+    return _by_rows(before, after, key, steps, comparison)
 
 
-def _side(reference: Reference, steps: Steps, comparison: Comparison) -> Side:
+def _side(reference: Reference, key: Key, steps: Steps, comparison: Comparison) -> Side:
     uri = resolver.locate(reference.uri, steps)
     if not uris.is_warehouse(uri):
         return Side(formats.open_reference(reference, uri), reference.columns)
     table = warehouses.table_at(uri)
     if not comparison.fetch:
         raise NotFetchedError(f"queries cost money; fetch=True reads all of it from {table.title}")
-    if not comparison.keys.at(steps):
+    if not key:
         comparison.notes.add(f"{table.title} keeps no order of rows; give a key to match them by.")
     return Side(StoredTable.of(table.read(reference.columns)), None)
 
@@ -57,7 +61,8 @@ def compare_table_files(
             return None
         left = formats.open_table(a.entry.uri, found[0].name)
         right = formats.open_table(b.entry.uri, found[1].name)
-        changes = _by_rows(Side(left, None), Side(right, None), steps, comparison)
+        key = comparison.keys.at(steps)
+        changes = _by_rows(Side(left, None), Side(right, None), key, steps, comparison)
     except UnreadableDataError:
         return None
     if found[0] is not found[1]:
@@ -65,8 +70,8 @@ def compare_table_files(
     return changes
 
 
-def _by_rows(a: Side, b: Side, steps: Steps, comparison: Comparison) -> list[Change]:
-    key, place = comparison.keys.at(steps), format_path(steps) or "The table"
+def _by_rows(a: Side, b: Side, key: Key, steps: Steps, comparison: Comparison) -> list[Change]:
+    place = format_path(steps) or "The table"
     if not comparison.keys.fit(key, a.schema.names, b.schema.names, steps):
         comparison.notes.add(f"{place} lacks the key; compared by position.")
         key = ()

@@ -4,7 +4,7 @@ import difflib
 import io
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from flyte_nb import tracebacks
@@ -104,7 +104,7 @@ def where_texts_part(a: Any, b: Any) -> tuple[str, str, str] | None:
 
 
 def compare_errors(
-    a: Failure, b: Failure, steps: Steps, names: tuple[Sequence[str], Sequence[str]] = ((), ())
+    a: Failure, b: Failure, steps: Steps, names: tuple[Collection[str], Collection[str]] = ((), ())
 ) -> list[Change]:
     """By type, message and causes. `names` are those that only one run or action would have."""
     before, after = (tracebacks.exceptions(side.code, side.message) for side in (a, b))
@@ -113,16 +113,17 @@ def compare_errors(
         before, after = before[-1:], after[-1:]
     pairs = itertools.zip_longest(reversed(before), reversed(after))
     for depth, (old, new) in enumerate(pairs):
-        said = [_said(*side) for side in zip((old, new), names, strict=True)]
+        said = _said(old, names[0]), _said(new, names[1])
         if old and new and (old.type == new.type or not (old.type and new.type)):
-            short, long = sorted(said, key=len)
-            if short == long or (is_brief and long.startswith(f"{short}\n")):
+            # The same text may happen to have one run's name in it.
+            texts = (sorted(pair, key=len) for pair in (said, (_said(old, ()), _said(new, ()))))
+            if any(x == y or (is_brief and y.startswith(f"{x}\n")) for x, y in texts):
                 continue
         return [_other_error(steps, (old, new), said, "its cause" if depth else "")]
     return []
 
 
-def _said(raised: tracebacks.Raised | None, names: Sequence[str]) -> str:
+def _said(raised: tracebacks.Raised | None, names: Collection[str]) -> str:
     """The message, without what would differ each time that the same thing went wrong."""
     if raised is None:
         return ""
@@ -141,7 +142,7 @@ def _without(start: re.Pattern[str], path: str) -> str:
 
 
 def _other_error(
-    steps: Steps, raised: Sequence[tracebacks.Raised | None], said: list[str], detail: str
+    steps: Steps, raised: Sequence[tracebacks.Raised | None], said: Sequence[str], detail: str
 ) -> Change:
     """Where the headlines are alike, the first line that is not follows them."""
     before, after = (clipped(each.headline) if each else "none" for each in raised)

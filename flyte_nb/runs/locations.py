@@ -54,7 +54,9 @@ def open_place(uri: str) -> Run | Literals | TaskFolder | DataFrame | Dir | File
     if is_dir:
         return Dir(uri)
     try:
-        return loading.open_file(uri)
+        literals = loading.open_file(uri)
+        if literals or literals.error or suffix != ".txt":  # any blank text parses
+            return literals
     except UnreadableDataError:
         if suffix in LITERAL_SUFFIXES - _OF_ANY_DOCUMENT:
             raise

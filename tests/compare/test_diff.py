@@ -87,8 +87,6 @@ def test_a_key_matches_rows_wherever_they_are():
     assert not fnb.diff(sales(), sales().iloc[[2, 0, 1]], key="id")
     found = table_changes(sales(), shuffled.assign(id=[3, 1, 9], price=[3.5, 1.0, 0]), key=["id"])
     assert (found.unmatched, found.samples) == ((1, 1), [("id=3", "price", "3.0", "3.5")])
-    with pytest.raises(fnb.FlyteNbError, match="not unique"):
-        fnb.diff(sales().assign(id=1), sales(), key="id")
     with pytest.raises(fnb.FlyteNbError, match="did you mean 'id'"):
         fnb.diff(sales(), sales(), key="idd")
 

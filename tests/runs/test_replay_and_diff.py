@@ -79,13 +79,12 @@ def test_random_uris_are_no_difference(execution):
     assert [path for path, _ in changes(report)] == [
         "n1[2].inputs.divisor",
         "n1[2].status",
-        "n1.inputs.divisor[2]",
-        "n1.status",
     ]
     assert (
         report.changes[1].after == "failed: ZeroDivisionError: integer division or modulo by zero"
     )
-    assert repr(report).startswith("The runs were given different inputs: divisors[2] 3 → 0 (4 d")
+    assert repr(report).startswith("The runs were given different inputs (2 differences)")
+    assert [(c.path, c.before, c.after) for c in report.given] == [("inputs.divisors[2]", "3", "0")]
     assert fnb.diff(good, bad).changes == report.changes
     assert not fnb.diff(good, good)
 
@@ -96,7 +95,6 @@ def test_a_diff_leads_with_where_the_runs_first_part():
     assert repr(report).startswith("The runs first part at n1")
     assert changes(report) == [
         ("n1.outputs.o0", "changed"),
-        ("n2.inputs.x", "changed"),
         ("n2.outputs.o0", "changed"),
         ("n3", "added"),
     ]
@@ -128,15 +126,16 @@ def test_tolerance_and_unreadable_files_reach_a_runs_diff():
     assert changes(fnb.diff("a", "b")) == [("n0.outputs", "not compared")]
 
 
-def test_hashed_names_without_tasks_are_said_to_be_unmatched(flyte2_run):
+def test_hashed_names_without_tasks_are_matched_by_their_inputs(flyte2_run):
     report = fnb.diff(flyte2_run("r1"), flyte2_run("r12"))
-    assert [kind for _, kind in changes(report)] == ["changed"] * 2 + ["not compared"] * 6
-    assert "3 actions of the first run and 3 of the second cannot be matched" in report.notes[0]
+    assert [kind for _, kind in changes(report)] == ["changed"] * 2
+    assert all(each.before and each.after for each in report.actions)
+    assert "matched by their inputs" in report.notes[0]
 
 
 def test_actions_of_two_generations_are_said_to_be_unmatched(execution, flyte2_run):
     report = fnb.diff(execution("good"), flyte2_run("r1"))
-    assert {kind for _, kind in changes(report)} == {"not compared"}
+    assert {c.kind for each in report.actions[:-1] for c in each.changes} == {"not compared"}
     assert "Flyte 1 and Flyte 2 name them differently" in report.notes[0]
 
 

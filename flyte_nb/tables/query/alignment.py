@@ -21,7 +21,8 @@ from flyte_nb.tables.stored import StoredTable
 
 Numbers = NDArray[np.int64]
 
-_CELLS_AT_ONCE = 2**22
+_CELLS_AT_ONCE = 2**21
+_BATCH_ROWS = 2**20  # threads wait for one another less between long batches
 _WINDOW_BYTES = 2**27
 _NO_ROWS = np.empty(0, np.int64)
 
@@ -105,7 +106,7 @@ class Alignment:
 
 
 def _batches(side: Side, names: list[str]) -> Iterator[pa.Table]:
-    return (piece.table for piece in side.table.stream(names) if len(piece.table))
+    return (piece.table for piece in side.table.stream(names, _BATCH_ROWS) if len(piece.table))
 
 
 def _numbered(tables: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
@@ -176,14 +177,28 @@ def _codes(columns: Iterable[Sequence[pa.ChunkedArray]]) -> tuple[Numbers, Numbe
 def _encoded(values: pa.Array) -> tuple[Numbers, int]:
     if pa.types.is_signed_integer(values.type) and len(values) and not values.null_count:
         low, high = pc.min_max(values).as_py().values()
-        if high - low < 2 * len(values):  # as ids mostly are, which spares hashing them
-            return values.to_numpy().astype(np.int64) - low, high - low + 1
+        if (high - low).bit_length() + len(values).bit_length() < 64:
+            return _ranks(values.to_numpy().astype(np.int64) - low)
     if pa.types.is_floating(values.type):  # there are many NaNs, and two zeros
         values = pc.add(values.cast(pa.float64()), 0.0)
         values = pc.if_else(pc.is_nan(values), np.nan, values)
     is_hashable = not pa.types.is_null(values.type)
     encoded = (values if is_hashable else values.cast(pa.int8())).dictionary_encode("encode")
     return encoded.indices.to_numpy().astype(np.int64), len(encoded.dictionary)
+
+
+def _ranks(values: Numbers) -> tuple[Numbers, int]:
+    """Sorting each value with its row in its low bits is several times as fast as hashing it."""
+    bits = len(values).bit_length()
+    values <<= bits
+    values |= np.arange(len(values))
+    values.sort()
+    rows = values & (2**bits - 1)
+    values >>= bits
+    ascending = np.zeros(len(values), np.int64)
+    np.cumsum(values[1:] != values[:-1], out=ascending[1:])
+    values[rows] = ascending
+    return values, int(ascending[-1]) + 1
 
 
 def _in_order(left: Numbers, right: Numbers, rows: Numbers) -> Numbers:
