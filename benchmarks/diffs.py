@@ -20,7 +20,7 @@ _NOISE_MEGABYTES = 10
 
 
 def write_tables(folder: Path) -> None:
-    """Twelve columns. The second table is shuffled, has other cells, and has lost and gained rows."""
+    """Twelve columns. The second is shuffled, has other cells, and has lost and gained rows."""
     import numpy as np
     import pyarrow as pa
     import pyarrow.parquet as pq

@@ -93,6 +93,22 @@ def test_changed_code_is_never_called_equal():
     assert change.kind == "not compared"
 
 
+class Adding(torch.nn.Linear):
+    def forward(self, x):
+        return x + self.weight
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_torchscript_with_other_code_and_the_same_weights():
+    layer = torch.nn.Linear(1, 1)
+    other = Adding(1, 1)
+    other.load_state_dict(layer.state_dict())
+    for name, module in (("a.pt", layer), ("again.pt", layer), ("b.pt", other)):
+        torch.jit.script(module).save(name)
+    assert not fnb.diff(fnb.File("a.pt"), fnb.File("again.pt"))
+    assert any("code/" in c.path for c in fnb.diff(fnb.File("a.pt"), fnb.File("b.pt")).changes)
+
+
 class Rounding(torch.nn.Linear):
     def __getstate__(self):
         return {**vars(self), "_parameters": {"weight": torch.nn.Parameter(self.weight.round())}}
