@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from flyte_nb.conversion.type_engine import TypeEngine
     from flyte_nb.debug.audits import Audit, AuditEntry, Fallback, audit
     from flyte_nb.debug.calls import call
+    from flyte_nb.debug.explanation.explaining import explain
+    from flyte_nb.debug.explanation.findings import Explanation, Finding
     from flyte_nb.debug.roundtrips import RoundTrip, RoundTripChange, roundtrip
     from flyte_nb.handles.dataframe import DataFrame
     from flyte_nb.handles.dir import Dir
@@ -80,8 +82,10 @@ __all__ = [
     "Diff",
     "Dir",
     "DuplicateHandlerError",
+    "Explanation",
     "Fallback",
     "File",
+    "Finding",
     "FlyteFile",
     "FlyteNbError",
     "FlytePickle",
@@ -121,6 +125,7 @@ __all__ = [
     "call",
     "configure",
     "diff",
+    "explain",
     "explore",
     "from_literal",
     "load",
@@ -145,6 +150,8 @@ _LATE = {
     "conversion.type_engine": "TypeEngine",
     "debug.audits": "Audit AuditEntry Fallback audit",
     "debug.calls": "call",
+    "debug.explanation.explaining": "explain",
+    "debug.explanation.findings": "Explanation Finding",
     "debug.roundtrips": "RoundTrip RoundTripChange roundtrip",
     "handles.dataframe": "DataFrame",
     "handles.dir": "Dir",

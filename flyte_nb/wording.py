@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from flyte_nb.values.introspection import is_instance
@@ -16,6 +17,12 @@ def clipped(text: str, length: int = 200) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], word: str = "and", most: int = 4) -> str:
+    """Such as ``a, b and c``, or ``a, b, c, d and 7 more``."""
+    *first, last = [*names[:most], f"{len(names) - most:,} more"] if names[most:] else names
+    return f"{', '.join(first)} {word} {last}" if first else last
 
 
 def size_text(size: float) -> str:

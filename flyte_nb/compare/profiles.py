@@ -4,9 +4,10 @@ import collections
 import functools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,7 +16,7 @@ from flyte_nb.concurrency.threads import checkpoint
 from flyte_nb.conversion.codecs import pickle_store
 from flyte_nb.errors import UnreadableDataError
 from flyte_nb.paths import Steps, format_path
-from flyte_nb.readers.arrays import Array
+from flyte_nb.readers.arrays import Array, Values
 from flyte_nb.readers.byte_sources import ByteSource, InMemory, Stored
 from flyte_nb.readers.structures import leaves, read_structure
 from flyte_nb.storage import resolver, store, uris
@@ -31,6 +32,8 @@ from flyte_nb.wire.inline_pickles import InlinePickle
 FEW = 100  # values, whose counts are then kept
 _COUNTED_EXACTLY = 2**14  # distinct values
 _SAMPLED_ONE_IN = 64  # beyond those: by their hashes, so that repeats are in or out together
+SAMPLE_ROWS = 2**15
+GAPS_KEPT = 1000
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class ColumnProfile:
         distinct: Without null. Beyond 16,384 it may be an estimate, good to a few percent.
         counts: How often each value occurs, commonest first, if there are at most `FEW`.
             Null and NaN are left out.
+        gaps: The positions of the first `GAPS_KEPT` values that are null, NaN or infinite.
+        sample: Up to `SAMPLE_ROWS` values, from the same random rows in every column of a table.
     """
 
     type: str
@@ -59,6 +64,8 @@ class ColumnProfile:
     distinct: int | None = None
     distinct_is_exact: bool = True
     counts: Mapping[Any, int] | None = None
+    gaps: Sequence[int] = field(default=(), compare=False, repr=False)
+    sample: pa.Array | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -93,14 +100,19 @@ def profile(node: Subtree) -> Profile | None:
 
 def table_in(content: Reference | InlinePickle) -> StoredTable | None:
     """The table that a dataset, a file or a folder is, as it is shown. Only footers are read."""
+    stored = stored_table_in(content)
+    return stored and as_shown(stored)
+
+
+def stored_table_in(content: Reference | InlinePickle) -> StoredTable | None:
     if isinstance(content, InlinePickle) or content.kind in ("pickle", "array"):
         return None
     if uris.is_warehouse(uri := resolver.locate(content.uri)):
         return None
     if content.kind == "dataset":
-        return as_shown(formats.open_reference(content, uri))
+        return formats.open_reference(content, uri)
     found = formats.recognise(uri, content.format)
-    return as_shown(formats.open_table(uri, found.name)) if found else None
+    return formats.open_table(uri, found.name) if found else None
 
 
 def arrays_in(content: Reference | InlinePickle) -> dict[str, Array]:
@@ -119,42 +131,57 @@ def arrays_in(content: Reference | InlinePickle) -> dict[str, Array]:
         return {}
 
 
-def profile_table(table: StoredTable, columns: Sequence[str] | None = None) -> Profile:
-    """With no `columns` at all, only the footers are read."""
+def profile_table(
+    table: StoredTable, columns: Sequence[str] | None = None, *, quick: bool = False
+) -> Profile:
+    """With no `columns` at all, only the footers are read.
+
+    A `quick` profile costs little more than the reading, and has no range, mean or counts.
+    """
     schema, rows = table.empty(columns).table.schema, table.row_count()
     pieces = (piece.table for piece in table.stream(columns)) if len(schema) else ()
-    return Profile("table", rows, _scan(schema, pieces, rows))
+    return Profile("table", rows, _scan(schema, pieces, rows, quick))
 
 
-def profile_arrays(arrays: Mapping[str, Array]) -> Profile:
-    columns = {path: _of_array(array) for path, array in arrays.items()}
+def profile_arrays(arrays: Mapping[str, Array], *, quick: bool = False) -> Profile:
+    columns = {path: _of_array(array, quick) for path, array in arrays.items()}
     if list(arrays) != [""]:
         return Profile("array", 1, columns)
     return Profile("array", math.prod(arrays[""].shape[:1]), columns, arrays[""].shape)
 
 
-def _of_array(array: Array) -> ColumnProfile:
-    if not (array.is_readable and array.size and array.first(1).dtype.kind in "biufcU"):
+def has_plain_elements(array: Array) -> bool:
+    return bool(array.is_readable and array.size and array.first(1).dtype.kind in "biufcU")
+
+
+def elements_of(values: Values) -> pa.Array:
+    """Complex numbers are given by their size."""
+    values = abs(values) if values.dtype.kind == "c" else values
+    return pa.array(values.astype(values.dtype.newbyteorder("="), copy=False))
+
+
+def _of_array(array: Array, quick: bool) -> ColumnProfile:
+    if not has_plain_elements(array):
         return ColumnProfile(array.type_name, array.size)
-
-    def table(values: Any) -> pa.Table:
-        values = abs(values) if values.dtype.kind == "c" else values
-        return pa.table({"": values.astype(values.dtype.newbyteorder("="), copy=False)})
-
-    found = _scan(table(array.first(1)).schema, map(table, array.chunks()), array.size)[""]
-    return replace(found, type=array.type_name)
+    schema = pa.schema({"": elements_of(array.first(1)).type})
+    tables = (pa.table([elements_of(chunk)], schema) for chunk in array.chunks())
+    return replace(_scan(schema, tables, array.size, quick)[""], type=array.type_name)
 
 
 def profile_records(node: Subtree) -> Profile:
-    """A list has a row for each member, and anything else is one row."""
+    rows, table = records_table(node)
+    return Profile("records", rows, _scan(table.schema, [table], rows, quick=False))
+
+
+def records_table(node: Subtree) -> tuple[int, pa.Table]:
+    """With its row count. A list has a row for each member, and anything else is one row."""
     content = open_node(node)
     rows = content.nodes if isinstance(content, Items) else [node]
     cells = collections.defaultdict[str, list[Any]](lambda: [None] * len(rows))
     for number, row in enumerate(rows):
         for steps, value in _fields(row, ()):
             cells[format_path(steps)][number] = value
-    table = pa.table({name: _column(values) for name, values in cells.items()})
-    return Profile("records", len(rows), _scan(table.schema, [table], len(rows)))
+    return len(rows), pa.table({name: column_of(values) for name, values in cells.items()})
 
 
 def _fields(node: Subtree, steps: Steps) -> Iterator[tuple[Steps, Any]]:
@@ -171,15 +198,39 @@ def _fields(node: Subtree, steps: Steps) -> Iterator[tuple[Steps, Any]]:
         yield steps, content
 
 
-def _column(values: list[Any]) -> pa.Array:
+def column_of(values: list[Any]) -> pa.Array:
     try:
         return pa.array(values)
     except (pa.ArrowException, OverflowError, ValueError):  # of several types, or of none in Arrow
         return pa.array([None if value is None else repr(value) for value in values])
 
 
-def _scan(schema: pa.Schema, tables: Iterable[pa.Table], rows: int) -> dict[str, ColumnProfile]:
-    tallies = [_Tally(field.type) for field in schema]
+def gaps_in(values: pa.Array) -> np.ndarray[Any, np.dtype[np.intp]]:
+    """The positions that are null, NaN or infinite, or that hold NaN or inf inside them."""
+    if not pa.types.is_floating(values.type) and not pa.types.is_nested(values.type):
+        return np.flatnonzero(values.is_null()) if values.null_count else np.empty(0, np.intp)
+    return np.flatnonzero(pc.or_kleene(values.is_null(), _is_not_finite(values)))
+
+
+def _is_not_finite(values: pa.Array) -> pa.Array:
+    flags = np.zeros(len(values), bool)
+    if pa.types.is_floating(values.type):
+        return pc.invert(pc.is_finite(arrow_types.comparable(values))).fill_null(False)
+    if pa.types.is_struct(values.type):
+        return functools.reduce(pc.or_, map(_is_not_finite, values.flatten()), pa.array(flags))
+    if arrow_types.is_list(values.type):
+        owners = np.repeat(np.arange(len(values)), pc.list_value_length(values).fill_null(0))
+        flags[owners[np.flatnonzero(_is_not_finite(values.flatten()))]] = True
+    return pa.array(flags)
+
+
+def _scan(
+    schema: pa.Schema, tables: Iterable[pa.Table], rows: int, quick: bool
+) -> dict[str, ColumnProfile]:
+    # Every nth row would miss whatever repeats with that period.
+    chosen = np.random.default_rng(0).integers(rows, size=SAMPLE_ROWS) if rows > SAMPLE_ROWS else ()
+    sampled = np.unique(chosen) if len(chosen) else np.arange(rows)
+    tallies = [_Tally(column.type, sampled, quick) for column in schema]
     flat = [n for n, tally in enumerate(tallies) if tally.counts is not None]
 
     def tallied() -> Iterator[pa.RecordBatch]:
@@ -191,12 +242,12 @@ def _scan(schema: pa.Schema, tables: Iterable[pa.Table], rows: int) -> dict[str,
     estimates: Sequence[int] = ()
     if flat and rows > BATCH_ROWS:
         offered = pa.schema({f"c{n}": arrow_types.comparable_type(schema[n].type) for n in flat})
-        sampled = (
+        counted = (
             f"count(DISTINCT hash({c})) FILTER (hash({c}) % {_SAMPLED_ONE_IN} = 0)"
             for c in offered.names
         )
         with duck.connect() as connection, duck.streamed(connection, "t", offered, tallied()):
-            (estimates,) = connection.execute(f"SELECT {', '.join(sampled)} FROM t").fetchall()
+            (estimates,) = connection.execute(f"SELECT {', '.join(counted)} FROM t").fetchall()
     else:
         collections.deque(tallied(), maxlen=0)
     by_position = dict(zip(flat, estimates, strict=False))
@@ -209,20 +260,34 @@ def _scan(schema: pa.Schema, tables: Iterable[pa.Table], rows: int) -> dict[str,
 class _Tally:
     """One column's figures so far."""
 
-    def __init__(self, kind: pa.DataType) -> None:
-        self._type, self._plain = kind, arrow_types.plain_type(kind)
+    def __init__(self, kind: pa.DataType, sampled: Values, quick: bool) -> None:
+        self._type, self._plain, self._sampled = kind, arrow_types.plain_type(kind), sampled
         self._size = self._nulls = self._nans = self._infs = 0
         self._sums: list[float] = []
         self._ends: list[pa.Array] = []
+        self._gaps: list[int] = []
+        self._sample = [pa.array([], self._plain)]
         is_flat = not (pa.types.is_nested(self._plain) or pa.types.is_interval(self._plain))
-        self.counts: list[pa.StructArray] | None = [] if is_flat else None
-        self._is_counting = is_flat
+        self._is_counting = is_flat and not quick
+        self.counts: list[pa.StructArray] | None = [] if self._is_counting else None
 
     def add(self, column: pa.ChunkedArray) -> pa.Array:
         """Returns the values as DuckDB can take them."""
-        values = arrow_types.plain(column)
+        values, start, before = arrow_types.plain(column), self._size, self._gap_count
         self._size += len(values)
         self._nulls += values.null_count
+        first, last = np.searchsorted(self._sampled, [start, self._size])
+        self._sample.append(values.take(self._sampled[first:last] - start))
+        added = self._summarise(values)
+        if before < min(self._gap_count, GAPS_KEPT):
+            self._gaps += (gaps_in(values)[: GAPS_KEPT - len(self._gaps)] + start).tolist()
+        return added
+
+    @property
+    def _gap_count(self) -> int:
+        return self._nulls + self._nans + self._infs
+
+    def _summarise(self, values: pa.Array) -> pa.Array:
         if self.counts is None:
             for leaf in _inside(values):
                 self._finite(arrow_types.comparable(leaf))
@@ -254,6 +319,8 @@ class _Tally:
             ColumnProfile,
             arrow_types.type_text(self._type),
             *(self._size, self._nulls, self._nans, self._infs),
+            gaps=self._gaps,
+            sample=pa.concat_arrays(self._sample),
         )
         if self.counts is None:
             return known()

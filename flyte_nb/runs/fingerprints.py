@@ -4,16 +4,19 @@ import collections
 import contextlib
 import hashlib
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from flyte_nb import limits
 from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.paths import Step, Steps
+from flyte_nb.readers.byte_sources import InMemory, Stored
 from flyte_nb.runs.records import Lazy
-from flyte_nb.storage import resolver, transfer, uris
+from flyte_nb.storage import resolver, store, transfer, uris
 from flyte_nb.tree.contents import Fields, Items, Subtree, open_node
 from flyte_nb.tree.references import Reference, reference_in
+from flyte_nb.wire.inline_pickles import InlinePickle
 from flyte_nb.wire.pb import Literal
 
 T = TypeVar("T")
@@ -22,6 +25,13 @@ _Measure = Callable[[Reference, str], Hashable]  # None if the data cannot be co
 _SMALL_INTEGER = 1000
 # One uncommon value is as unlikely to be met by chance as this many common ones in a row.
 _DISTINCTIVE = 3
+
+
+@dataclass(frozen=True)
+class _Inline(Reference):
+    """flyte may store a pickle for one task, and put it inside the Literal for the next."""
+
+    data: bytes = b""
 
 
 class Fingerprint(NamedTuple):
@@ -63,6 +73,11 @@ def _fingerprint(node: Subtree, depth: int) -> Fingerprint:
     content = open_node(node)
     if isinstance(content, Reference):
         return Fingerprint(content.uri.encode(), _DISTINCTIVE, True, content)
+    if isinstance(content, InlinePickle):
+        key = _digest([content.data])
+        return Fingerprint(
+            key, _DISTINCTIVE, reference=_Inline("pickle", key.hex(), data=content.data)
+        )
     if not isinstance(content, Items | Fields):
         text = f"{type(content).__name__} {content!r}".encode()
         weight = 1 if _is_common(content) else _DISTINCTIVE
@@ -105,8 +120,12 @@ class DataIndex(Generic[T]):
         self._groups: dict[tuple[_Measure, Hashable], Lazy[dict[Hashable, list[Reference]]]] = {}
 
     def places_of(self, reference: Reference) -> list[T]:
-        # Another library's writer makes other bytes of the same rows.
-        for rough, exact in ((self._sizes, _bytes_digest), (self._table_shape, _rows_digest)):
+        # Another library's writer makes other bytes of the same rows, as pickling again does.
+        for rough, exact in (
+            (self._sizes, _bytes_digest),
+            (self._table_shape, _rows_digest),
+            (self._pickle_shape, _structure_digest),
+        ):
             alike = self._matching(reference, rough, self._all, None)
             if same := alike and self._matching(
                 reference, exact, alike, self._key(rough, reference)
@@ -131,13 +150,15 @@ class DataIndex(Generic[T]):
     def _key(self, measure: _Measure, reference: Reference) -> Hashable:
         def measured() -> Hashable:
             with contextlib.suppress(FlyteNbError):
-                uri = resolver.locate(reference.uri)
+                uri = "" if isinstance(reference, _Inline) else resolver.locate(reference.uri)
                 return None if uris.is_warehouse(uri) else measure(reference, uri)
             return None
 
         return self._keys.setdefault((measure, reference.uri), Lazy(measured)).get()
 
     def _sizes(self, reference: Reference, uri: str) -> Hashable:
+        if isinstance(reference, _Inline):
+            return None  # the same bytes would have had the same key
         sizes = [file.size for file in transfer.files_at(uri)]
         is_wanted = 0 < sum(sizes) <= (self._most_bytes or sum(sizes))
         return (reference.kind, *sizes) if is_wanted else None
@@ -149,6 +170,28 @@ class DataIndex(Generic[T]):
 
         table = formats.open_reference(reference, uri)
         return (rows, *table.schema.names) if (rows := table.row_count()) else None
+
+    def _pickle_shape(self, reference: Reference, uri: str) -> Hashable:
+        if reference.kind != "pickle" or (uri and self._key(self._sizes, reference) is None):
+            return None
+        return _structure_digest(reference, uri, with_arrays=False)
+
+
+def _structure_digest(reference: Reference, uri: str, *, with_arrays: bool = True) -> Hashable:
+    """Of what a pickle holds, which is read and not loaded."""
+    from flyte_nb.readers import arrays, pickles, structures  # which import numpy
+
+    digest = hashlib.sha256()
+    pickle = InMemory(reference.data) if isinstance(reference, _Inline) else Stored(store.info(uri))
+    for steps, part in structures.leaves(structures.read_structure(pickle, structures.GLANCE)):
+        outline = steps, getattr(part, "type_name", part), getattr(part, "shape", None)
+        digest.update(ascii(outline).encode())
+        if with_arrays and isinstance(part, arrays.Array):
+            for chunk in part.chunks():
+                digest.update(chunk.tobytes())
+        elif with_arrays and isinstance(part, pickles.Bulk):
+            digest.update(part.span.exactly(0, part.span.size))
+    return digest.digest()
 
 
 def _bytes_digest(reference: Reference, uri: str) -> Hashable:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 READS_AT_ONCE = 32
-_FIELDS = 200  # a larger dict is data, and no record
+RECORD_FIELDS = 200  # a larger dict is data, and no record
 _DEPTH = 8
 _NOT_SCALAR = (Items, Reference, InlinePickle, Failure, bytes)
 
@@ -26,7 +26,7 @@ def scalars_in(node: Subtree, path: Steps = ()) -> Iterator[tuple[Steps, Any]]:
     """The plain values in a Literal, through records and dicts but not through lists."""
     content = open_node(node)
     if isinstance(content, Fields):
-        if len(content.nodes) <= _FIELDS and len(path) < _DEPTH:
+        if len(content.nodes) <= RECORD_FIELDS and len(path) < _DEPTH:
             for step, member in content.members():
                 yield from scalars_in(member, (*path, step))
     elif not isinstance(content, _NOT_SCALAR):

@@ -83,6 +83,10 @@ class Graph:
         path = tuple(step for step, *_ in itertools.takewhile(lambda s: len(set(s)) == 1, levels))
         return found[0]._replace(path=path) if path else None
 
+    def may_feed(self, producer: str, consumer: str) -> bool:
+        """Whether one ended in time for the other to have taken its outputs."""
+        return self._may_feed(self._by_name[producer], self._by_name[consumer])
+
     def glance(self, name: str) -> list[Edge]:
         """The edges into one action that are cheap to find, for a view."""
         if self._edges.is_read:

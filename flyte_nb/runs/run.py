@@ -251,6 +251,25 @@ class ActionTree:
         return sorted(causes, key=lambda action: rank.get(action.name, len(rank)))
 
     @cached_property
+    def culprit(self) -> Action | None:
+        """The cause or, failing that, the first action that did not finish."""
+        if self.causes or self.root.status != "unfinished":
+            return next(iter(self.causes), None)
+        stuck = (
+            action
+            for action in self.by_name.values()
+            if action.status == "unfinished"
+            and action.phase != "skipped"
+            and not any(child.status == "unfinished" for child in action.children)
+            and not (action.parent and action.parent.status == "succeeded")
+        )
+        return min(stuck, key=lambda action: action is self.root, default=None)
+
+    @cached_property
+    def task_counts(self) -> Mapping[str | None, int]:
+        return collections.Counter(action.task for action in self.by_name.values() if action.task)
+
+    @cached_property
     def failed(self) -> list[Action]:
         def deepest_first(actions: list[Action]) -> list[Action]:
             return sorted(actions, key=lambda action: -len(self._above(action)))

@@ -1,0 +1,1 @@
+"""`explain`: the walk upstream from a failure, and one module for each kind of finding."""

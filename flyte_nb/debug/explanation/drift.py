@@ -1,0 +1,223 @@
+"""The first step whose output moved far from the baseline's, which ran on other data."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from flyte_nb.compare.profiles import ColumnProfile, gaps_in
+from flyte_nb.concurrency.threads import concurrently
+from flyte_nb.debug.explanation import shifts
+from flyte_nb.debug.explanation.data import among, family_of
+from flyte_nb.debug.explanation.findings import Clue, Rows, Tie, clue_at, counted_place, place_of
+from flyte_nb.debug.explanation.lineage import Lineage, Value
+from flyte_nb.debug.explanation.quotes import renaming
+from flyte_nb.debug.explanation.shifts import Categories
+from flyte_nb.wording import counted, listed, value_text
+
+_GROUPINGS = 8
+_SOURCE_FACTOR = 5  # by which a source's rows must move: weekends and sales move them too
+# Dates, batch numbers and weekdays are new every day.
+_OF_THE_DAY = re.compile(r".*\d|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?$", re.I)
+
+
+def moves(lineage: Lineage) -> Iterator[Clue]:
+    """What is downstream of a clear move is taken as its consequence, and is not read."""
+    moved: set[Value] = set()
+    told: dict[Value, set[tuple[str, str | None]]] = {}
+    for value in lineage.values:
+        told[value] = set().union(*(told.get(source, ()) for source in value.sources))
+        if not moved.isdisjoint(value.sources):
+            moved.add(value)
+        elif value.data.rows and (twin := lineage.twin(value)) and twin.data.rows:
+            for clue in _Pair(lineage, value, twin).moves():
+                if (clue.kind, clue.column) not in told[value]:
+                    told[value].add((clue.kind, clue.column))
+                    moved.update([value] if clue.tie >= Tie.FAIR else [])
+                    yield clue
+
+
+class _Pair:
+    """One value, today and in the baseline."""
+
+    def __init__(self, lineage: Lineage, value: Value, twin: Value) -> None:
+        self._value, self._twin = value, twin
+        self._now, self._usual = value.data, twin.data
+        action = value.action
+        # Two days' elements in one position need not be of the same shop or region.
+        self._is_element = action.kind == "element" or action._tree.task_counts[action.task] > 2
+        sources = ((each, lineage.twin(each)) for each in value.known_sources if each.data.has_rows)
+        counts = [(each.data.rows, other.data.rows) for each, other in sources if other]
+        self._given = sorted(filter(all, counts), key=lambda pair: -pair[1])
+
+    def moves(self) -> Iterator[Clue]:
+        if not self._now.has_rows:
+            yield from self._scalars()
+            return
+        yield from self._schema()
+        yield from self._row_count()
+        names = [name for name in self._now.types if name in self._usual.types]
+        now, usual = concurrently(lambda each: each.profiles(names), [self._value, self._twin])
+        names = [name for name in now if name in usual]
+        found = ((n, Categories.of(now[n], usual[n])) for n in names if self._now.kind != "array")
+        groupings = {name: categories for name, categories in found if categories}
+        for name in names:
+            yield from self._nulls(name, now[name], usual[name])
+            if self._families(name) == ("numbers", "numbers"):
+                yield from self._scale(name, now[name], usual[name], groupings)
+            elif name in groupings and len(set(self._families(name))) == 1 and not self._is_element:
+                yield from self._categories(name, groupings[name])
+
+    def _clue(
+        self, kind: str, tie: Tie, said: str, column: str = "", rows: Rows | None = None
+    ) -> Clue:
+        return clue_at(self._value, kind, tie, said, column, rows, spreads=True)
+
+    def _families(self, name: str) -> tuple[str, str]:
+        return family_of(self._now.types[name]), family_of(self._usual.types[name])
+
+    def _schema(self) -> Iterator[Clue]:
+        now, usual = self._now.types, self._usual.types
+        index = {name for data in (self._now, self._usual) for name in data.index_names}
+        gone, new = (
+            [n for n in a if n not in {*b, *index}] for a, b in ((usual, now), (now, usual))
+        )
+        if all(re.search(r"\d\d", name) for name in [*gone, *new]):  # as across a pivot table
+            gone = new = []
+        for name in gone:
+            said = (
+                f"is the first step without {place_of(self._value, name)}, which the baseline has"
+            )
+            yield self._clue(
+                "gone", Tie.STRONG, said + renaming(self._twin, self._value, name), name
+            )
+        for name in [] if gone else new:
+            said = f"is the first step with {place_of(self._value, name)}, which the baseline lacks"
+            yield self._clue("new", Tie.WEAK, said, name)
+        for name in (name for name in now if name in usual):
+            today, before = families = self._families(name)
+            if today != before and "null" not in families:
+                said = (
+                    f"has {today} in {place_of(self._value, name)}, where the baseline has {before}"
+                )
+                yield self._clue("type", Tie.STRONG, said, name)
+
+    def _row_count(self) -> Iterator[Clue]:
+        rows, usual = self._now.rows, self._usual.rows
+        place = place_of(self._value)
+        made = counted(rows, "row") + ("" if place == "its output" else f" in {place}")
+        if not self._given:
+            is_far = max(rows, usual) >= _SOURCE_FACTOR * (min(rows, usual) + shifts.MANY_ROWS)
+            if is_far and self._now.kind == "table" and not self._is_element:
+                yield self._clue("rows", Tie.FAIR, f"has {made}, where the baseline has {usual:,}")
+            return
+        # It may follow any of its sources, or all of them. A summary may also keep its size.
+        given, usually = self._given[0]
+        total = sum(now for now, _ in self._given), sum(before for _, before in self._given)
+        ratios = [1, *(now / before for now, before in self._given)]
+        is_summary = not usually / 2 <= usual <= 2 * total[1] or rows == usual != usually
+        if (rows, usual) in self._given or (
+            is_summary and min(ratios) <= rows / usual <= max(ratios)
+        ):
+            return
+        if all(
+            shifts.yield_moved(rows, now, usual, before) for now, before in (self._given[0], total)
+        ):
+            said = (
+                f"makes {made} of {given:,} ({rows / given:.0%}), where the baseline makes "
+                f"{usual:,} of {usually:,} ({usual / usually:.0%})"
+            )
+            yield self._clue("rows", Tie.GOOD, said)
+
+    def _nulls(self, name: str, now: ColumnProfile, usual: ColumnProfile) -> Iterator[Clue]:
+        count, before = now.nulls + now.nans, usual.nulls + usual.nans
+        if shifts.share_moved(count, now.size, before, usual.size):
+            said = (
+                f"has {count / now.size:.0%} missing, where the baseline has "
+                f"{before / usual.size:.0%}: {counted_place(self._value, name, count)}"
+            )
+            rows = Rows(self._now, name, count, now.gaps, gaps_in) if count else None
+            yield self._clue("nulls", Tie.FAIR, said, name, rows)
+
+    def _categories(self, name: str, categories: Categories) -> Iterator[Clue]:
+        """What all of a day's rows have in common is no category."""
+        labels = enumerate(categories.labels)
+        far = [
+            n
+            for n, label in labels
+            if not _OF_THE_DAY.match(str(label)) and categories.has_moved(n)
+        ]
+        if not far or np.count_nonzero(categories.counts[1]) < 2:
+            return
+
+        def surprise(number: int) -> tuple[bool, bool, float]:
+            now, usual = categories.shares(number)
+            return not usual, not now, abs(now - usual)
+
+        label, (_, usual) = categories.labels[n := max(far, key=surprise)], categories.shares(n)
+        rows = Rows.passing(self._value, name, among([label]))
+        is_sampled = categories.sizes[1] < self._usual.rows
+        before = f"{usual:.0%}" if usual else "none"
+        place = counted_place(self._value, name, rows.count if rows else 0)
+        said = (
+            f"has {value_text(label, 60)} in {place}, "
+            f"where {'a sample of ' if is_sampled else ''}the baseline has {before}"
+        )
+        yield self._clue("categories", Tie.FAIR, said, name, rows)
+
+    def _scale(
+        self,
+        name: str,
+        now: ColumnProfile,
+        usual: ColumnProfile,
+        groupings: Mapping[str, Categories],
+    ) -> Iterator[Clue]:
+        samples = [each for each in map(shifts.magnitudes, (now, usual)) if each is not None]
+        if len(samples) < 2:
+            return
+        least = 30 if self._is_element else 0 if self._now.kind == "table" else 10
+        place = place_of(self._value, name)
+        keys = [key for key in groupings if key != name][:_GROUPINGS]
+        partly = [
+            (key, *found) for key in keys if (found := groupings[key].rescaled(samples, least))
+        ]
+        if partly:
+            key, labels, ratio = max(partly, key=lambda each: abs(math.log(each[2])))
+            rows = Rows.passing(self._value, key, among(labels))
+            said = (
+                f"has {_times(ratio)} the baseline's values in {place} where `{key}` is "
+                f"{listed([value_text(label, 40) for label in labels], 'or')}"
+            )
+            said += f", {rows.count:,} of {counted(self._now.rows, 'row')}" if rows else ""
+            yield self._clue("scale", Tie.GOOD, said, name, rows)
+        elif whole := shifts.scale_moved(samples, least, self._growth):
+            sizes = " against ".join(f"{np.nanmedian(sample):,.4g}" for sample in samples)
+            said = f"has {_times(whole)} the baseline's values in {place}: typically {sizes}"
+            yield self._clue("scale", Tie.GOOD, said, name)
+
+    @property
+    def _growth(self) -> float:
+        """How many more rows went into each of its own."""
+        given, usually = self._given[0] if self._given else (self._now.rows, self._usual.rows)
+        return given / usually * self._usual.rows / self._now.rows
+
+    def _scalars(self) -> Iterator[Clue]:
+        """One number can be anything, so only what looks like another unit counts."""
+        for name, cell in (
+            self._now.cells.items() if self._value.is_made and not self._is_element else ()
+        ):
+            usual = self._usual.cells.get(name, 0)
+            if all(type(each) is float and 1 <= abs(each) < math.inf for each in (cell, usual)):
+                powers = (math.log10(abs(cell / usual) / growth) for growth in (1, self._growth))
+                if any(abs(power) > 1.5 and abs(power - round(power)) < 0.2 for power in powers):
+                    said = (
+                        f"has {_times(abs(cell / usual))} the baseline's value in "
+                        f"{place_of(self._value, name)}: {cell:,.6g} against {usual:,.6g}"
+                    )
+                    yield self._clue("scale", Tie.FAIR, said, name)
+
+
+def _times(ratio: float) -> str:
+    factor = f"{float(f'{max(ratio, 1 / ratio):.2g}'):,g}"
+    return f"about {factor} times" if ratio > 1 else f"about 1/{factor} of"

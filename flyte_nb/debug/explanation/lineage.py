@@ -1,0 +1,311 @@
+"""The values that led to a failure, and which were made from which."""
+
+import collections
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from flyte_nb import limits
+from flyte_nb.compare.profiles import ColumnProfile
+from flyte_nb.concurrency.threads import cached_property, concurrently
+from flyte_nb.debug.explanation.data import Data, data_in, is_record
+from flyte_nb.errors import FlyteNbError, UnknownNameError
+from flyte_nb.paths import Steps, format_path
+from flyte_nb.runs import frames
+from flyte_nb.runs.graph import Edge
+from flyte_nb.runs.records import Lazy
+from flyte_nb.runs.run import Action, Group
+from flyte_nb.storage import access
+from flyte_nb.tree.contents import Fields, Items, Subtree, descend, open_node
+from flyte_nb.tree.references import Reference
+from flyte_nb.wire.inline_pickles import InlinePickle
+from flyte_nb.wording import listed
+
+T = TypeVar("T")
+
+
+class Value:
+    """A table, a file, a list or a record, at the first action that had it.
+
+    That is the action which made it, or else one that was given it. What cannot be read is
+    opaque, and `trouble` says why.
+    """
+
+    def __init__(self, action: Action, steps: Steps, node: Subtree, data: Lazy[Data]) -> None:
+        self.action, self.steps, self.node, self._data = action, steps, node, data
+        self.path, self.is_made = format_path(steps), steps[0] == "outputs"
+        self.sources: Sequence[Value] = ()
+        self.consumers: list[Value] = []
+        self.trouble: str | None = None
+
+    @cached_property
+    def data(self) -> Data:
+        return self.reading(self._data.get) or Data()
+
+    @property
+    def is_opaque(self) -> bool:
+        return self.data.kind == "opaque"
+
+    @cached_property
+    def known_sources(self) -> list["Value"]:
+        """Its sources, with those of an opaque one in that one's place."""
+        behind = upstream_of(self.sources, lambda each: each.sources if each.is_opaque else ())
+        return [value for value in behind if not value.is_opaque]
+
+    @property
+    def is_computed(self) -> bool:
+        """Whether rows went into it. If not, it came from outside the run as it is."""
+        return any(source.data.has_rows for source in self.known_sources)
+
+    def profiles(self, names: Sequence[str]) -> dict[str, ColumnProfile]:
+        return self.reading(lambda: self.data.profiles(names)) or {}
+
+    def reading(self, read: Callable[[], T]) -> T | None:
+        try:
+            with access.restricted_by_default(self.action._reach):
+                return read()
+        except FlyteNbError as error:
+            self.trouble = str(error)
+            return None
+
+
+def upstream_of(
+    ends: Iterable[Value], sources_of: Callable[[Value], Sequence[Value]] = lambda v: v.sources
+) -> list[Value]:
+    """These values and all that led to them, each after its sources."""
+    order: list[Value] = []
+    seen: set[Value] = set()
+    pending = [(value, False) for value in reversed(list(ends))]
+    while pending:
+        value, is_done = pending.pop()
+        if is_done:
+            order.append(value)
+        elif value not in seen:
+            seen.add(value)
+            pending += [(value, True), *((source, False) for source in sources_of(value)[::-1])]
+    return order
+
+
+class Catalogue:
+    """Makes each action's values once. Stored data is read once, whoever has it."""
+
+    def __init__(self) -> None:
+        self._beneath: dict[tuple[Action, Steps], list[Value]] = {}
+        self._values: dict[tuple[Action, Steps], Value] = {}
+        self._stored: dict[tuple[str, ...], Lazy[Data]] = {}
+        self.unread: dict[str, str] = {}
+
+    def at(self, action: Action, steps: Steps) -> list[Value]:
+        """The values at a place in an action's inputs or outputs, or beneath it."""
+        if (action, steps) not in self._beneath:
+            values = self._beneath[action, steps] = list[Value]()
+            with self.noting(action, steps), contextlib.suppress(UnknownNameError):
+                if (literals := getattr(action, str(steps[0]))) is None:
+                    return values
+                for place in [steps] if steps[1:] else [(*steps, name) for name in literals]:
+                    parts = _parts(descend(literals._root, place[1:]), place)
+                    values += (self._value(action, *part) for part in parts)
+        return self._beneath[action, steps]
+
+    @contextlib.contextmanager
+    def noting(self, action: Action, steps: Steps) -> Iterator[None]:
+        try:
+            with access.restricted_by_default(action._reach):
+                yield
+        except FlyteNbError as error:
+            self.unread[f"{action.name}.{format_path(steps)}"] = str(error)
+
+    def _value(self, action: Action, steps: Steps, node: Subtree) -> Value:
+        data: Lazy[Data] = Lazy(lambda: data_in(node))
+        if isinstance(content := open_node(node), Reference):
+            data = self._stored.setdefault((content.uri, content.kind, content.format), data)
+        return self._values.setdefault((action, steps), Value(action, steps, node, data))
+
+
+def _parts(node: Subtree, steps: Steps, holder: str = "") -> Iterator[tuple[Steps, Subtree]]:
+    """A value, and each file in it. The lists in a record are values of their own too."""
+    content = open_node(node)
+    is_stored, is_nested = (
+        isinstance(content, Reference | InlinePickle),
+        isinstance(content, Items | Fields),
+    )
+    if not holder or is_stored or (holder == "record" and is_nested and not is_record(content)):
+        yield steps, node
+    if is_nested and len(steps) < limits.WALK_DEPTH:
+        holder = "record" if is_record(content) and holder != "list" else "list"
+        for step, member in content.members():
+            if isinstance(content, Items) and isinstance(open_node(member), int | float | str):
+                return  # which spares opening a million of them
+            yield from _parts(member, (*steps, step), holder)
+
+
+class Lineage:
+    """What one action was given, or what it gave if it did not fail, and all that led to that.
+
+    Attributes:
+        ends: The values that the walk starts from.
+        values: Those and all that are upstream of them, each after its sources.
+        doubts: Where the walk had to guess which step a value came from.
+    """
+
+    def __init__(self, target: Action, counterparts: Mapping[Action, Action]) -> None:
+        self.target, self.counterparts = target, counterparts
+        self.catalogue = Catalogue()
+        self.doubts: dict[str, None] = {}
+        self._tree = target._tree
+        self._given: dict[Action, list[Value]] = {}
+        self._fetch_ahead()
+        if target.status == "succeeded":
+            self.ends = self._made_by(target) or self._left_over(target) or self._given_to(target)
+        else:
+            self.ends = [*self._given_to(target), *self._left_over(target)]
+        pending, seen = collections.deque(self.ends), set(self.ends)
+        while pending:  # breadth first, so that a value's first consumer is on its shortest way
+            value = pending.popleft()
+            value.sources = self._sources_of(value)
+            for source in value.sources:
+                source.consumers.append(value)
+                pending += [] if source in seen else [source]
+                seen.add(source)
+        self.values = upstream_of(self.ends)
+
+    def twin(self, value: Value, *, even_opaque: bool = False) -> Value | None:
+        """The baseline's value in the same place."""
+        other = self.counterparts.get(value.action)
+        for twin in self.catalogue.at(other, value.steps)[:1] if other else ():
+            if even_opaque or not twin.is_opaque:
+                return twin
+        return None
+
+    def route(self, value: Value) -> list[Action]:
+        """The actions on a shortest way from a value to the target."""
+        route = [value.action]
+        while value not in self.ends:
+            route.append((value := value.consumers[0]).action)
+        return list(dict.fromkeys([*route, self.target]))
+
+    def _sources_of(self, value: Value) -> list[Value]:
+        action = value.action
+        if not value.is_made:
+            return self._guessed_sources(value)
+        handed_on = self._lookalikes(value, self._children(action))
+        unused = [each for each in handed_on if not _is_used(each.action)]
+        return unused or handed_on or [*self._given_to(action), *self._left_over(action)]
+
+    def _given_to(self, action: Action) -> list[Value]:
+        if action not in self._given:
+            values: list[Value] = []
+            with self.catalogue.noting(action, ("inputs",)):
+                edges = self._tree.graph.edges(action.name)
+                for name, literal in (action.inputs or {}).items():
+                    into = [edge for edge in edges if edge.place[0] == name]
+                    values += self._traced(action, (name,), literal, into)
+            self._given[action] = list(dict.fromkeys(values))
+        return self._given[action]
+
+    def _traced(self, taker: Action, place: Steps, node: Subtree, edges: list[Edge]) -> list[Value]:
+        """`edges` lead to this place in the inputs, or to its members."""
+        if not edges:
+            return self.catalogue.at(taker, ("inputs", *place))
+        if whole := [edge for edge in edges if edge.place == place]:
+            whole = [edge for edge in whole if edge.path[-1:] == place[-1:]] or whole
+            made = [(self._tree.by_name[edge.producer], edge.path) for edge in whole]
+            earlier = {each for maker, _ in made for each in maker.upstream}
+            rivals = {maker.task or maker.name: maker for maker, _ in made if maker not in earlier}
+            if len(rivals) > 1:
+                self._doubt(taker, place, rivals.values())
+            return [value for maker, path in made for value in self._made_by(maker, path)]
+        by_step = collections.defaultdict(list)
+        for edge in edges:
+            by_step[edge.place[len(place)]].append(edge)
+        return [
+            value
+            for step, member in open_node(node).members()
+            for value in self._traced(taker, (*place, step), member, by_step[step])
+        ]
+
+    def _made_by(self, action: Action, path: Steps = ()) -> list[Value]:
+        """A map's outputs are its elements'."""
+        if action.children and (action.kind == "map" or isinstance(action, Group)):
+            return [value for each in action.children for value in self._made_by(each, path[:1])]
+        return self.catalogue.at(action, ("outputs", *path))
+
+    def _guessed_sources(self, value: Value) -> list[Value]:
+        """For an input that has no edge, where values pass through a parent's own code.
+
+        The parent may have changed a table, and 0 or None, which an empty one turns into, are too
+        common to make an edge.
+        """
+        taker, data = value.action, value.data
+        parent = taker.parent or self._tree.root
+        if taker is parent or taker._record.input_bindings is not None or parent.kind == "map":
+            return []
+        is_nothing = not data.rows or repr(data.cells.get("", "")) in ("None", "0", "0.0")
+        if value.is_opaque or not (data.kind == "table" or is_nothing):
+            return []
+        may_feed = self._tree.graph.may_feed
+        earlier = [each for each in self._children(parent) if may_feed(each.name, taker.name)]
+        found = self._lookalikes(value, earlier)
+        found = [each for each in found if is_nothing or not _is_used(each.action)]
+        if found:
+            self._doubt(taker, value.steps[1:], (each.action for each in found))
+        return found
+
+    def _lookalikes(self, value: Value, makers: Sequence[Action]) -> list[Value]:
+        made = (each for maker in makers for each in self._made_by(maker))
+        return [each for each in made if _are_alike(value.data, each.data)]
+
+    def _doubt(self, taker: Action, place: Steps, makers: Iterable[Action]) -> None:
+        names = listed(list(dict.fromkeys(map(label_of, makers))), "or")
+        said = f"The input `{format_path(place)}` of {label_of(taker)} seems to come from {names}."
+        self.doubts[said] = None
+
+    def _children(self, action: Action) -> list[Action]:
+        if action is self._tree.root and not action.children:  # a bucket does not know parents
+            return [top for top in self._tree.tops if top is not action]
+        return [] if action.kind == "map" else action.children
+
+    def _left_over(self, parent: Action) -> list[Value]:
+        """The outputs of its children that no other action took, and so only it can have."""
+        unused = (child for child in self._children(parent) if not _is_used(child))
+        return [value for child in unused for value in self._made_by(child)]
+
+    def _fetch_ahead(self) -> None:
+        def fetch(action: Action) -> None:
+            with contextlib.suppress(FlyteNbError):  # noted when it is wanted
+                _ = action.inputs, action.outputs
+
+        actions = set(pending := [self.target])
+        while pending:
+            action = pending.pop()
+            pending += (
+                new := {*action.upstream, *action.children, *self._children(action)} - actions
+            )
+            actions |= new
+        others = filter(None, map(self.counterparts.get, actions))
+        concurrently(fetch, [*actions, *others], at_once=frames.READS_AT_ONCE)
+
+
+def _is_used(action: Action) -> bool:
+    whole = action.parent if action.parent and action.parent.kind == "map" else action
+    return bool(action.downstream or whole.downstream)
+
+
+def _are_alike(data: Data, other: Data) -> bool:
+    if data.kind != other.kind or data.kind == "opaque":
+        return False
+    if data.kind == "record":
+        return bool(data.cells) and {*map(repr, data.cells.values())} <= {
+            *map(repr, other.cells.values())
+        }
+    shared = len(data.types.keys() & other.types.keys())
+    if data.kind == "table":
+        return 2 * shared > max(len(data.types), len(other.types))
+    return data.rows == other.rows and shared == len(data.types)
+
+
+def label_of(action: Action) -> str:
+    """Its task, and its own name too if others have that task."""
+    task = (action.task or "").rpartition(".")[2]
+    has_namesakes = action._tree.task_counts[action.task] > 1 and action.kind != "map"
+    return f"`{task}` ({action.name})" if task and has_namesakes else f"`{task or action.name}`"
