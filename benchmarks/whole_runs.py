@@ -3,7 +3,7 @@
 import random
 import string
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from support.s3 import KEY, SECRET, s3_server
 from benchmarks.measuring import Cost, heading, measure, milliseconds, new_process, row, verdict
 
 ACTIONS, FAILING = 5000, 412
-SECONDS, MEGABYTES = 5, 100
+SECONDS, MEGABYTES = 2, 100
 MESSAGE = "ZeroDivisionError: division by zero"
 Files = Iterator[tuple[str, dict[str, object] | None]]  # by key, the Literals, or None for an error
 
@@ -55,7 +55,7 @@ CASES = {
 }
 
 
-def write_runs(endpoint: str) -> None:
+def write_runs(endpoint: str, cases: Mapping[str, tuple[Callable[[str], Files], str]]) -> None:
     import s3fs
     from obstore.store import S3Store
 
@@ -72,7 +72,7 @@ def write_runs(endpoint: str) -> None:
     bucket = S3Store("runs", endpoint=endpoint, access_key_id=KEY, secret_access_key=SECRET)
     bucket.put("warm/inputs.pb", content({"x": 1}))
     with ThreadPoolExecutor(8) as pool:
-        for files, base in CASES.values():
+        for files, base in cases.values():
             list(pool.map(lambda file: bucket.put(file[0], content(file[1])), files(base)))
 
 
@@ -97,7 +97,7 @@ def open_and_show(base: str) -> tuple[Cost, float]:
 
 def run(folder: Path) -> None:
     with s3_server(folder) as endpoint, slow_proxy(endpoint) as proxy:
-        write_runs(endpoint)
+        write_runs(endpoint, CASES)
         columns = "Opened and shown", "Our CPU", "Memory", "Requests", "Limit", "Within it"
         heading(f"A run of {ACTIONS:,} actions in a bucket", "Run", *columns)
         for title, (_, base) in CASES.items():

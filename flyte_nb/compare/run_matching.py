@@ -23,7 +23,7 @@ def match_actions(a: Run, b: Run) -> list[Pair]:
     values, and only then by their order. Where a source has no tasks' names, the names of the
     inputs stand in for them. The pairs are in running order, each after those that it called.
     """
-    later = _Matcher(a._tree, b._tree).match()
+    later = counterparts(a._tree, b._tree)
     earlier = {after: before for before, after in later.items()}
     gone: dict[Action | None, list[Pair]] = defaultdict(list)  # by the pair that they follow
     last = None
@@ -36,6 +36,10 @@ def match_actions(a: Run, b: Run) -> list[Pair]:
     for action in _children_first(b._tree.tops, b._tree.root):
         pairs += [(earlier.get(action), action), *gone[action]]
     return pairs
+
+
+def counterparts(a: ActionTree, b: ActionTree) -> dict[Action, Action]:
+    return _Matcher(a, b).match()
 
 
 def short_task(action: Action) -> str:

@@ -7,6 +7,7 @@ from google.protobuf.message import Message
 
 from flyte_nb.concurrency.progress import without_progress
 from flyte_nb.displayable import Report
+from flyte_nb.runs.listing import Runs
 from flyte_nb.storage import uris
 from flyte_nb.view.model import Node
 from flyte_nb.view.rendering import Bundle, bundle_of, fits
@@ -34,9 +35,13 @@ _MESSAGE_BYTES = 50_000
 
 def show(thing: Any) -> Bundle | None:
     if isinstance(thing, Report):
-        from flyte_nb.view import diffs, reports  # noqa: F401 (the first registers its views)
+        from flyte_nb.view import diffs, explanations, reports  # noqa: F401 (they register views)
 
         return reports.report_bundle(thing)
+    if isinstance(thing, Runs):  # live, so that a click can open a run
+        from flyte_nb.notebook.explorer import explore
+
+        return explore(thing)._repr_mimebundle_()
     if local_outputs(thing):  # plain values, which show themselves
         return None
     try:

@@ -4,11 +4,12 @@ from typing import Any
 
 from flyte_nb.notebook import display
 from flyte_nb.notebook.magics.completion import Completer
+from flyte_nb.notebook.magics.explaining import ExplainMagics
 from flyte_nb.notebook.magics.places import PlaceMagics
 from flyte_nb.notebook.magics.runs import RunMagics
 from flyte_nb.notebook.magics.values import ValueMagics
 
-_MAGICS = (RunMagics, ValueMagics, PlaceMagics)
+_MAGICS = (RunMagics, ExplainMagics, ValueMagics, PlaceMagics)
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -83,7 +83,21 @@ class Runs(Displayable, Mapping[str, Run]):
         A path begins with ``inputs`` or ``outputs`` for the run's own, or with an action or a task
         as in ``train.outputs.o0.auc``. Stored data is given by its URI.
         """
-        return frames.frame_of(self._rows(list(self), paths), "run", ["status", *paths])
+        return frames.frame_of(self._checked_rows(list(self), paths), "run", ["status", *paths])
+
+    def _checked_rows(
+        self, names: Sequence[str], paths: Sequence[str]
+    ) -> dict[str, dict[str, Any]]:
+        rows, unread = self._rows(names, paths)
+        if unread:
+            more = f" (and {len(unread) - 1:,} more)" if unread[1:] else ""
+            warn_caller(
+                f"null stands for what is unread: {unread[0]}{more}", LossyConversionWarning
+            )
+        for path in paths:
+            if rows and not unread and not any(path in cells for cells in rows.values()):
+                raise unknown_name("run has a value at", path, self._known_paths(names))
+        return rows
 
     @entry_point
     def last_good(self, run: Run | str) -> Run | None:
@@ -122,7 +136,10 @@ class Runs(Displayable, Mapping[str, Run]):
             return self._listed[name].status or self[name].status
         return None
 
-    def _rows(self, names: Sequence[str], paths: Sequence[str]) -> dict[str, dict[str, Any]]:
+    def _rows(
+        self, names: Sequence[str], paths: Sequence[str]
+    ) -> tuple[dict[str, dict[str, Any]], list[str]]:
+        """Each run's cells, and why any could not be read."""
         wanted = {text: _ValuePath.parse(text) for text in paths}
         unread: list[str] = []
         with progress("Reading runs", len(names), "run") as advance:
@@ -140,20 +157,12 @@ class Runs(Displayable, Mapping[str, Run]):
                 return {text: cell for text, cell in cells.items() if cell is not _ABSENT}
 
             rows = concurrently(row, names, at_once=frames.READS_AT_ONCE)
-        if unread:
-            more = f" (and {len(unread) - 1:,} more)" if unread[1:] else ""
-            warn_caller(
-                f"null stands for what is unread: {unread[0]}{more}", LossyConversionWarning
-            )
-        for text in wanted:
-            if rows and not unread and not any(text in cells for cells in rows):
-                raise unknown_name("run has a value at", text, self._known_paths(names))
-        return dict(zip(names, rows, strict=True))
+        return dict(zip(names, rows, strict=True)), unread
 
-    def _known_paths(self, names: Sequence[str]) -> set[str]:
-        """Those of one run of each of the newest few workflows."""
+    def _known_paths(self, names: Sequence[str]) -> dict[str, Any]:
+        """Those of one run of each of the newest few workflows, with what is there."""
 
-        def paths_in(run: Run) -> Iterator[str]:
+        def paths_in(run: Run) -> Iterator[tuple[str, Any]]:
             for action in (run._tree.root, *itertools.islice(run.values(), _ACTIONS_COMPARED)):
                 task = (action.task or "").rpartition(".")[2]
                 owner = (
@@ -162,9 +171,9 @@ class Runs(Displayable, Mapping[str, Run]):
                 for side in ("inputs", "outputs"):
                     if (literals := getattr(action, side)) is not None:
                         found = itertools.islice(walk(literals._root, (side,)), 1, 200)
-                        yield from (owner + format_path(steps) for steps, *_ in found)
+                        yield from ((owner + format_path(steps), cell) for steps, _, cell in found)
 
-        known: set[str] = set()
+        known: dict[str, Any] = {}
         varied = {(self._listed[name].workflow, self._status(name)): name for name in names[:50]}
         for name in list(dict.fromkeys([*names[:3], *varied.values()]))[:12]:
             with contextlib.suppress(FlyteNbError), access.restricted_to(self[name]._reach):

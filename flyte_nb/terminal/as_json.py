@@ -5,7 +5,8 @@ import contextlib
 import dataclasses
 import datetime as dt
 import math
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from flyte_nb import limits
 from flyte_nb.compare.diff_report import Change, Diff
@@ -16,6 +17,9 @@ from flyte_nb.storage import uris
 from flyte_nb.tree.contents import Failure, Fields, Items, open_node
 from flyte_nb.tree.references import Reference
 from flyte_nb.wire.inline_pickles import InlinePickle
+
+if TYPE_CHECKING:
+    from flyte_nb.debug.explanation.findings import Explanation
 
 Json = dict[str, Any]
 
@@ -117,3 +121,22 @@ def _change(change: Change) -> Json:
 def _public(record: Any, *left_out: str) -> Json:
     names = (field.name for field in dataclasses.fields(record))
     return {n: getattr(record, n) for n in names if not n.startswith("_") and n not in left_out}
+
+
+def explanation(report: "Explanation") -> Json:
+    findings = [
+        _public(each) | {"route": each.route, "rows": each._clue.rows and each._clue.rows.count}
+        for each in report.findings
+    ]
+    return {"action": report.action, "findings": findings, "notes": report.notes}
+
+
+def rows(columns: Mapping[str, Sequence[Any]]) -> list[Json]:
+    def cell(content: Any) -> Any:
+        if isinstance(content, dict):
+            return {str(key): cell(member) for key, member in content.items()}
+        return list(map(cell, content)) if isinstance(content, list) else _scalar(content)
+
+    return [
+        cell(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)
+    ]

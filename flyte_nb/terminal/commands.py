@@ -1,4 +1,4 @@
-"""``show`` and ``diff``."""
+"""The commands, each a function of that name."""
 
 import argparse
 import contextlib
@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 from flyte_nb.compare import diffs
 from flyte_nb.errors import InvalidArgumentError, MissingDataError
 from flyte_nb.literals import loading
-from flyte_nb.runs import archives, opening
+from flyte_nb.runs import archives, listing, opening
 from flyte_nb.runs.run import Run
 from flyte_nb.runs.sources import clients
 from flyte_nb.runs.sources.control_plane import asking
 from flyte_nb.storage import access, store, uris
 from flyte_nb.terminal import as_json
 from flyte_nb.terminal.main import TROUBLE
-from flyte_nb.view import outline, sources
-from flyte_nb.view.rendering import tree_text
+from flyte_nb.view import outline, run_lists, sources
+from flyte_nb.view.rendering import Grid, grid_lines, tree_text
 from flyte_nb.view.viewable import Viewable
 
 
@@ -103,3 +103,28 @@ def diff(options: argparse.Namespace) -> Answer:
         lambda: as_json.diff(report),
         1 if differ else TROUBLE if report else 0,
     )
+
+
+def explain(options: argparse.Namespace) -> Answer:
+    from flyte_nb.debug.explanation import explaining  # which imports pyarrow
+
+    run = opening.open_run(opened(options.source, options.remote))
+    baseline = options.baseline and opened(options.baseline, options.remote)
+    report = explaining.explain(run[options.action] if options.action else run, baseline=baseline)
+    return Answer(lambda: repr(report), lambda: as_json.explanation(report))
+
+
+def runs(options: argparse.Namespace) -> Answer:
+    if options.limit < 1:
+        raise InvalidArgumentError("--limit must be 1 or more")
+    listed = listing.open_runs(options.source, remote=options.remote and _remote(options.remote))
+    newest = list(listed)[: options.limit]
+    columns = run_lists.columns_of(listed._checked_rows(newest, options.paths), listed)
+
+    def text() -> str:
+        cells = zip(*map(run_lists.texts, columns.values()), strict=True)
+        lines = grid_lines(Grid(list(columns), list(map(list, cells))))
+        more = len(listed) - len(newest)
+        return "\n".join([*lines, *([f"… and {more:,} older ones"] if more else [])])
+
+    return Answer(text, lambda: as_json.rows(columns))

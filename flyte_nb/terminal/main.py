@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from flyte_nb.terminal import commands
 
     try:
-        answer = (commands.show if options.command == "show" else commands.diff)(options)
+        answer: commands.Answer = getattr(commands, options.command)(options)
         print(json.dumps(answer.data(), indent=2) if options.json else answer.text(), flush=True)
     except FlyteNbError as error:
         print(f"flyte-nb: {error}", file=sys.stderr)
@@ -38,7 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="flyte-nb", description="Look inside Flyte runs and literal files, and compare them."
+        prog="flyte-nb",
+        description="Look inside Flyte runs and literal files, explain them and compare them.",
     )
     parser.add_argument(
         "--version", action="version", version=f"%(prog)s {metadata.version('flyte-nb')}"
@@ -72,7 +73,31 @@ def _parser() -> argparse.ArgumentParser:
         "--relative", metavar="X", type=float, default=0.0, help="the same, as a fraction"
     )
     diff.add_argument("--fetch", action="store_true", help="also query tables in warehouses")
-    for command in (show, diff):
+    explain = commands.add_parser(
+        "explain",
+        help="find the step and the rows where a run's data first went wrong",
+        description="Follow a failure upstream, to where its data first went wrong.",
+    )
+    explain.add_argument("source", metavar="RUN", help="a path, a URI or a console URL")
+    explain.add_argument(
+        "action", metavar="ACTION", nargs="?", help="where to start, if not at the cause"
+    )
+    explain.add_argument("--baseline", metavar="RUN", help="a good run on other data")
+    runs = commands.add_parser(
+        "runs",
+        help="list the runs of a place, newest first",
+        description="List the runs of a bucket prefix, a folder, a zip or a project.",
+    )
+    runs.add_argument(
+        "source", metavar="SOURCE", help="a path or a URI; with --remote, PROJECT/DOMAIN"
+    )
+    runs.add_argument(
+        "paths", metavar="PATH", nargs="*", help="a value to add, as train.outputs.o0.auc"
+    )
+    runs.add_argument(
+        "--limit", metavar="N", type=int, default=50, help="how many to list (default: 50)"
+    )
+    for command in (show, diff, explain, runs):
         command.add_argument(
             "--remote",
             choices=["flytekit", "flyte"],

@@ -1,6 +1,7 @@
 """Reports as something to show: a headline, tables and notes."""
 
 import functools
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -90,7 +91,7 @@ def _cut(sheet: Sheet, limit: int) -> Sheet:
     if hidden := sum(max(length - limit, 0) for length in lengths):
         notes.append(f"… {hidden:,} more lines left out; the report's attributes have them all.")
     parts = [_cut(part, limit) for part in sheet.parts]
-    return Sheet(clipped(sheet.headline), grids, notes, parts, sheet.is_folded)
+    return Sheet(clipped(sheet.headline, 400), grids, notes, parts, sheet.is_folded)
 
 
 def _rendered(sheet: Sheet) -> Bundle:
@@ -102,12 +103,19 @@ def _rendered(sheet: Sheet) -> Bundle:
 
 def _html(sheet: Sheet, depth: int) -> Markup:
     parts = (_html(part, depth + 1) for part in sheet.parts)
-    body = Markup("").join([*map(grid_html, sheet.grids), *parts, *map(note_html, sheet.notes)])
+    headline, notes = _with_code(sheet.headline), map(note_html, map(_with_code, sheet.notes))
+    body = Markup("").join([*map(grid_html, sheet.grids), *parts, *notes])
     if sheet.is_folded:
-        return Markup("<details><summary>{}</summary>{}</details>").format(sheet.headline, body)
+        return Markup("<details><summary>{}</summary>{}</details>").format(headline, body)
     if not depth:
-        return Markup("<div><b>{}</b></div>{}").format(sheet.headline, body)
-    return Markup('<div>{}</div><div class="in">{}</div>').format(sheet.headline, body)
+        return Markup("<div><b>{}</b></div>{}").format(headline, body)
+    indented = Markup('<div class="in">{}</div>').format(body) if headline and body else body
+    return Markup("<div>{}</div>{}").format(headline, indented)
+
+
+def _with_code(text: str) -> Markup:
+    parts = enumerate(re.split("`([^`]+)`", text))
+    return Markup("").join(Markup("<code>{}</code>").format(p) if n % 2 else p for n, p in parts)
 
 
 def _paragraphs(sheet: Sheet, depth: int) -> Iterator[str]:
@@ -118,5 +126,5 @@ def _paragraphs(sheet: Sheet, depth: int) -> Iterator[str]:
     if not depth:
         yield from (printable(sheet.headline), *body)
     elif not sheet.is_folded:
-        indented = (textwrap.indent(text, "  ") for text in body if text)
-        yield "\n".join([printable(sheet.headline), *indented])
+        indented = (textwrap.indent(text, "  " if sheet.headline else "") for text in body if text)
+        yield "\n".join(filter(None, [printable(sheet.headline), *indented]))

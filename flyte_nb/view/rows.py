@@ -69,10 +69,10 @@ class Query(NamedTuple):
 
 class OpenRows:
     def __init__(self, rows: GridRows, steps: Steps) -> None:
-        self._stored, self._opens = rows
+        self._stored, self._opens, _ = rows
         self._whole = as_shown(self._stored)
         self._table, self._marks = without_marks(self._whole), marks_in(self._whole.schema)
-        self._steps = steps
+        self._steps = steps[: len(steps) - rows.above]
         self._pager = Pager(self._table)
 
     def first_page(self, node: Node) -> Page:

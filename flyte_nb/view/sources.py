@@ -6,15 +6,19 @@ from typing import Any, NamedTuple
 
 from flyte_nb.compare.diff_report import Diff
 from flyte_nb.conversion.scratch import scratch_literal
+from flyte_nb.displayable import Report
+from flyte_nb.errors import mismatch
 from flyte_nb.literals import loading
 from flyte_nb.literals.literals import Literals
 from flyte_nb.paths import Steps
+from flyte_nb.runs.listing import Runs
 from flyte_nb.runs.locations import is_location, open_place
 from flyte_nb.runs.run import Action, Run
 from flyte_nb.runs.subjects import TaskFolder, reach_of, root_of
 from flyte_nb.storage import access
 from flyte_nb.tree import contents
 from flyte_nb.view import runs
+from flyte_nb.view.run_lists import RunsView
 from flyte_nb.view.snippets import CodeOrigin
 from flyte_nb.view.viewable import Viewable
 from flyte_nb.wire.documents import BARE_NAME
@@ -24,7 +28,7 @@ from flyte_nb.wire.pb import Literal
 class Source(NamedTuple):
     root: contents.Subtree | Viewable
     origin: Callable[[Steps], CodeOrigin]
-    reach: access.Reach | None = None  # None for what is the user's own
+    reach: access.Policy | None = None  # None for what is the user's own
 
     @property
     def policy(self) -> access.Policy:
@@ -66,6 +70,23 @@ def _diff(report: Diff, expression: str | None = None) -> Source:
     from flyte_nb.view.diffs import DiffView  # which imports numpy
 
     return anonymous(DiffView(report))
+
+
+@open_source.register
+def _runs(listing: Runs, expression: str | None = None) -> Source:
+    root = RunsView(listing)
+    return Source(root, functools.partial(root.origin, expression), root.policy)
+
+
+@open_source.register
+def _report(report: Report, expression: str | None = None) -> Source:
+    from flyte_nb.debug.explanation.findings import Explanation  # these import pyarrow
+    from flyte_nb.view.explanations import ExplanationView
+
+    if not isinstance(report, Explanation):
+        raise mismatch("a report of diff or explain", report)
+    root = ExplanationView(lambda: report)
+    return anonymous(root)._replace(reach=report._target._reach)
 
 
 @open_source.register

@@ -26,6 +26,7 @@ class GridRows(NamedTuple):
     table: "StoredTable"
     # From a row's number, the steps to what the row stands for.
     opens: Callable[[int], Iterable[Step]] | None = None
+    above: int = 0  # by how many levels those steps begin above the table's own node
 
 
 class Viewable(abc.ABC):

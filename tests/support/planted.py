@@ -227,6 +227,11 @@ class Fault(NamedTuple):
     column: str | None = None
     needs_baseline: bool = False
 
+    def is_first_in(self, report):
+        first = next(iter(report.findings), None)
+        task = first and first._clue.action.task.rpartition(".")[2]
+        return task == self.task and self.column in (None, first.column)
+
 
 FAULTS = {
     "zero by zero": Fault(shop, "rate", "per_crate"),

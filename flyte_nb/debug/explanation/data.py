@@ -1,7 +1,7 @@
 """Tables, arrays and records behind one face: rows and columns, each column profiled once."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -41,6 +41,7 @@ class Data:
         self.types: Mapping[str, pa.DataType] = {}
         self.cells: Mapping[str, Any] = {}  # of a record
         self.index_names: Sequence[str] = ()
+        self.nan_as_null: Collection[str] = ()
         self._profiles: dict[str, ColumnProfile] = {}
 
     @property
@@ -92,8 +93,14 @@ class TableData(Data):
         self.kind, self.rows = kind, stored.row_count()
         self.types = {f.name: arrow_types.plain_type(f.type) for f in self._shown.schema}
         self.index_names = self._shown.index_names
-        # pandas stores a NaN as a null, and reads that null as NaN.
-        self.is_from_pandas = bool(stored.schema.pandas_metadata) or stored.format == "csv"
+        described = (stored.schema.pandas_metadata or {}).get("columns", [])
+        plain = {each["name"] for each in described if str(each["numpy_type"]).startswith("float")}
+        # pandas stores the NaN of these columns as null, and reads that null as NaN.
+        self.nan_as_null = {
+            name
+            for name, kind in self.types.items()
+            if pa.types.is_floating(kind) and (name in plain or stored.format == "csv")
+        }
 
     def may_have_gaps(self) -> list[str]:
         """Footers count nulls, but not NaN."""
@@ -115,7 +122,11 @@ class TableData(Data):
 
     def take(self, column: str, positions: Sequence[int]) -> tuple[list[int], pa.Table]:
         rows = self._shown.take(positions, list(self.types))
-        return list(positions), rows.rename_columns([n or "value" for n in rows.column_names])
+        columns = {
+            name or "value": cells.fill_null(math.nan) if name in self.nan_as_null else cells
+            for name, cells in zip(rows.column_names, rows.columns, strict=True)
+        }
+        return list(positions), pa.table(columns)
 
     def frame(self, column: str, positions: Sequence[int]) -> "pd.DataFrame":
         if self.kind == "list":

@@ -69,7 +69,7 @@ def explain(run_or_action: Any, *, baseline: Any = None) -> Explanation:
     if usual and usual.root.status != "succeeded":
         notes.append(f"The baseline {usual.record.name} did not succeed either.")
     notes += [*list(lineage.doubts)[:_LISTED], *_coverage(lineage, usual)]
-    return Explanation(target.name, findings, notes, target)
+    return Explanation(target.name, findings, notes, target, usual is not None)
 
 
 def _tree_of(thing: Any) -> ActionTree:
@@ -86,7 +86,7 @@ def _target(thing: Any) -> Action:
 
 
 def _counterparts(tree: ActionTree, usual: ActionTree) -> dict[Action, Action]:
-    pairs = run_matching.match(tree, usual)
+    pairs = run_matching.counterparts(tree, usual)
     if tree.by_name.keys() - {tree.root.name} and not pairs.keys() - {tree.root}:
         raise InvalidArgumentError(
             f"the baseline {usual.record.name} has none of the steps of {tree.record.name}"

@@ -123,7 +123,6 @@ class Finding:
         path: The value within that action, such as ``outputs.o0``.
         column: A column, or a field of a record. None if it is about the whole value.
         text: The fact as a sentence.
-        route: The names of the actions from there to the failure.
 
     Example:
         >>> fnb.explain(run).findings[0].text  # doctest: +SKIP
@@ -134,8 +133,13 @@ class Finding:
     path: str
     column: str | None
     text: str
-    route: Sequence[str]
+    _route: Sequence[Action] = field(repr=False, compare=False)
     _clue: Clue = field(repr=False, compare=False)
+
+    @property
+    def route(self) -> list[str]:
+        """The names of the actions from there to the failure."""
+        return [action.name for action in self._route]
 
     @entry_point
     def rows(self) -> "pd.DataFrame | None":
@@ -164,6 +168,7 @@ class Explanation(Report):
     findings: list[Finding]
     notes: list[str]
     _target: Action = field(compare=False)
+    _has_baseline: bool = field(compare=False)
 
     def __bool__(self) -> bool:
         return bool(self.findings)
@@ -202,5 +207,4 @@ def _merged(clues: Sequence[Clue]) -> list[Clue]:
 
 def _finding(clue: Clue, lineage: Lineage) -> Finding:
     route = lineage.route(clue.value) if clue.value else [clue.action]
-    names = [action.name for action in route]
-    return Finding(clue.action.name, clue.path, clue.column, clue.text, names, clue)
+    return Finding(clue.action.name, clue.path, clue.column, clue.text, route, clue)

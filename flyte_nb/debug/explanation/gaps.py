@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from flyte_nb.compare.profiles import GAPS_KEPT, ColumnProfile, gaps_in
-from flyte_nb.debug.explanation.data import Data, TableData
+from flyte_nb.debug.explanation.data import Data
 from flyte_nb.debug.explanation.findings import (
     Clue,
     Rows,
@@ -183,10 +182,6 @@ class GapSearch:
 
 def _counts(data: Data, column: str, profile: ColumnProfile) -> dict[str, int]:
     counts = {"NaN": profile.nans, "inf": profile.infs, "null": profile.nulls}
-    if (
-        isinstance(data, TableData)
-        and data.is_from_pandas
-        and pa.types.is_floating(data.types[column])
-    ):
+    if column in data.nan_as_null:
         counts["NaN"] += counts.pop("null")
     return {word: int(count) for word, count in counts.items() if count}
