@@ -224,13 +224,18 @@ def _is_not_finite(values: pa.Array) -> pa.Array:
     return pa.array(flags)
 
 
+@functools.lru_cache(8)
+def _sampled_rows(rows: int) -> Values:
+    """Every nth row would miss whatever repeats with that period."""
+    if rows <= SAMPLE_ROWS:
+        return np.arange(rows)
+    return np.unique(np.random.default_rng(0).integers(rows, size=SAMPLE_ROWS))
+
+
 def _scan(
     schema: pa.Schema, tables: Iterable[pa.Table], rows: int, quick: bool
 ) -> dict[str, ColumnProfile]:
-    # Every nth row would miss whatever repeats with that period.
-    chosen = np.random.default_rng(0).integers(rows, size=SAMPLE_ROWS) if rows > SAMPLE_ROWS else ()
-    sampled = np.unique(chosen) if len(chosen) else np.arange(rows)
-    tallies = [_Tally(column.type, sampled, quick) for column in schema]
+    tallies = [_Tally(column.type, _sampled_rows(rows), quick) for column in schema]
     flat = [n for n, tally in enumerate(tallies) if tally.counts is not None]
 
     def tallied() -> Iterator[pa.RecordBatch]:

@@ -60,9 +60,9 @@ class Data:
             self._profiles |= self._profile(unread)
         return {name: self._profiles[name] for name in names}
 
-    def may_have_gaps(self) -> list[str]:
-        """The columns that have to be read to tell."""
-        return list(self.types)
+    def may_have_gaps(self, names: Sequence[str]) -> Sequence[str]:
+        """Those of the columns that have to be read to tell."""
+        return names
 
     def where(self, column: str, test: Test) -> Values:
         found, start = [np.empty(0, np.intp)], 0
@@ -102,14 +102,14 @@ class TableData(Data):
             if pa.types.is_floating(kind) and (name in plain or stored.format == "csv")
         }
 
-    def may_have_gaps(self) -> list[str]:
+    def may_have_gaps(self, names: Sequence[str]) -> Sequence[str]:
         """Footers count nulls, but not NaN."""
-        footers = self._shown.facts(list(self.types)).columns
+        footers = self._shown.facts(names).columns
         return [
             name
-            for name, kind in self.types.items()
-            if pa.types.is_floating(kind)
-            or pa.types.is_nested(kind)
+            for name in names
+            if pa.types.is_floating(self.types[name])
+            or pa.types.is_nested(self.types[name])
             or name not in footers
             or footers[name].nulls != 0
         ]

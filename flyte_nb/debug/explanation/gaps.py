@@ -1,6 +1,5 @@
 """Where the NaN, inf or null that reaches a failure first appears."""
 
-import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -77,7 +76,7 @@ class GapSearch:
     def __init__(self, lineage: Lineage, error: str) -> None:
         self._lineage, self._error = lineage, error
         self._is_about_gaps = bool(_SPEAKS_OF_GAPS.search(error))
-        self._gaps_of = functools.cache(self._unusual_gaps)
+        self._known: dict[tuple[Value, str], Gap | None] = {}
         self.followed: set[tuple[Value | None, str | None]] = set()
         self.set_aside: list[str] = []
 
@@ -135,44 +134,47 @@ class GapSearch:
         is_wiped = gap.share == 1 and gap.is_in_numbers and bool(self._error)
         return gap.count > 1 and gap.share >= _OFTEN and not is_wiped
 
-    def _unusual_gaps(self, value: Value) -> list[Gap]:
+    def _gaps_of(self, value: Value, column: str | None = None) -> list[Gap]:
+        """In all its columns, or in one, which spares reading the others."""
+        names = [name for name in value.data.types if column in (None, name)]
+        if new := [name for name in names if (value, name) not in self._known]:
+            profiles = value.profiles(value.reading(lambda: value.data.may_have_gaps(new)) or [])
+            self._known |= {(value, name): None for name in new}
+            self._known |= {(value, n): self._unusual(value, n, p) for n, p in profiles.items()}
+        return list(filter(None, (self._known[value, name] for name in names)))
+
+    def _unusual(self, value: Value, column: str, profile: ColumnProfile) -> Gap | None:
         """What the baseline has too is left out."""
-        profiles = value.profiles(value.reading(value.data.may_have_gaps) or [])
-        found = {name: _counts(value.data, name, profile) for name, profile in profiles.items()}
-        if any(found.values()) and (twin := self._lineage.twin(value)):
-            names = [name for name in found if found[name] and name in twin.data.types]
-            for name, usual in twin.profiles(names).items():
-                size = profiles[name].size
-                for word, before in _counts(twin.data, name, usual).items():
-                    now = found[name].get(word, 0)
-                    has_risen = now * usual.size > before * size
-                    if not (has_risen and share_moved(now, size, before, usual.size)):
-                        found[name].pop(word, None)
-        return [
-            Gap(value, name, list(counts), sum(counts.values()), profiles[name])
-            for name, counts in found.items()
-            if counts
-        ]
+        counts = _counts(value.data, column, profile)
+        twin = self._lineage.twin(value) if counts else None
+        if twin and column in twin.data.types and (usual := twin.profiles([column]).get(column)):
+            for word, before in _counts(twin.data, column, usual).items():
+                now = counts.get(word, 0)
+                has_risen = now * usual.size > before * profile.size
+                if not (has_risen and share_moved(now, profile.size, before, usual.size)):
+                    counts.pop(word, None)
+        return Gap(value, column, list(counts), sum(counts.values()), profile) if counts else None
 
     def _accounting_for(self, gap: Gap) -> tuple[list[Gap], bool]:
         """The gaps in its sources that lead to this one, and whether it has more of its own."""
-        candidates = [each for source in gap.value.known_sources for each in self._gaps_of(source)]
-        if same := [each for each in candidates if gap.column and each.column == gap.column]:
+        sources = gap.value.known_sources
+        if gap.column and (
+            same := [g for each in sources for g in self._gaps_of(each, gap.column)]
+        ):
             has_grown = gap.count > 2 * sum(each.count for each in same) and all(
                 2 * each.share < gap.share < 1 for each in same
             )
             is_first_inf = "inf" in gap.words and all("inf" not in each.words for each in same)
             return same, gap.value.data.has_rows and (has_grown or is_first_inf)
-        earlier = [each for each in candidates if self._leads_to(each, gap)]
+        earlier = [g for each in sources for g in self._gaps_of(each) if self._leads_to(g, gap)]
         return earlier, not earlier
 
     def _leads_to(self, earlier: Gap, gap: Gap) -> bool:
         """Where rows can be matched they tell. A sum or a fit can take NaN from any number."""
         before, after = earlier.value.data, gap.value.data
         if gap.share < 1 and before.has_rows and after.has_rows:
-            for carried in self._gaps_of(gap.value):
-                if carried.column and carried.column == earlier.column:
-                    return carried.lies_within(gap)
+            for carried in self._gaps_of(gap.value, earlier.column) if earlier.column else ():
+                return carried.lies_within(gap)
             if before.rows == after.rows:
                 return earlier.count == gap.count or earlier.lies_within(gap)
         if gap.is_lone_none or earlier.is_lone_none:
