@@ -22,6 +22,9 @@ from flyte_nb.storage.filesystems import storage_errors
 _FREE_BYTES = 256 * 2**20  # any zip may unpack to this much
 _RATIO = 100  # and a larger one to this many times its own size
 _MEMBERS = 1_000_000
+_SMALL_BYTES = 16 * 2**20
+# zipfile bounds what it inflates at once, but not what it gets from bzip2 or LZMA.
+_BOUNDED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _CHUNK_BYTES = 2**20
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
@@ -100,6 +103,16 @@ def has_any(uri: str, endings: list[str]) -> bool:
     return False
 
 
+def read_member(uri: str, name: str) -> bytes | None:
+    """None unless it is there, whole and small."""
+    with contextlib.suppress(KeyError, *_DAMAGE), opened(uri) as archive:
+        member = archive.getinfo(name)
+        if member.compress_type in _BOUNDED and member.file_size <= _SMALL_BYTES:
+            with archive.open(member) as stream:
+                return stream.read(_SMALL_BYTES)
+    return None
+
+
 def unpack(uri: str) -> str:
     """A local folder with the zip's contents, which lasts as long as the process."""
     entry = store.info(uri)
@@ -133,8 +146,7 @@ def _extract(stream: IO[bytes], folder: str, limit: int, shown: str) -> None:
     except (*_DAMAGE, OSError):
         raise UnreadableDataError(f"{shown} is not a zip file, or is cut short") from None
     members = [m for m in archive.infolist() if not m.filename.startswith("__MACOSX/")]
-    # zipfile bounds what it inflates at once, but not what it gets from bzip2 or LZMA.
-    if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
+    if any(member.compress_type not in _BOUNDED for member in members):
         raise UnreadableDataError(
             f"{shown} is not compressed in the usual way; unzip it and open the folder"
         )

@@ -68,10 +68,11 @@ class Runs(Displayable, Mapping[str, Run]):
 
     def __init__(self, listed: Sequence[ListedRun], place: str) -> None:
         newest_first = sorted(listed, key=_start_of, reverse=True)
-        counts = Counter(uris.name_of(each.name) for each in listed)
+        short = {each.name: uris.name_of(each.name).removesuffix(".zip") for each in listed}
+        counts = Counter(short.values())
         self._place = place
         self._listed = {
-            short if counts[short := uris.name_of(each.name)] == 1 else each.name: each
+            short[each.name] if counts[short[each.name]] == 1 else each.name: each
             for each in newest_first
         }
         self._opened = {name: _lazily(each) for name, each in self._listed.items()}
@@ -126,9 +127,8 @@ class Runs(Displayable, Mapping[str, Run]):
         for name, listed in self._listed.items():
             if self._opened[name].value is run:
                 return _start_of(listed)
-        namesakes = [each for each in self._listed.values() if uris.name_of(each.name) == run.name]
-        if len(namesakes) == 1:
-            return _start_of(namesakes[0])
+        if run.name in self._listed:
+            return _start_of(self._listed[run.name])
         return run.started.timestamp() if run.started else math.inf
 
     def _status(self, name: str) -> Status | None:

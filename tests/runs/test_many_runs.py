@@ -64,7 +64,10 @@ def test_recordings_and_zips_in_a_folder_or_a_zip():
         assert runs.last_good("tuesday") is runs["monday"]
         assert runs.table("outputs.o0[0]")["outputs.o0[0]"].dropna().tolist() == [3, 6]
     fnb.open_run("all/monday").save("bugs/one.zip")
-    assert fnb.open_runs("bugs")["one.zip"].status == "succeeded"
+    fnb.open_run("all/tuesday").save("bugs/two.zip")
+    os.utime("bugs/two.zip", (0, 0))  # as a copy or a clone may leave it
+    assert list(fnb.open_runs("bugs")) == ["two", "one"]
+    assert fnb.open_runs("bugs").last_good("two").status == "succeeded"
     os.mkdir("empty")
     with pytest.raises(FileNotFoundError, match="holds no runs"):
         fnb.open_runs("empty")

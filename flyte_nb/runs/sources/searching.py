@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, MissingDataError
+from flyte_nb.limits import LITERAL_FILE_BYTES
 from flyte_nb.runs import archives
 from flyte_nb.runs.records import ListedRun, RunSource
 from flyte_nb.runs.sources import flyte2_bucket
 from flyte_nb.runs.sources.flyte1_bucket import START, Flyte1Bucket
 from flyte_nb.runs.sources.flyte2_bucket import Domain, Flyte2Bucket
 from flyte_nb.runs.sources.folders import INPUTS, Folder, list_tree, natural_order
-from flyte_nb.runs.sources.saved import SavedRun
+from flyte_nb.runs.sources.saved import INDEX, SavedRun
 from flyte_nb.storage import store, uris
 
 # Each has a `SIGN`: a file that only its kind of run has.
@@ -152,9 +153,9 @@ def runs_in(uri: str) -> list[ListedRun]:
         written = (
             None if found.written is None else dt.datetime.fromtimestamp(found.written, dt.UTC)
         )
-        if found.keeps_times:
-            with contextlib.suppress(FlyteNbError):  # opening it will say what is wrong
-                root = source().read().root
+        with contextlib.suppress(FlyteNbError):  # opening it will say what is wrong
+            if index := found.index and found.index():
+                root = SavedRun(found.uri, index).read().root
                 return ListedRun(
                     name, source, root.started or written, root.status, root.task, root.ended
                 )
@@ -169,7 +170,8 @@ class _Found(NamedTuple):
     uri: str
     source: Callable[[], RunSource]
     written: float | None
-    keeps_times: bool = False  # its index is cheap to read, and knows better than its files
+    # A saved run's index is cheap to read, and knows better than the files' times.
+    index: Callable[[], bytes | None] | None = None
 
 
 def _runs_beneath(folder: Folder) -> Iterator[_Found]:
@@ -177,7 +179,8 @@ def _runs_beneath(folder: Folder) -> Iterator[_Found]:
     if layout := _layout_in(folder):
         listing = (folder,) if layout is Flyte1Bucket else ()
         source = functools.partial(layout, uri, *listing)
-        yield _Found(uri, source, folder.first_written(), layout is SavedRun)
+        index = functools.partial(store.read_bytes, uris.join(uri, INDEX), LITERAL_FILE_BYTES)
+        yield _Found(uri, source, folder.first_written(), index if layout is SavedRun else None)
         return
     beneath = {name: each for name, each in folder.folders.items() if name[0] != "."}
     if any(_layout_in(each) is Flyte2Bucket for each in beneath.values()):
@@ -192,7 +195,8 @@ def _runs_beneath(folder: Folder) -> Iterator[_Found]:
         yield from _runs_beneath(each)
     for name in filter(archives.is_zip, folder.files):
         if is_zipped_run(place := uris.join(uri, name)):
-            yield _Found(place, functools.partial(_zipped, place), folder.written(name))
+            index = functools.partial(archives.read_member, place, INDEX)
+            yield _Found(place, functools.partial(_zipped, place), folder.written(name), index)
 
 
 def _layout_in(folder: Folder) -> Layout | None:
