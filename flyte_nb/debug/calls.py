@@ -1,22 +1,29 @@
 """Replaying a task in the kernel, on a run's inputs."""
 
-import sys
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
-from flyte_nb.concurrency.loops import wait_for
+from flyte_nb.compare.results import replayed_with
+from flyte_nb.concurrency.threads import bound
 from flyte_nb.errors import (
     InvalidArgumentError,
     TypeTransformerFailedError,
     entry_point,
+    warn_caller,
 )
-from flyte_nb.handles.sdk_engines import FLYTE
-from flyte_nb.literals.arguments import bind, function_of
+from flyte_nb.literals.arguments import bind, function_of, name_of, signature_of
 from flyte_nb.literals.literals import Literals
 from flyte_nb.literals.loading import check_reach, load
+from flyte_nb.runs import tasks
+from flyte_nb.runs.recording.recorder import hooked
+from flyte_nb.runs.recording.replays import Replay, replaying
 from flyte_nb.runs.run import Action, Run
+from flyte_nb.runs.runtimes import RunContext, runtime_of
 from flyte_nb.storage import transfer, uris
+from flyte_nb.wire.documents import Document
 
 
 def call(
@@ -29,8 +36,10 @@ def call(
 ) -> Any:
     """Decode inputs by a function's signature and call it here, so that ``%debug`` lands in it.
 
+    A task gets its SDK's context, and fails if the SDK could not store what it returns.
+
     Args:
-        function: A function, ``async`` or not, or a task of either SDK.
+        function: A function, ``async`` or not, or a task or a workflow of either SDK.
         literals: An action or a run, whose inputs are taken, or anything that `load` opens.
         overrides: Values in place of inputs, by name or by a path such as ``config.lr``.
         allow_pickle: Load pickles for parameters whose types do not ask for one.
@@ -57,47 +66,94 @@ def prepare(
     overrides: Mapping[str, Any] | None = None,
     allow_pickle: bool,
     include: Iterable[uris.Location] = (),
-) -> Any:
+) -> Callable[[], Any]:
     """The call, ready to make. Every fault in the inputs is reported here, at once."""
-    function = function_of(task)
-    inputs = _inputs_of(source)
-    check_reach(inputs, include, overrides if isinstance(overrides, Mapping) else ())
-    try:
-        arguments = bind(function, inputs, overrides, allow_pickle)
-    except TypeTransformerFailedError as error:
-        error.message += _advice(source)
-        raise
+    inputs = inputs_for(task, source, overrides, include)
+    with advising(source):
+        arguments = bind(function_of(task), inputs, overrides, allow_pickle)
+    if action := action_of(source):
+        replayed_with[action] = task
+    runtime = runtime_of(task, context_of(source, inputs), transfer.scratch_path("replay"))
 
     def run() -> Any:
         __tracebackhide__ = True
-        with _flytes_storage():
-            return wait_for(function(*arguments.args, **arguments.kwargs))
+        with under_way(Replay()):
+            return runtime.execute(arguments)
 
     return run
 
 
-def _flytes_storage() -> AbstractContextManager[None]:
-    """Outside a task, flyte's files and tables have nowhere to write, and some nowhere to read."""
-    contexts = sys.modules.get("flyte._context")
-    if contexts is None or contexts.internal_ctx().has_raw_data:
-        return nullcontext()
-    return FLYTE.storing_in(transfer.scratch_path("replay"))
+def action_of(source: Any) -> Action | None:
+    if isinstance(source, Run):
+        return source._tree.root
+    return source if isinstance(source, Action) else None
 
 
-def _inputs_of(source: Any) -> Literals:
-    if not isinstance(source, Action | Run):
-        return load(source)
-    if (inputs := source.inputs) is None:
-        notes = (source if isinstance(source, Action) else source._tree.root).notes
-        raise InvalidArgumentError(
-            " ".join([f"the run does not have the inputs of {source.name}.", *notes]).rstrip(".")
-        )
+def inputs_for(
+    task: Any, source: Any, overrides: Mapping[str, Any] | None, include: Iterable[uris.Location]
+) -> Literals:
+    """The inputs in a source, known to be within its reach or in the `include`d places."""
+    function, given = function_of(task), overrides if isinstance(overrides, Mapping) else {}
+    if (action := action_of(source)) is None:
+        inputs = load(source)
+    elif (known := action.inputs) is not None:
+        inputs = known
+    elif signature_of(function).parameters.keys() <= given.keys():
+        inputs = Literals(Document())
+    else:  # the function's defaults need not be what it ran with
+        told = " ".join([f"the run does not have the inputs of {source.name}.", *action.notes])
+        raise InvalidArgumentError(f"{told} Give them all as overrides=")
+    names = {tasks.short(tasks.task_name(task)), name_of(function)}
+    if action and action.task and tasks.short(action.task) not in names:
+        other = tasks.task_name(task)
+        warn_caller(f"{source.name} ran {action.task}, and this is {other}", UserWarning)
+    if inputs._reach is not None:
+        inputs = inputs._within(inputs._reach.including(include))
+    check_reach(inputs, (), given)
     return inputs
 
 
-def _advice(source: Any) -> str:
-    children = source.children if isinstance(source, Action) else []
-    if not children or source.kind != "map":
-        return ""
-    example = next((child for child in children if child.status == "failed"), children[0])
-    return f"\n{source.name} is a map; its task takes one element, such as {example.name}"
+@contextmanager
+def advising(source: Any) -> Iterator[None]:
+    """Adds the likely reason why inputs do not fit a function."""
+    try:
+        yield
+    except TypeTransformerFailedError as error:
+        if isinstance(source, Action) and source.kind == "map" and (children := source.children):
+            one = next((child for child in children if child.status == "failed"), children[0])
+            error.message += (
+                f"\n{source.name} is a map; its task takes one element, such as {one.name}"
+            )
+        raise
+
+
+def context_of(source: Any, inputs: Literals) -> RunContext:
+    if (action := action_of(source)) is None:
+        return RunContext(custom=inputs._context)
+    record = action._tree.record
+    return RunContext(
+        run=record.name,
+        action=action.name,
+        started=record.root.started,
+        attempt=(action._attempt_count or 1) - 1,
+        custom=inputs._context,
+        was_on_a_cluster=not record.versions,  # only a recording has those
+    )
+
+
+@contextmanager
+def under_way(replay: Replay) -> Iterator[None]:
+    """The recorder's hooks answer to `replay`, and Ctrl-C raises `KeyboardInterrupt`.
+
+    flytekit's handler would exit, and that of a cell which awaits would wait for the loop.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    handler = signal.getsignal(signal.SIGINT) if is_main else None
+    if callable(handler):
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with hooked(), bound(replaying, replay):
+            yield
+    finally:
+        if callable(handler):
+            signal.signal(signal.SIGINT, handler)

@@ -78,7 +78,8 @@ class _Flyte(Sdk):
         """Its files refuse to work before ``flyte.init()``, which a notebook may never call."""
         initialize = _module("flyte._initialize")
         config = initialize._get_init_config() or initialize._InitConfig(root_dir=Path.cwd())
-        if s3 := _our_s3():
+        # It has one store's settings, and reads the environment's by itself.
+        if (_stores_in_s3() or settings.current().storage_options) and (s3 := _our_s3()):
             storage = _module("flyte.storage").S3
             theirs = config.storage if isinstance(config.storage, storage) else storage.auto()
             config = replace(config, storage=replace(theirs, **s3))
@@ -99,21 +100,27 @@ class _Flytekit(Sdk):
 
     def call(self, plugin: Any, method: str, *arguments: Any) -> Any:
         """As in a task, which is the only mode in which flytekit uploads local files."""
+        function = getattr(plugin, f"async_{method}", None) or getattr(plugin, method)
+        mode = _module("flytekit.core.context_manager").ExecutionState.Mode.TASK_EXECUTION
+        with self.storing_in(
+            store.new_folder(), transfer.scratch_path("flytekit"), mode
+        ) as context:
+            return wait_for(function(context, *arguments))
+
+    @contextmanager
+    def storing_in(self, folder: str, sandbox: str, mode: Any = None) -> Iterator[Any]:
+        """Yields its context, in which downloads go to `sandbox`."""
         contexts = _module("flytekit.core.context_manager")
         outer = contexts.FlyteContextManager.current_context()
         config = outer.file_access.data_config
         storage = _module("flytekit.core.data_persistence").FileAccessProvider(
-            transfer.scratch_path("flytekit"),
-            store.new_folder(),
-            replace(config, s3=replace(config.s3, **_our_s3())),
+            sandbox, folder, replace(config, s3=replace(config.s3, **_our_s3()))
         )
-        mode = contexts.ExecutionState.Mode.TASK_EXECUTION
         state = outer.new_execution_state().with_params(mode=mode)
         context = outer.with_file_access(storage).with_execution_state(state).build()
-        function = getattr(plugin, f"async_{method}", None) or getattr(plugin, method)
         # A new stack, because flytekit's own push changes one that threads share.
         with bound(contexts.flyte_context_Var, [outer, context]):
-            return wait_for(function(context, *arguments))
+            yield context
 
     def wrapper(self, frame: Any, uri: str | None) -> Any:
         return _module("flytekit").StructuredDataset(frame, uri)
@@ -130,17 +137,18 @@ class _Flytekit(Sdk):
         return cls.FromString(thing.to_flyte_idl().SerializeToString()) if is_model else thing
 
 
+def _stores_in_s3() -> bool:
+    return filesystems.family_of(settings.current().raw_data_prefix) == "s3"
+
+
 def _our_s3() -> dict[str, str]:
     """What our settings say of S3, in the words that both SDKs have for it."""
-    if filesystems.family_of(prefix := settings.current().raw_data_prefix) != "s3":
-        return {}
-    options = filesystems.options_for(prefix)
+    options = filesystems.options_for("s3://")
     stated = {**options.get("client_kwargs", {}), **options}
     return {theirs: stated[ours] for ours, theirs in _S3_SETTINGS.items() if stated.get(ours)}
 
 
-FLYTE = _Flyte()
-SDKS = (FLYTE, _Flytekit())
+FLYTE, FLYTEKIT = SDKS = (_Flyte(), _Flytekit())
 
 
 @dataclass(frozen=True)

@@ -28,11 +28,32 @@ def function_of(task: Any) -> Callable[..., Any]:
 
 
 def name_of(function: Callable[..., Any]) -> str:
-    return getattr(function, "__name__", type(function).__name__)
+    name = getattr(function, "__name__", None) or _interface_of(function) and function.name  # type: ignore[attr-defined]
+    return str(name or type(function).__name__)
+
+
+def _interface_of(task: Any) -> dict[str, tuple[Any, Any]] | None:
+    """The types and defaults of a task that has no function, such as a shell task."""
+    sdks, empty = packages_behind(task), inspect.Parameter.empty
+    if "flyte" in sdks and hasattr(task, "native_interface"):
+        return dict(task.native_interface.inputs)
+    if "flytekit" not in sdks or not hasattr(task, "python_interface"):
+        return None
+    defaults = task.python_interface.default_inputs_as_kwargs | getattr(task, "saved_inputs", {})
+    return {
+        name: (t, defaults.get(name, empty)) for name, t in task.python_interface.inputs.items()
+    }
 
 
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     """With postponed and quoted annotations resolved."""
+    if (interface := _interface_of(function)) is not None:
+        return inspect.Signature(
+            [
+                inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=t, default=given)
+                for name, (t, given) in interface.items()
+            ]
+        )
     try:
         signature = inspect.signature(function, eval_str=True)
         is_plain = inspect.isroutine(function)
@@ -83,11 +104,13 @@ def bind(
     inputs: "Literals",
     overrides: Mapping[str, Any] | None,
     allow_pickle: bool,
+    *,
+    decode: bool = True,
 ) -> inspect.BoundArguments:
-    """Every fault in the inputs is reported at once."""
+    """Every fault in the inputs is reported at once. Without `decode`, Literals stay Literals."""
     if not isinstance(overrides, Mapping | None):
         raise mismatch("a mapping from parameters to values as overrides", overrides)
-    binding = _Binding(signature_of(function), inputs, allow_pickle)
+    binding = _Binding(signature_of(function), inputs, allow_pickle, decode)
     arguments = binding.run(overrides or {})
     if binding.problems:
         listed = "".join(f"\n  {problem}" for problem in binding.problems)
@@ -97,13 +120,13 @@ def bind(
 
 class _Binding:
     def __init__(
-        self, signature: inspect.Signature, inputs: "Literals", allow_pickle: bool
+        self, signature: inspect.Signature, inputs: "Literals", allow_pickle: bool, decode: bool
     ) -> None:
         self.problems: list[str] = []
         self._signature = signature
         self._inputs = inputs
         self._other_reading = inputs._other_reading
-        self._allow_pickle = allow_pickle
+        self._allow_pickle, self._decode = allow_pickle, decode
         self._parameters = {p.name: p for p in named_parameters(signature)}
         self._rest = next(
             (p.name for p in signature.parameters.values() if p.kind is p.VAR_KEYWORD), None
@@ -149,16 +172,22 @@ class _Binding:
     def _value(self, name: str, given: Mapping[str, Any]) -> Any:
         if name in given:
             literal = as_literal(given[name])
-            return given[name] if literal is None else self._read(name, literal)
-        try:
-            return self._read(name, self._inputs[name])
-        except TypeTransformerFailedError as error:
-            if (other := self._other_reading(name)) is None:
-                raise
+            if literal is None:
+                return given[name]
+            readings = [literal]
+        else:
+            readings = [self._inputs[name], *filter(None, [self._other_reading(name)])]
+        if not (self._decode or readings[1:]):
+            return readings[0]
+        errors = []
+        for literal in readings:
             try:
-                return self._read(name, other)
-            except TypeTransformerFailedError:
-                raise error from None
+                value = self._read(name, literal)
+            except TypeTransformerFailedError as error:
+                errors.append(error)
+            else:
+                return value if self._decode else literal
+        raise errors[0]
 
     def _read(self, name: str, literal: Any) -> Any:
         parameter = self._parameters.get(name)

@@ -10,9 +10,12 @@ from typing import Any
 
 from flyte_nb.concurrency.threads import bound
 from flyte_nb.runs.recording.patches import Hooks
-from flyte_nb.runs.recording.spans import Span, running, source_digest
+from flyte_nb.runs.recording.replays import Answer, replaying
+from flyte_nb.runs.recording.spans import Span, running
+from flyte_nb.runs.runtimes import sdk_part, stored_locally
+from flyte_nb.runs.tasks import source_digest
 from flyte_nb.wire.documents import Document
-from flyte_nb.wire.pb import Inputs
+from flyte_nb.wire.pb import Inputs, Outputs
 
 Original = Callable[..., Any]
 
@@ -21,6 +24,9 @@ Original = Callable[..., Any]
 class _Call:
     """One call of a task or a traced function, over all of its attempts."""
 
+    task: Any
+    interface: Any
+    answer: Answer | None = None
     begin: Callable[[Span | None], Span] | None = None
     span: Span | None = None
     exception: BaseException | None = None  # the SDK itself keeps only its text
@@ -51,35 +57,45 @@ def _start(original: Original, recorder: Any, **facts: Any) -> Any:
                 task=facts["task_name"],
                 kind="trace" if call.is_trace else "task",
                 group=facts.get("group"),
-                source=source_digest(getattr(facts.get("task"), "func", None)),
+                source=source_digest(call.task),
                 hashed=True,
             )
-            span.keep("inputs", lambda: Document(facts["proto_inputs"]))
+            inputs, outputs = Document(facts["proto_inputs"]), call.interface.outputs
+            call.span = span
+            # flyte runs a traced function again unless it is given a result.
+            if (replay := replaying.get()) and not retried and (outputs or not call.is_trace):
+                call.answer = replay.answer(span, call.task, inputs, outputs)
+            span.keep("inputs", lambda: call.answer.inputs if call.answer else inputs)
             return span
 
         call.begin, call.span = begin, begin(None)
         if facts.get("cache_hit"):
-            call.span.mark_cached()
+            call.span.mark_reused()
     return original(recorder, **facts)
 
 
 def _complete(original: Original, recorder: Any, **facts: Any) -> Any:
     if (call := _submitted.get()) and call.span and not call.span.is_over:
         outputs = facts.get("outputs")
-        call.span.keep("outputs", lambda: Document(outputs.proto_outputs if outputs else Inputs()))
+        made = Document(outputs.proto_outputs if outputs else Inputs())
+        call.span.keep("outputs", lambda: call.answer.outputs if call.answer else made)
         call.span.succeed()
     return original(recorder, **facts)
 
 
 async def _submit(original: Original, controller: Any, task: Any, /, *args: Any, **kw: Any) -> Any:
     __tracebackhide__ = True
-    call = _Call()
+    if replay := replaying.get():
+        task = replay.substitute(task)
+    call = _Call(task, task.native_interface)
     try:
         with bound(_submitted, call):
             return await original(controller, task, *args, **kw)
     except BaseException as error:
         if call.span and not call.span.is_over:
             call.span.fail(error)
+        if replay and call.exception and error is not call.exception:
+            error.__cause__ = call.exception
         raise
 
 
@@ -88,8 +104,13 @@ async def _attempt(original: Original, *args: Any, **kwargs: Any) -> Any:
     call = _submitted.get()
     if not (call and call.begin and call.span):
         return await original(*args, **kwargs)
+    if call.answer:
+        return _their_outputs(call.answer), None
     if call.span.is_over:
         call.span, call.exception = call.begin(call.span), None
+    if replay := replaying.get():
+        inputs = replay.readable(Document(kwargs["inputs"].proto_inputs), copy=True)
+        kwargs["inputs"] = dataclasses.replace(kwargs["inputs"], proto_inputs=inputs.message)
     _running[key := _key(kwargs["action"])] = call
     try:
         with bound(running, call.span):
@@ -104,6 +125,17 @@ async def _attempt(original: Original, *args: Any, **kwargs: Any) -> Any:
     return outputs, failure
 
 
+def _their_outputs(answer: Answer) -> Any:
+    """The caller gets these as Python values."""
+    replay = replaying.get()
+    outputs = replay.readable(answer.outputs, copy=False) if replay else answer.outputs
+    return sdk_part(f"{_CONVERT}:Outputs")(Outputs(literals=outputs.message.literals))
+
+
+def _result(original: Original, result: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return original(stored_locally(result) if replaying.get() else result, *args, **kwargs)
+
+
 def _exception(original: Original, error: BaseException) -> Any:
     if call := _submitted.get():
         is_wrapper = type(error).__name__ == "CustomError" and error.__cause__
@@ -111,9 +143,16 @@ def _exception(original: Original, error: BaseException) -> Any:
     return original(error)
 
 
-async def _trace_begins(original: Original, /, *args: Any, **kwargs: Any) -> Any:
-    with bound(_submitted, call := _Call(is_trace=True)):
-        info, found = await original(*args, **kwargs)
+async def _trace_begins(
+    original: Original, controller: Any, interface: Any, function: Any, /, *args: Any, **kwargs: Any
+) -> Any:
+    with bound(_submitted, call := _Call(function, interface, is_trace=True)):
+        info, found = await original(controller, interface, function, *args, **kwargs)
+        if call.answer:
+            decode = sdk_part(f"{_CONVERT}:convert_outputs_to_native")
+            info.output = await decode(interface, _their_outputs(call.answer))
+            _complete(lambda _: None, None)
+            return info, True
     _running[_key(info.action)] = call
     return info, found
 
@@ -132,6 +171,7 @@ def _is_listening(original: Original, recorder: Any) -> bool:
     return bool(original(recorder) or (call and call.is_trace))
 
 
+_CONVERT = "flyte._internal.runtime.convert"
 _CONTROLLER = "flyte._internal.controllers._local_controller"
 _RECORDER = "flyte._persistence._recorder:RunRecorder"
 HOOKS: Hooks = {
@@ -143,4 +183,5 @@ HOOKS: Hooks = {
     f"{_RECORDER}.record_complete": _complete,
     f"{_RECORDER}.is_active": _is_listening,
     "flyte._internal.runtime.taskrunner:convert_from_native_to_error": _exception,
+    "flyte._internal.runtime.taskrunner:convert_from_native_to_outputs": _result,
 }

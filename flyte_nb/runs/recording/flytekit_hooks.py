@@ -4,21 +4,27 @@ import contextlib
 import contextvars
 import functools
 import itertools
+import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, Unpack
 
 from flyte_nb.concurrency.threads import bound
+from flyte_nb.handles.sdk_engines import FLYTEKIT
 from flyte_nb.runs.recording.patches import Hooks
-from flyte_nb.runs.recording.spans import Span, running, source_digest
+from flyte_nb.runs.recording.replays import Replay, replaying
+from flyte_nb.runs.recording.spans import Span, running
 from flyte_nb.runs.records import Bindings
+from flyte_nb.runs.runtimes import sdk_part, stored_locally, with_fields
 from flyte_nb.runs.sources.flyte1_workflows import bindings_of
 from flyte_nb.runs.sources.saved import AttemptFacts
+from flyte_nb.runs.tasks import source_digest
 from flyte_nb.storage import uris
+from flyte_nb.tree.contents import fetch_offloaded
 from flyte_nb.tree.relocation import nested_literals
 from flyte_nb.wire.documents import Document
-from flyte_nb.wire.pb import Literal
+from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.wire.records import is_record, read_body, rewrite_body
 from flyte_nb.wire.sdk_objects import as_literal
 
@@ -115,9 +121,12 @@ def _bindings(declared: Any) -> Bindings | None:
     return None
 
 
+def _running(place: _Place, **facts: Unpack[AttemptFacts]) -> AbstractContextManager[_Node]:
+    return _as_running(_Node(place, **facts))
+
+
 @contextmanager
-def _running(place: _Place, **facts: Unpack[AttemptFacts]) -> Iterator[_Node]:
-    node = _Node(place, **facts)
+def _as_running(node: _Node) -> Iterator[_Node]:
     try:
         with bound(running, node):
             yield node
@@ -165,13 +174,17 @@ def _outputs(result: Any) -> Document:
 
 def _task(original: Original, task: Any, ctx: Any, /, **inputs: Any) -> Any:
     __tracebackhide__ = True
-    mapped = getattr(task, "_run_task", None)
+    place, mapped = _place_of(task.name), getattr(task, "_run_task", None)
+    if (replay := replaying.get()) and mapped:
+        task = with_fields(task, {"_run_task": (mapped := replay.substitute(mapped))})
+    elif replay:
+        task = replay.substitute(task)
     is_dynamic = getattr(getattr(task, "execution_mode", None), "name", "") == "DYNAMIC"
     with _running(
-        _place_of(task.name),
+        place,
         task=(mapped or task).name,
         kind="map" if mapped else "dynamic" if is_dynamic else "task",
-        source=_source_of(mapped or task),
+        source=source_digest(task),
     ) as node:
         if is_dynamic:
             node.child_label = "dn{}"
@@ -180,17 +193,15 @@ def _task(original: Original, task: Any, ctx: Any, /, **inputs: Any) -> Any:
         if node.elements:
             node.elements.share_out(result)
         if not node.has_run:
-            node.mark_cached()
+            node.mark_reused()
     return result
-
-
-def _source_of(task: Any) -> str | None:
-    return source_digest(getattr(task, "task_function", None))
 
 
 def _workflow(original: Original, workflow: Any, ctx: Any, /, **inputs: Any) -> Any:
     __tracebackhide__ = True
     place = _place_of(workflow.name)
+    if replay := replaying.get():
+        (workflow := replay.substitute(workflow)).compile()
     with _running(place, task=workflow.name, kind="workflow", workflow=True) as node:
         node.nodes_ahead = list(workflow.nodes)
         node.add(output_bindings=_bindings(workflow.output_bindings))
@@ -216,8 +227,14 @@ def _mapped_launch_plan(original: Original, array: Any, ctx: Any, /, **inputs: A
 def _gate(original: Original, gate: Any, ctx: Any, /, **inputs: Any) -> Any:
     __tracebackhide__ = True
     with _running(_place_of(gate.name), task=gate.name, kind="gate") as node:
-        node.keep("inputs", lambda: _document({name: each.val for name, each in inputs.items()}))
-        result = original(gate, ctx, **inputs)
+        given = functools.cache(lambda: _document({n: each.val for n, each in inputs.items()}))
+        node.keep("inputs", given)
+        replay = replaying.get()
+        if replay and gate.input_type and (answer := replay.answer(node, gate, given(), ["o0"])):
+            signal = FLYTEKIT.theirs(answer.outputs.literals["o0"])
+            result = sdk_part("flytekit.core.promise:Promise")("o0", signal)
+        else:
+            result = original(gate, ctx, **inputs)
         node.keep_outputs(result)
     return result
 
@@ -280,11 +297,86 @@ def _inputs(original: Original, *args: Any, **kwargs: Any) -> Any:
     return literals
 
 
-def _cache_miss(original: Original, /, *args: Any, **kwargs: Any) -> Any:
+def _cache_miss(original: Original, task: Any, ctx: Any, inputs: Any) -> Any:
     __tracebackhide__ = True
     if node := _current():
         node.has_run = True
-    return original(*args, **kwargs)
+    if not (node and (replay := replaying.get()) and replay.has_answers):
+        return original(task, ctx, inputs)
+
+    def run(task: Any, inputs: Document) -> Any:
+        __tracebackhide__ = True
+        return original(task, ctx, _literal_map(replay.readable(inputs, copy=True)))
+
+    given = _document(inputs.literals)
+    if answer := replay.answer(node, task, given, task.interface.outputs):
+        return _literal_map(answer.outputs)
+    if node.kind == "map":
+        return _literal_map(_resume_map(replay, node, task, given, run))
+    return run(task, given)
+
+
+def _literal_map(document: Document) -> Any:
+    literals = {name: FLYTEKIT.theirs(literal) for name, literal in document.literals.items()}
+    return sdk_part("flytekit.models.literals:LiteralMap")(literals)
+
+
+def _resume_map(
+    replay: Replay, node: _Node, task: Any, inputs: Document, run: Callable[[Any, Document], Any]
+) -> Document:
+    """Element by element, as on a cluster. A local map would read the data of them all."""
+    __tracebackhide__ = True
+    each, whole, names = task._run_task, inputs.literals, task._run_task.interface.outputs
+    lists = {
+        n: fetch_offloaded(whole[n]).collection.literals for n in whole.keys() - task.bound_inputs
+    }
+    count = min(map(len, lists.values()), default=0)
+    if any(len(members) != count for members in lists.values()):
+        raise ValueError(f"the lists that {each.name} is mapped over differ in length")
+    ratio = getattr(task, "_min_success_ratio", None) or 1
+    tolerated = count - (getattr(task, "_min_successes", None) or math.ceil(count * ratio))
+    results: list[Document | None] = []
+    failures: list[Exception] = []
+    all_reused = count > 0
+    for index in range(count):
+        element = _Node(_Place(f"[{index}]", node), **_element_facts(task), index=index)
+        element.has_inputs = True
+        own = Document.of((whole | {n: members[index] for n, members in lists.items()}).items())
+        answer = replay.answer(element, each, own, names)
+        all_reused &= element.is_reused
+        if not answer and len(failures) > tolerated:
+            element.add(started=None, phase="not started")
+            continue
+        results.append(None)
+        try:
+            with _as_running(element):
+                results[-1] = answer.outputs if answer else _document(run(each, own).literals)
+                element.keep("outputs", lambda: results[-1])
+        except Exception as error:
+            failures.append(error)
+    if failures and len(failures) > tolerated:
+        raise failures[-1]
+    if all_reused:
+        node.mark_reused("Each of its elements was reused.")
+    return Document.of((name, _collected(task, name, results)) for name in names)
+
+
+def _collected(task: Any, name: str, results: list[Document | None]) -> Literal:
+    """A map that tolerates failures collects optional values."""
+    declared = FLYTEKIT.ours(task.interface.outputs[name].type, LiteralType).collection_type
+    variants = declared.union_type.variants
+    collected = Literal(collection={})
+    for result in results:
+        member = result.literals[name] if result else Literal(scalar={"none_type": {}})
+        if variants and not member.scalar.HasField("union"):
+            variant = next(v for v in variants if (v.structure.tag == "none") == (result is None))
+            member = Literal(scalar={"union": {"value": member, "type": variant}})
+        collected.collection.literals.append(member)
+    return collected
+
+
+def _result(original: Original, task: Any, result: Any, ctx: Any) -> Any:
+    return original(task, stored_locally(result) if replaying.get() else result, ctx)
 
 
 def _deck(original: Original, *args: Any, **kwargs: Any) -> Any:
@@ -317,16 +409,20 @@ class _Altered:
         return getattr(self._real, name)
 
 
+def _element_facts(map_task: Any) -> AttemptFacts:
+    return AttemptFacts(
+        task=map_task._run_task.name,
+        kind="element",
+        source=source_digest(map_task),
+        sliced=True,
+        bound=list(map_task.bound_inputs),
+    )
+
+
 class _Elements:
     def __init__(self, map_task: Any) -> None:
         self._task = map_task._run_task
-        self._facts = AttemptFacts(
-            task=self._task.name,
-            kind="element",
-            source=_source_of(self._task),
-            sliced=True,
-            bound=list(map_task.bound_inputs),
-        )
+        self._facts = _element_facts(map_task)
         self._results: dict[int, tuple[_Node, Any]] = {}
         self._count = 0
 
@@ -386,6 +482,7 @@ def _narrowed(member: Literal) -> Literal:
 HOOKS: Hooks = {
     "flytekit.core.base_task:Task.local_execute": _task,
     "flytekit.core.base_task:Task.sandbox_execute": _cache_miss,
+    "flytekit.core.base_task:PythonTask._output_to_literal_map": _result,
     "flytekit.core.base_task:translate_inputs_to_literals": _inputs,
     "flytekit.core.workflow:WorkflowBase.local_execute": _workflow,
     "flytekit.core.workflow:translate_inputs_to_literals": _inputs,

@@ -8,6 +8,7 @@ import os
 import shutil
 import sys
 import threading
+from collections.abc import Iterable
 from typing import Any, cast
 
 from flyte_nb.errors import FlyteNbError
@@ -23,6 +24,7 @@ from flyte_nb.runs.sources.saved import (
     index_bytes,
 )
 from flyte_nb.storage import store, transfer, uris
+from flyte_nb.storage.access import Reach
 from flyte_nb.wire.documents import Document
 
 # The SDKs keep local data in temporary folders, so a recording takes a copy, up to this size.
@@ -48,6 +50,8 @@ class Journal:
         self._calls = collections.Counter[int | None]()
         self._notes: dict[int, list[str]] = collections.defaultdict(list)
         self._used: set[str] = set()
+        self._borrowed: set[str] = set()
+        self._borrowed_reach = Reach()
         self._start = index_bytes([{**self._header, "is_recording": True}])
         store.write_bytes(uris.join(self._files.path, INDEX), self._start)
 
@@ -62,7 +66,7 @@ class Journal:
     def read(self) -> RunRecord:
         with self._lock:
             record = SavedRun(self.folder, self._index()).read()
-            reach = record.reach.including(self._used)
+            reach = record.reach.including(self._used) | self._borrowed_reach
         return dataclasses.replace(record, reach=reach, location=self.location)
 
     def announce(self) -> None:
@@ -116,6 +120,15 @@ class Journal:
             self.note(number, list(left_out.values()))
         self.add(number, cast(Any, {part: True}))
 
+    def borrow(self, places: Iterable[str], reach: Reach) -> None:
+        """Another run's data is only referred to, and is reached no further than that run could."""
+        with self._lock:
+            self._borrowed.update(places)
+            self._borrowed_reach |= reach
+
+    def name_of(self, number: int) -> str:
+        return self._names.get(number, "")
+
     def _index(self) -> bytes:
         with self._lock:
             header: Header = {**self._header, "lines": len(self._lines), "versions": _versions()}
@@ -131,6 +144,8 @@ class Journal:
 
     def _is_worth_copying(self, uri: str) -> bool:
         with self._lock:
+            if uri in self._borrowed:
+                return False
             self._used.add(uri)
         with contextlib.suppress(FlyteNbError):
             return (

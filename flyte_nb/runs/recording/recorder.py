@@ -3,7 +3,7 @@
 import datetime as dt
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, LossyConversionWarning, warn_caller
 from flyte_nb.literals.loading import name_destination
@@ -16,9 +16,10 @@ from flyte_nb.storage import store, transfer, uris
 
 _lock = threading.Lock()
 _patches = Patches({})
+_users = 0
 
 
-class _Recording(Run):
+class Recording(Run):
     """Is built anew whenever its journal has grown."""
 
     def __init__(self, journal: Journal) -> None:
@@ -32,8 +33,7 @@ class _Recording(Run):
         return self._opened
 
 
-@contextmanager
-def record(folder: uris.Location | None = None) -> Iterator[Run]:
+def record(folder: uris.Location | None = None) -> AbstractContextManager[Run]:
     """Record the local runs of either SDK that happen in this process during a ``with`` block.
 
     Args:
@@ -44,6 +44,11 @@ def record(folder: uris.Location | None = None) -> Iterator[Run]:
         >>> with fnb.record() as run:  # doctest: +SKIP
         ...     season(day=3, rates=[0.5, 1.0])
     """
+    return recording(folder)
+
+
+@contextmanager
+def recording(folder: uris.Location | None, name: str | None = None) -> Iterator[Recording]:
     __tracebackhide__ = True
     uri = store.new_folder() if folder is None else name_destination(folder).rstrip("/")
     if archives.is_zip(uri):
@@ -51,12 +56,12 @@ def record(folder: uris.Location | None = None) -> Iterator[Run]:
     is_taken = folder is not None and saving.run_in_folder(uri) is not None
     began = f"recorded {dt.datetime.now(dt.UTC):%Y-%m-%d %H:%M:%S} UTC"
     own = uri if uris.is_local(uri) else transfer.scratch_path(uri)  # only a file can be added to
-    journal = Journal(own, uris.name_of(uri) if folder else began)
+    journal = Journal(own, uris.name_of(uri) if folder else name or began)
     if not is_taken:
         journal.announce()
-    run, has_ended = _Recording(journal), False
+    run, has_ended = Recording(journal), False
     try:
-        with _hooked(journal):
+        with hooked(journal):
             yield run
         has_ended = True
     finally:
@@ -67,22 +72,30 @@ def record(folder: uris.Location | None = None) -> Iterator[Run]:
 
 
 @contextmanager
-def _hooked(journal: Journal) -> Iterator[None]:
-    """Recordings may overlap, and share one set of hooks."""
-    global _patches
+def hooked(*journals: Journal) -> Iterator[None]:
+    """Recordings and replays may overlap, and share one set of hooks."""
+    global _patches, _users
     with _lock:
-        if not spans.journals:
+        if not _users:
             _patches = Patches({"flyte": flyte_hooks.HOOKS, "flytekit": flytekit_hooks.HOOKS})
             _patches.apply()
             _patches.enter_context(spans.capturing_output())
-        spans.journals.append(journal)
+        _users += 1
+        spans.journals += journals
     try:
         yield
     finally:
         with _lock:
-            spans.journals.remove(journal)
-            if not spans.journals:
+            _users -= 1
+            for journal in journals:
+                spans.journals.remove(journal)
+            if not _users:
                 _patches.close()
+
+
+def missing_hooks(sdk: str) -> list[str]:
+    """What the hooks that are in place could not find in an SDK."""
+    return [failure for failure in _patches.failures if f" of {sdk} has " in failure]
 
 
 def _finish(journal: Journal, uri: str, *, is_kept: bool) -> None:

@@ -8,12 +8,9 @@ import collections
 import contextlib
 import contextvars
 import functools
-import hashlib
-import inspect
 import itertools
 import re
 import sys
-import textwrap
 import traceback
 from collections.abc import Callable, Iterator
 from typing import Any, Unpack
@@ -47,7 +44,8 @@ class Span:
     ) -> None:
         self.number = next(_numbers)
         self.parent = parent
-        self.is_over = False
+        self.kind = facts.get("kind")
+        self.is_over = self.is_reused = False
         self._journals = list(journals)
         self._failures: dict[Span, str] = {}  # its failed children, and their messages
         self._printed = collections.deque[str]()
@@ -63,9 +61,10 @@ class Span:
     def note(self, note: str) -> None:
         self._tell(lambda journal: journal.note(self.number, [note]))
 
-    def mark_cached(self) -> None:
+    def mark_reused(self, note: str = _FROM_CACHE) -> None:
+        self.is_reused = True
         self.add(reused=True)
-        self.note(_FROM_CACHE)
+        self.note(note)
 
     def print(self, text: str) -> None:
         self._printed.append(text)
@@ -77,6 +76,8 @@ class Span:
 
     def keep(self, part: str, capture: Callable[[], Document | bytes | None]) -> None:
         """Store its inputs, outputs, error, report or logs, or else say why not."""
+        if not self._journals:
+            return
         try:
             value = capture()
         except Exception as error:
@@ -139,17 +140,6 @@ def capturing_output() -> Iterator[None]:
                 stream.write = functools.partial(tee, write)  # type: ignore[method-assign]
                 stack.callback(setattr, stream, "write", write)
         yield
-
-
-@functools.lru_cache(256)
-def source_digest(function: Callable[..., Any] | None) -> str | None:
-    """Of its own code, whatever its decorators, comments and layout."""
-    try:
-        definition: Any = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]  # type: ignore[arg-type]
-    except (OSError, TypeError, SyntaxError, IndexError):
-        return None
-    definition.decorator_list = []
-    return hashlib.sha256(ast.unparse(definition).encode()).hexdigest()[:16]
 
 
 def _text(error: BaseException) -> str:
