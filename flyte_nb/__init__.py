@@ -32,7 +32,10 @@ if TYPE_CHECKING:
     from flyte_nb.conversion.type_engine import TypeEngine
     from flyte_nb.debug.audits import Audit, AuditEntry, Fallback, audit
     from flyte_nb.debug.calls import call
+    from flyte_nb.debug.regressions import write_test
+    from flyte_nb.debug.resuming import resume
     from flyte_nb.debug.roundtrips import RoundTrip, RoundTripChange, roundtrip
+    from flyte_nb.debug.shrinking import Shrunk, shrink
     from flyte_nb.handles.dataframe import DataFrame
     from flyte_nb.handles.dir import Dir
     from flyte_nb.handles.file import (
@@ -108,6 +111,7 @@ __all__ = [
     "Run",
     "Runs",
     "SVGImageFile",
+    "Shrunk",
     "SimpleTransformer",
     "StorageError",
     "TableChanges",
@@ -129,11 +133,14 @@ __all__ = [
     "open_run",
     "open_runs",
     "record",
+    "resume",
     "roundtrip",
     "save",
+    "shrink",
     "to_literal",
     "to_literal_type",
     "unload_ipython_extension",
+    "write_test",
 ]
 
 # Imported on first use, so that converting a value loads only what that value needs.
@@ -145,7 +152,10 @@ _LATE = {
     "conversion.type_engine": "TypeEngine",
     "debug.audits": "Audit AuditEntry Fallback audit",
     "debug.calls": "call",
+    "debug.regressions": "write_test",
+    "debug.resuming": "resume",
     "debug.roundtrips": "RoundTrip RoundTripChange roundtrip",
+    "debug.shrinking": "Shrunk shrink",
     "handles.dataframe": "DataFrame",
     "handles.dir": "Dir",
     "handles.file": "File FlyteFile HDF5EncodedFile HTMLPage JoblibSerializedFile JPEGImageFile "

@@ -113,6 +113,14 @@ def inputs_for(
     return inputs
 
 
+def as_taken_by(function: Any, inputs: Literals) -> Literals:
+    """Checked by name, and with what a map's element has in doubt settled by the signature."""
+    taken = bind(function, inputs, None, False, decode=False)
+    literals = taken.arguments | taken.kwargs
+    document = inputs._document.with_literals({name: literals[name] for name in inputs})
+    return Literals(document, reach=inputs._reach)
+
+
 @contextmanager
 def advising(source: Any) -> Iterator[None]:
     """Adds the likely reason why inputs do not fit a function."""

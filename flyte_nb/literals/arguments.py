@@ -28,8 +28,8 @@ def function_of(task: Any) -> Callable[..., Any]:
 
 
 def name_of(function: Callable[..., Any]) -> str:
-    name = getattr(function, "__name__", None) or _interface_of(function) and function.name  # type: ignore[attr-defined]
-    return str(name or type(function).__name__)
+    attribute = "__name__" if _interface_of(function) is None else "name"
+    return getattr(function, attribute, type(function).__name__)
 
 
 def _interface_of(task: Any) -> dict[str, tuple[Any, Any]] | None:

@@ -34,7 +34,7 @@ _MESSAGE_BYTES = 50_000
 
 def show(thing: Any) -> Bundle | None:
     if isinstance(thing, Report):
-        from flyte_nb.view import diffs, reports  # noqa: F401 (the first registers its views)
+        from flyte_nb.view import diffs, reports, shrunk  # noqa: F401 (they register their views)
 
         return reports.report_bundle(thing)
     if local_outputs(thing):  # plain values, which show themselves

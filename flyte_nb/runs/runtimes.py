@@ -32,7 +32,7 @@ from flyte_nb.wire.sdk_objects import as_literal
 _CONVERT = "flyte._internal.runtime.convert"
 _CONTEXTS = "flytekit.core.context_manager"
 _PRIMITIVES = frozenset({type(None), bool, int, float, str, bytes})
-_LIST_ITERATOR = type(iter([]))
+_LIST_ITERATOR: type = type(iter([]))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -129,14 +129,14 @@ class _FlyteRuntime(Runtime):
     @contextmanager
     def _in_task(self) -> Iterator[Any]:
         models, run, folder = sdk_part("flyte.models"), self._context, self._folder
-        os.makedirs(folder, exist_ok=True)
+        os.makedirs(output := uris.join(folder, "action"), exist_ok=True)
         pairs = [{"key": key, "value": value} for key, value in run.custom.items()]
         facts = {
             "action": models.ActionID(name=run.action, run_name=run.run),
             "version": "na",
             "mode": "local",
             "raw_data_path": models.RawDataPath(path=folder),
-            "output_path": uris.join(folder, "action"),
+            "output_path": output,
             "run_base_dir": folder,
             "report": sdk_part("flyte.report:Report")(name=run.action),
             "checkpoint_paths": models.CheckpointPaths(
@@ -343,20 +343,26 @@ def _awaited(result: Any) -> Any:
         return result
     started = futures.Future[asyncio.Task[Any]]()
 
-    async def run(awaitable: Awaitable[Any]) -> Any:
+    async def run(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
         __tracebackhide__ = True
         started.set_result(typing.cast(asyncio.Task[Any], asyncio.current_task()))
-        return await awaitable
+        try:
+            return await awaitable, None
+        except BaseException as error:  # which is spared asyncio's frames
+            return None, error
 
     with blocking():
         outcome = in_thread(lambda: asyncio.run(run(result)))
     try:
-        return outcome.result()
+        value, error = outcome.result()
     finally:
         if not outcome.done():
             with suppress(RuntimeError):  # it has just ended
                 started.result().get_loop().call_soon_threadsafe(started.result().cancel)
             futures.wait([outcome], timeout=1)
+    if error is not None:
+        raise error
+    return value
 
 
 @contextmanager

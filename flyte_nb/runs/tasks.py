@@ -64,7 +64,7 @@ def is_same_name(a: str, b: str) -> bool:
 
 def code_of(task: Any) -> Any:
     """The user's function beneath any decorators; a task that has none stands for itself."""
-    return inspect.unwrap(function_of(inner(task)))
+    return inspect.unwrap(function_of(inner(task))) if callable(task) else task
 
 
 def input_names(task: Any) -> set[str]:

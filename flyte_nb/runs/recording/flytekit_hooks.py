@@ -14,7 +14,7 @@ from flyte_nb.concurrency.threads import bound
 from flyte_nb.handles.sdk_engines import FLYTEKIT
 from flyte_nb.runs.recording.patches import Hooks
 from flyte_nb.runs.recording.replays import Replay, replaying
-from flyte_nb.runs.recording.spans import Span, running
+from flyte_nb.runs.recording.spans import Span, journals, running
 from flyte_nb.runs.records import Bindings
 from flyte_nb.runs.runtimes import sdk_part, stored_locally, with_fields
 from flyte_nb.runs.sources.flyte1_workflows import bindings_of
@@ -339,7 +339,8 @@ def _resume_map(
     failures: list[Exception] = []
     all_reused = count > 0
     for index in range(count):
-        element = _Node(_Place(f"[{index}]", node), **_element_facts(task), index=index)
+        facts = _element_facts(task) | AttemptFacts(index=index)
+        element = _Node(_Place(f"[{index}]", node), **facts)
         element.has_inputs = True
         own = Document.of((whole | {n: members[index] for n, members in lists.items()}).items())
         answer = replay.answer(element, each, own, names)
@@ -377,6 +378,12 @@ def _collected(task: Any, name: str, results: list[Document | None]) -> Literal:
 
 def _result(original: Original, task: Any, result: Any, ctx: Any) -> Any:
     return original(task, stored_locally(result) if replaying.get() else result, ctx)
+
+
+def _decks(original: Original, /, *args: Any, **kwargs: Any) -> None:
+    """They take flytekit a second for each task, and only a recording would keep them."""
+    if journals or not replaying.get():
+        original(*args, **kwargs)
 
 
 def _deck(original: Original, *args: Any, **kwargs: Any) -> Any:
@@ -494,5 +501,6 @@ HOOKS: Hooks = {
     "flytekit.core.condition:LocalExecutedConditionalSection.start_branch": _case_begins,
     "flytekit.core.condition:LocalExecutedConditionalSection.end_branch": _case_ends,
     "flytekit.core.type_engine:AsyncTypeTransformer.to_literal": _blob,
+    "flytekit.core.python_function_task:PythonFunctionTask._write_decks": _decks,
     "flytekit.deck.deck:_get_deck": _deck,
 }

@@ -106,10 +106,10 @@ class Span:
     def _account_for(self, error: BaseException, code: str | None) -> Document:
         """Also settles which of its children's failures this one comes from."""
         for child, message in list(self._failures.items()):
-            if not is_passed_on(message, _text(error)):
+            if not is_passed_on(message, error_text(error)):
                 child.add(caught=True)
         if self.parent:
-            self.parent._failures[self] = _text(error)
+            self.parent._failures[self] = error_text(error)
         document = ErrorDocument()
         document.error.code = code or type(error).__name__
         document.error.message = _traceback(error)
@@ -142,7 +142,8 @@ def capturing_output() -> Iterator[None]:
         yield
 
 
-def _text(error: BaseException) -> str:
+def error_text(error: BaseException) -> str:
+    """Its own message, without what flytekit puts before it."""
     text = str(error)
     while isinstance(error, KeyError) and _QUOTED_PREAMBLE.match(text):  # its text is a repr
         text = _PREAMBLE.sub("", ast.literal_eval(text), count=1)
@@ -167,5 +168,5 @@ def _traceback(error: BaseException) -> str:
     report.stack[:] = [frame for frame, _ in own or foreign]
     text = "".join(report.format())
     for link in _chain(error):
-        text = text.replace(str(link), _text(link))
+        text = text.replace(str(link), error_text(link))
     return _PREAMBLE.sub("", text).encode(errors="replace").decode()
