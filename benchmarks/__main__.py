@@ -9,7 +9,16 @@ from pathlib import Path
 
 from support.offline import stay_on_this_machine
 
-PARTS = ("speed", "scale", "worst_cases", "explorer", "previews", "remote_tables", "whole_runs")
+PARTS = (
+    "speed",
+    "scale",
+    "worst_cases",
+    "explorer",
+    "previews",
+    "remote_tables",
+    "whole_runs",
+    "replay",
+)
 
 stay_on_this_machine()
 os.environ["TQDM_DISABLE"] = "1"  # progress bars would break up the tables

@@ -39,6 +39,7 @@ from flyte_nb.wire.documents import Document
 from flyte_nb.wire.pb import Literal
 
 _SDK_PROTOCOLS = ("gs", "abfs", "abfss")
+_DOWNLOADED_BYTES = 2**30
 
 
 @entry_point
@@ -297,13 +298,15 @@ class _Resumption(Replay):
                 return reference.uri
             if uris.is_warehouse(uri := resolver.locate(reference.uri, path)):
                 return uri
-            if uris.is_local(uri) and copy and reference.kind in ("file", "dir"):
-                return _copied(uri)
-            if uris.is_local(uri) or _is_readable_by_sdks(uri):
+            is_handle = reference.kind in ("file", "dir")
+            if uris.is_local(uri):
+                return _copied(uri, reach) if copy and is_handle else uri
+            # flytekit's table readers fail on a bucket once flyte has been imported beside it.
+            if _is_readable_by_sdks(uri) and (is_handle or not copy or _is_large(uri)):
                 return uri
             with self._lock:
                 if uri not in self._downloads:
-                    self._downloads[uri] = _copied(uri)
+                    self._downloads[uri] = _copied(uri, reach)
                 return self._downloads[uri]
 
         with self._stopping():
@@ -402,6 +405,12 @@ def _is_readable_by_sdks(uri: str) -> bool:
     return uris.protocol_of(uri) in _SDK_PROTOCOLS and not filesystems.options_for(uri)
 
 
-def _copied(uri: str) -> str:
-    transfer.copy_any(uri, copy := transfer.scratch_path(uri))
+def _is_large(uri: str) -> bool:
+    return sum(file.size for file in transfer.files_at(uri)) > _DOWNLOADED_BYTES
+
+
+def _copied(uri: str, reach: Reach) -> str:
+    copy = transfer.scratch_path(uri)
+    with access.restricted_to(reach.including([uris.parent_of(copy)])):
+        transfer.copy_any(uri, copy)
     return copy

@@ -45,7 +45,9 @@ from flyte_nb.wire.pb import Literal
 _ORDER: tuple[Unit, ...] = ("row", "column", "entry", "file", "line")
 # The members of a value are looked at once it has been cut down to so many, or can be cut no more.
 _WIDEST = 32
-_REPEATS = 10
+_FIRST_STEP = 256
+# The result is tried again at least and at most so often, and in between as the calls allow.
+_REPEATS, _CALLS = (4, 12), 60
 _SHOWN_ROWS = 60
 
 
@@ -308,9 +310,10 @@ class _Search:
     def confirm(self, small: Literals) -> bool:
         """The stored inputs must fail each time. False if there is no time to find out."""
         start, build = time.monotonic(), functools.partial(self._arguments.decode, small)
+        repeats = min(max(_CALLS - self._trials.count, _REPEATS[0]), _REPEATS[1])
         try:
             with _time_limit(self._deadline):
-                for repeat in range(_REPEATS):
+                for repeat in range(repeats):
                     if repeat > 1 and time.monotonic() - start > self._time_to_confirm:
                         break
                     if not self._is_the_same(self._trials.next(build)):
@@ -373,11 +376,16 @@ class _Search:
             self._keep(group, range(0))
 
     def _bisect(self, group: Sequence[Axis], head: Sequence[int]) -> None:
-        """Bets on one culprit: if the first half does not fail, the second is not even tried."""
+        """Bets on one culprit: if the start does not fail, the rest is searched untried.
+
+        Starts are short until one fails, so that few rows are worked on twice.
+        """
         window = group[0].kept[len(head) :]
+        step, longest = _FIRST_STEP, max(len(window) // 8, _FIRST_STEP)
         while len(window) > 1:
-            half = window[: len(window) // 2]
-            window = half if self._keep(group, _joined(head, half)) else window[len(half) :]
+            start = window[: min(step, longest, len(window) // 2)]
+            window = start if self._keep(group, _joined(head, start)) else window[len(start) :]
+            step *= 4
         self._keep(group, _joined(head, window))
 
     def _sweep(self, group: Sequence[Axis], chunk: int) -> None:

@@ -75,6 +75,7 @@ def test_things_of_one_length_are_cut_together():
         for row, label in zip(features, labels, strict=True):
             assert row[1] != 11 or label != 5
 
+    fnb.configure(target="flytekit")
     features = np.arange(60).reshape(30, 2)
     inputs = saved(features=features, labels=list(range(30)), extra=["a", "b"], rate=0.5)
     small = fnb.shrink(fit, inputs)
