@@ -157,7 +157,9 @@ class _Pandas(Piece):
 
     def build(self) -> Any:
         index = self._value.index
-        left = self._value.iloc[tuple(axis.index for axis in self.axes)].copy()
+        left = self._value.iloc[tuple(axis.index for axis in self.axes)]
+        # From version 3 on, pandas copies when something is written.
+        left = left.copy(deep=sys.modules["pandas"].__version__.startswith(("1.", "2.")))
         # A smaller table would be numbered from 0 too, and code may count on that.
         if type(index).__name__ == "RangeIndex" and (index.start, index.step) == (0, 1):
             left.index = type(index)(len(left), name=index.name)

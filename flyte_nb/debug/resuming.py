@@ -143,6 +143,7 @@ class _Changes:
                 self._add_task(tasks.inner(each))
             else:
                 raise mismatch(f"tasks of {tasks.sdk_of(workflow)} or names in redo", each)
+        self._redone = {id(tasks.code_of(task)) for task in self.tasks}
         self.called = self.beneath(workflow)
         for task in self.called:
             _warn_if_redefined(task)
@@ -202,14 +203,12 @@ class _Changes:
             self._beneath[id(code)] = code, found
         return self._beneath[id(code)][1]
 
-    def is_redone(self, task: Any) -> bool:
-        code = tasks.code_of(task)
-        return any(tasks.code_of(each) is code for each in self.tasks)
-
     def holds(self, task: Any, action: Action) -> bool:
         """Whether the result of an action, and of all that it called, is what today's would be."""
         beneath = self.beneath(task)
-        if any(map(self.is_redone, [task, *beneath])) or _has_changed(task, action):
+        if any(id(tasks.code_of(t)) in self._redone for t in (task, *beneath)) or _has_changed(
+            task, action
+        ):
             return False
         for each in descendants([action]):
             if each.status != "succeeded" or each in self._actions:

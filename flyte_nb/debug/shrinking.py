@@ -309,13 +309,14 @@ class _Search:
 
     def confirm(self, small: Literals) -> bool:
         """The stored inputs must fail each time. False if there is no time to find out."""
-        start, build = time.monotonic(), functools.partial(self._arguments.decode, small)
+        start, stored = time.monotonic(), functools.partial(self._arguments.decode, small)
         repeats = min(max(_CALLS - self._trials.count, _REPEATS[0]), _REPEATS[1])
         try:
             with _time_limit(self._deadline):
                 for repeat in range(repeats):
                     if repeat > 1 and time.monotonic() - start > self._time_to_confirm:
                         break
+                    build = self._arguments.build if repeat else stored
                     if not self._is_the_same(self._trials.next(build)):
                         raise InvalidArgumentError(
                             f"{self._trials.name} fails only sometimes: on the same inputs it gave "

@@ -29,7 +29,12 @@ _SEARCHED_MEMBERS = 1000
 
 def sdk_of(thing: object) -> TargetName | None:
     """Whose task, workflow or launch plan it is. None for anything else."""
-    bases = ((package_of(base), base.__name__) for base in type(thing).__mro__)
+    return _sdk_behind(type(thing))  # type: ignore[arg-type]
+
+
+@functools.lru_cache(64)
+def _sdk_behind(cls: type) -> TargetName | None:
+    bases = ((package_of(base), base.__name__) for base in cls.__mro__)
     return next((_CLASSES[base] for base in bases if base in _CLASSES), None)
 
 
