@@ -19,6 +19,7 @@ PARTS = (
     "whole_runs",
     "many_runs",
     "explain",
+    "replay",
 )
 
 stay_on_this_machine()

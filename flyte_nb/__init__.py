@@ -34,7 +34,10 @@ if TYPE_CHECKING:
     from flyte_nb.debug.calls import call
     from flyte_nb.debug.explanation.explaining import explain
     from flyte_nb.debug.explanation.findings import Explanation, Finding
+    from flyte_nb.debug.regressions import write_test
+    from flyte_nb.debug.resuming import resume
     from flyte_nb.debug.roundtrips import RoundTrip, RoundTripChange, roundtrip
+    from flyte_nb.debug.shrinking import Shrunk, shrink
     from flyte_nb.handles.dataframe import DataFrame
     from flyte_nb.handles.dir import Dir
     from flyte_nb.handles.file import (
@@ -115,6 +118,7 @@ __all__ = [
     "Runs",
     "SVGImageFile",
     "Sample",
+    "Shrunk",
     "SimpleTransformer",
     "StorageError",
     "TableChanges",
@@ -137,11 +141,14 @@ __all__ = [
     "open_run",
     "open_runs",
     "record",
+    "resume",
     "roundtrip",
     "save",
+    "shrink",
     "to_literal",
     "to_literal_type",
     "unload_ipython_extension",
+    "write_test",
 ]
 
 # Imported on first use, so that converting a value loads only what that value needs.
@@ -155,7 +162,10 @@ _LATE = {
     "debug.calls": "call",
     "debug.explanation.explaining": "explain",
     "debug.explanation.findings": "Explanation Finding",
+    "debug.regressions": "write_test",
+    "debug.resuming": "resume",
     "debug.roundtrips": "RoundTrip RoundTripChange roundtrip",
+    "debug.shrinking": "Shrunk shrink",
     "handles.dataframe": "DataFrame",
     "handles.dir": "Dir",
     "handles.file": "File FlyteFile HDF5EncodedFile HTMLPage JoblibSerializedFile JPEGImageFile "

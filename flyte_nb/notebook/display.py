@@ -35,7 +35,8 @@ _MESSAGE_BYTES = 50_000
 
 def show(thing: Any) -> Bundle | None:
     if isinstance(thing, Report):
-        from flyte_nb.view import diffs, explanations, reports  # noqa: F401 (they register views)
+        # Each registers its views.
+        from flyte_nb.view import diffs, explanations, reports, shrunk  # noqa: F401
 
         return reports.report_bundle(thing)
     if isinstance(thing, Runs):  # live, so that a click can open a run

@@ -154,7 +154,7 @@ def runs_in(uri: str) -> list[ListedRun]:
             None if found.written is None else dt.datetime.fromtimestamp(found.written, dt.UTC)
         )
         with contextlib.suppress(FlyteNbError):  # opening it will say what is wrong
-            if index := found.index and found.index():
+            if index := found.read_index and found.read_index():
                 root = SavedRun(found.uri, index).read().root
                 return ListedRun(
                     name, source, root.started or written, root.status, root.task, root.ended
@@ -171,7 +171,7 @@ class _Found(NamedTuple):
     source: Callable[[], RunSource]
     written: float | None
     # A saved run's index is cheap to read, and knows better than the files' times.
-    index: Callable[[], bytes | None] | None = None
+    read_index: Callable[[], bytes | None] | None = None
 
 
 def _runs_beneath(folder: Folder) -> Iterator[_Found]:
@@ -195,8 +195,8 @@ def _runs_beneath(folder: Folder) -> Iterator[_Found]:
         yield from _runs_beneath(each)
     for name in filter(archives.is_zip, folder.files):
         if is_zipped_run(place := uris.join(uri, name)):
-            index = functools.partial(archives.read_member, place, INDEX)
-            yield _Found(place, functools.partial(_zipped, place), folder.written(name), index)
+            zipped = functools.partial(archives.read_member, place, INDEX)
+            yield _Found(place, functools.partial(_zipped, place), folder.written(name), zipped)
 
 
 def _layout_in(folder: Folder) -> Layout | None:
