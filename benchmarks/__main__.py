@@ -10,8 +10,17 @@ from pathlib import Path
 from support.offline import stay_on_this_machine
 
 PARTS = (
-    *("speed", "scale", "worst_cases", "explorer", "previews", "remote_tables", "whole_runs"),
+    "speed",
+    "scale",
+    "worst_cases",
+    "explorer",
+    "previews",
+    "remote_tables",
+    "whole_runs",
+    "many_runs",
     "diffs",
+    "explain",
+    "replay",
 )
 
 stay_on_this_machine()

@@ -39,6 +39,9 @@ def diff_replay(action: Action, result: Any, comparison: Comparison, *, is_later
     """`is_later` if the result is the second side."""
     order = 1 if is_later else -1
     if (recorded := action.outputs) is None:
+        part = action._record.outputs
+        if result is None and action.status == "succeeded" and not (part and part.note):
+            return Diff([])  # a task that declares no outputs
         before, after = [_outcome(action), "a result"][::order]
         detail = f"{action.name} has no outputs"
         return Diff([Change(("outputs",), "changed", before, after, detail)])
@@ -165,7 +168,7 @@ class _Pair:
     def other_inputs(self) -> list[str] | None:
         inherited = self.parent.inputs if self.parent else {}
         found = self.inputs | {name: inherited[name] for name in self.bound if name in inherited}
-        names = [name for name, changes in found.items() if changes[0]._is_known or changes[1:]]
+        names = [name for name, changes in found.items() if any(c._is_known for c in changes)]
         return names if names or (self.has_inputs and not found) else None
 
     @property

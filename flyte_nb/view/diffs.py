@@ -152,11 +152,11 @@ def _details(change: Change, *, is_alone: bool) -> Iterator[Sheet]:
         if figures := _profile_rows(change):
             grid = Grid(_PROFILE_HEADERS, figures[:_FIGURES], frozenset([2, 3]))
             rest = _rest(len(figures) - _FIGURES, "smaller change")
-            yield Sheet(f"{place}most of it differs; the largest changes first", [grid], rest)
+            yield Sheet(f"{place}Profiles, the largest changes first", [grid], rest)
         if not table:
             return
         for kind, count in _row_counts(table).items():
-            first = f", the first {_ROWS}" if count > _ROWS and kind != "repeated" else ""
+            first = "; the first of them" if count > _ROWS else ""
             yield Sheet(f"{place}{_rows_text(table, kind)}{first}", [_first_rows(table, kind)], [])
     except FlyteNbError as error:
         yield Sheet(f"{place}it cannot be read again", [], [str(error)])
@@ -419,10 +419,14 @@ class _ChangeView(Viewable):
         node["tone"] = "bad" if change._is_known else "unsure"
 
     def look(self, node: Node, closely: bool) -> None:
-        for _, what, before, after in _rows(self.change) if closely and self.change.table else ():
-            add_fact(node, what or "", f"{before or 'absent'} → {after or 'absent'}")
-        if self.change.detail:
-            add_note(node, clipped(self.change.detail, 600))
+        change = self.change
+        if closely and change.table:
+            add_fact(node, "size", f"{change.before} → {change.after}")
+            for name, types in itertools.islice(change.table.schema.items(), _CHANGES):
+                add_fact(node, clipped(name, 40), " → ".join(kind or "absent" for kind in types))
+            add_note(node, clipped(self.searchable(), 600))
+        elif change.detail not in ("", node["preview"]):
+            add_note(node, clipped(change.detail, 600))
 
     def searchable(self) -> str:
         change = self.change

@@ -72,8 +72,7 @@ class Alignment:
         partners[old] = _in_order(*_codes(cells)[:2], new)
         old, new = old[partners[old] < 0], np.setdiff1d(new, partners[old], assume_unique=True)
         partners[old] = _in_order(left[old], right[new], new)
-        rows = np.flatnonzero(repeated[0][left]), np.flatnonzero(repeated[1][right])
-        return cls(a, b, partners, rows)
+        return cls(a, b, partners, (_grouped(left, repeated[0]), _grouped(right, repeated[1])))
 
     def partners_of(self, rows: Numbers) -> Numbers:
         return rows if self.partners is None else self.partners[rows]
@@ -199,6 +198,13 @@ def _ranks(values: Numbers) -> tuple[Numbers, int]:
     np.cumsum(values[1:] != values[:-1], out=ascending[1:])
     values[rows] = ascending
     return values, int(ascending[-1]) + 1
+
+
+def _grouped(codes: Numbers, is_wanted: NDArray[np.bool_]) -> Numbers:
+    """The rows of some codes, with equal ones together, in the order in which they first occur."""
+    rows = np.flatnonzero(is_wanted[codes])
+    _, first, groups = np.unique(codes[rows], return_index=True, return_inverse=True)
+    return rows[np.argsort(first[groups], kind="stable")]
 
 
 def _in_order(left: Numbers, right: Numbers, rows: Numbers) -> Numbers:
