@@ -1,6 +1,7 @@
 """The manual's examples run, page by page, and its links lead somewhere."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 import flyte_nb as fnb
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 # In IPython, for the magics, and in a process of its own, because examples register things.
 RUNNER = """
 import re, sys
@@ -24,7 +25,8 @@ for example in re.findall(r"^```python\\n(.*?)^```", sys.stdin.read(), re.M | re
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```python" in p.read_text()], ids=lambda p: p.name
 )
-def test_examples_run(page):
+def test_examples_run(page, tmp_path):
+    shutil.copytree(ROOT / "notebooks", tmp_path, dirs_exist_ok=True)
     run = subprocess.run(
         [sys.executable, "-c", RUNNER], input=page.read_text(), text=True, capture_output=True
     )
