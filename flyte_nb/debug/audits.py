@@ -24,12 +24,26 @@ _FLYTE_ONLY_TITLES = ("TupleWrapper_", "NamedTupleWrapper_")
 
 
 class AuditEntry(NamedTuple):
+    """One parameter or result of an `Audit`.
+
+    Example:
+        >>> fnb.audit(list[int]).entries
+        [AuditEntry(name='value', python_type='list[int]', flyte_type='list[int]')]
+    """
+
     name: str
     python_type: str
     flyte_type: str
 
 
 class Fallback(NamedTuple):
+    """A place that travels as a pickle, with the reason and the way to avoid that.
+
+    Example:
+        >>> fnb.audit(list[object]).fallbacks[0].path
+        'value[*]'
+    """
+
     path: str
     cause: str
     remedy: str
@@ -40,6 +54,10 @@ class Audit(Report):
     """What `audit` found. `differences` says, by name, what depends on the target.
 
     `transformers` pairs each place that a transformer converts with whose that is.
+
+    Example:
+        >>> fnb.audit(dict[str, int]).pickled
+        []
     """
 
     subject: str
@@ -56,7 +74,13 @@ class Audit(Report):
 
 @entry_point
 def audit(function_or_type: Any) -> Audit:
-    """The Flyte types of a type hint, a function or a task, and every place that is pickled."""
+    """The Flyte types of a type hint, a function or a task, and every place that is pickled.
+
+    Example:
+        >>> def train(data: pd.DataFrame, folds: list) -> float: ...
+        >>> fnb.audit(train).pickled
+        ['folds']
+    """
     subject = function_or_type
     is_type = isinstance(subject, type) or get_origin(subject) or not callable(subject)
     if is_type or type(subject).__module__ == "typing":

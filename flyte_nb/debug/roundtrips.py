@@ -22,6 +22,13 @@ from flyte_nb.wire.pb import Literal
 
 
 class RoundTripChange(NamedTuple):
+    """A place that came back as something else, with both as text.
+
+    Example:
+        >>> fnb.roundtrip(3, float).changes
+        [RoundTripChange(path='value', before='int 3', after='float 3.0')]
+    """
+
     path: str
     before: str
     after: str
@@ -29,7 +36,13 @@ class RoundTripChange(NamedTuple):
 
 @dataclass(repr=False)
 class RoundTrip(Report):
-    """What `roundtrip` found. `stored` maps each place that refers to data to its URI."""
+    """What `roundtrip` found. `stored` maps each place that refers to data to its URI.
+
+    Example:
+        >>> report = fnb.roundtrip({"kg": 3.5})
+        >>> report.exact, report.value
+        (True, {'kg': 3.5})
+    """
 
     literal: Literal
     value: Any
@@ -48,6 +61,10 @@ def roundtrip(value: Any, python_type: Any = None) -> RoundTrip:
     """Convert a value, read it back from the Literal's bytes, and compare the two strictly.
 
     The report lists the conversion's warnings in place of raising them.
+
+    Example:
+        >>> fnb.roundtrip(pd.DataFrame({"kg": [3.5, 9.0]})).exact
+        True
     """
     return roundtrip_named(value, python_type, "value")
 

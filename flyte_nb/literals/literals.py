@@ -37,6 +37,10 @@ class Literals(Displayable, Mapping[str, Literal]):
         self._source = source
         self._reach = reach  # None if they are the user's own
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Pickles of 0.1 have no reach, and another name for the document."""
+        vars(self).update({"_stored": state.get("_document"), "_reach": None} | state)
+
     @property
     def _document(self) -> Document:
         return self._stored

@@ -61,19 +61,19 @@ def _remote(sdk: str) -> Any:
         return importlib.import_module("flytekit.remote").FlyteRemote(config)
 
 
-class Answer(NamedTuple):
+class Output(NamedTuple):
     text: Callable[[], str]
     data: Callable[[], Any]
     status: int = 0
 
 
-def show(options: argparse.Namespace) -> Answer:
+def show(options: argparse.Namespace) -> Output:
     thing: Any = opened(options.source, options.remote)
     if options.action:
         thing = opening.open_run(thing)[options.action]
     root = (source := sources.open_source(thing)).root
 
-    def looking(describe: Callable[[], Any]) -> Any:
+    def within_reach(describe: Callable[[], Any]) -> Any:
         with access.restricted_to(None if options.fetch else source.policy):
             return describe()
 
@@ -86,10 +86,10 @@ def show(options: argparse.Namespace) -> Answer:
         shown = tree_text(outline.static_view(root))
         return shown.replace("explore with fetch=True", "add --fetch")
 
-    return Answer(lambda: looking(text), lambda: looking(data))
+    return Output(lambda: within_reach(text), lambda: within_reach(data))
 
 
-def diff(options: argparse.Namespace) -> Answer:
+def diff(options: argparse.Namespace) -> Output:
     key = options.key.split(",") if options.key else None
     sides = [opened(source, options.remote) for source in (options.a, options.b)]
     if any(isinstance(side, Run) for side in sides):
@@ -98,23 +98,23 @@ def diff(options: argparse.Namespace) -> Answer:
         *sides, key=key, tolerance=options.tolerance, relative=options.relative, fetch=options.fetch
     )
     differ = any(change.kind != "not compared" for change in report.changes)
-    return Answer(
+    return Output(
         lambda: repr(report),
         lambda: as_json.diff(report),
         1 if differ else TROUBLE if report else 0,
     )
 
 
-def explain(options: argparse.Namespace) -> Answer:
+def explain(options: argparse.Namespace) -> Output:
     from flyte_nb.debug.explanation import explaining  # which imports pyarrow
 
     run = opening.open_run(opened(options.source, options.remote))
     baseline = options.baseline and opened(options.baseline, options.remote)
     report = explaining.explain(run[options.action] if options.action else run, baseline=baseline)
-    return Answer(lambda: repr(report), lambda: as_json.explanation(report))
+    return Output(lambda: repr(report), lambda: as_json.explanation(report))
 
 
-def runs(options: argparse.Namespace) -> Answer:
+def runs(options: argparse.Namespace) -> Output:
     if options.limit < 1:
         raise InvalidArgumentError("--limit must be 1 or more")
     listed = listing.open_runs(options.source, remote=options.remote and _remote(options.remote))
@@ -127,4 +127,4 @@ def runs(options: argparse.Namespace) -> Answer:
         more = len(listed) - len(newest)
         return "\n".join([*lines, *([f"… and {more:,} older ones"] if more else [])])
 
-    return Answer(text, lambda: as_json.rows(columns))
+    return Output(text, lambda: as_json.rows(columns))

@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from flyte_nb.terminal import commands
 
     try:
-        answer: commands.Answer = getattr(commands, options.command)(options)
+        answer: commands.Output = getattr(commands, options.command)(options)
         print(json.dumps(answer.data(), indent=2) if options.json else answer.text(), flush=True)
     except FlyteNbError as error:
         print(f"flyte-nb: {error}", file=sys.stderr)

@@ -81,7 +81,13 @@ def references_in(literal: Literal, path: Steps = ()) -> list[tuple[Reference, S
 
 @entry_point
 def modify_literal_uris(lit: Literal) -> None:
-    """Replace the mapped URIs in a Literal, inside records too. In place, and all or nothing."""
+    """Replace the mapped URIs in a Literal, inside records too. In place, and all or nothing.
+
+    Example:
+        >>> literal = fnb.to_literal(fnb.File("flyte://data/log.txt"))  # doctest: +SKIP
+        >>> fnb.RemoteFSPathResolver.add_mapping("flyte://data", "s3://fish")  # doctest: +SKIP
+        >>> fnb.modify_literal_uris(literal)  # doctest: +SKIP
+    """
     draft = copy.copy(lit)
     if relocate(draft, lambda reference, path: resolver.resolve(reference.uri, path)):
         lit.CopyFrom(draft)

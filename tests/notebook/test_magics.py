@@ -1,6 +1,7 @@
 """The magics and display hooks, in a real kernel."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -181,3 +182,14 @@ def test_a_prefix_mapping_by_magic(kernel):
         "%flyte_resolver remove s3://old/runs\nfound"
     )
     assert kernel.value(code) == "'/mnt/runs/a'"
+
+
+def test_explain_takes_the_run_at_hand_and_runs_are_listed(kernel):
+    folder = Path(__file__).parents[2] / "notebooks" / "runs"
+    kernel.outputs(f"days = %flyte_runs {folder}\nrun = days['season-3']")
+    assert "`enrich` is the first step with NaN" in kernel.shown("%flyte_explain")["text/plain"]
+    line = "%flyte_explain days['season-2'] --baseline days['season-1']"
+    assert "No findings.\n" in kernel.shown(line)["text/plain"]
+    assert "application/vnd.jupyter.widget-view+json" in kernel.shown("days")
+    kernel.outputs("first, second = days['season-1'], days['season-2']; del run")
+    assert "say which run: " in kernel.mistake("%flyte_explain")

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import flyte_nb as fnb
+
 # In a process of its own, because examples register things.
 RUNNER = """
 import asyncio, collections, doctest, pathlib, sys, warnings
@@ -24,3 +26,8 @@ sys.exit(runner.failures or not runner.tries)
 def test_examples_run():
     run = subprocess.run([sys.executable, "-c", RUNNER], text=True, capture_output=True)
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_every_public_name_has_an_example():
+    lacking = [name for name in fnb.__all__ if "Example" not in (getattr(fnb, name).__doc__ or "")]
+    assert lacking == []

@@ -68,3 +68,10 @@ def test_exported_mappings_import():
     import_mappings((STORED / "mappings.json").read_text())
     resolve = fnb.RemoteFSPathResolver.resolve_remote_path
     assert (resolve("flyte://data/a"), resolve("s3://old/b")) == ("s3://bucket/a", "s3://new/b")
+
+
+def test_pickles_of_our_own_classes_open_though_modules_have_moved():
+    stored = fnb.load(STORED.parent / "v1_pickles" / "own_classes.pb")
+    assert stored.value("literals", allow_pickle=True).value("o0") == 3
+    assert stored.value("file", allow_pickle=True).format == "csv"
+    assert stored.value("table", allow_pickle=True).uri == "a.csv"

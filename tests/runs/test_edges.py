@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -133,3 +134,13 @@ def test_a_flyte_recording_finds_a_table_that_the_parent_stored_again(run_locall
     with fnb.record() as run:
         run_locally(flyte_tasks.share, 3, [1, 2], os.path.abspath("marker"))
     assert run["catch"].downstream == by_task(run, "split")
+
+
+@pytest.mark.filterwarnings("ignore::flyte_nb.PickleFallbackWarning")
+@pytest.mark.parametrize("size", [4, 40_000])
+def test_an_array_that_was_pickled_again_is_the_same(size):
+    made = np.arange(size) + 0.5
+    again = made.copy()
+    again.flags.writeable = False  # which changes its pickle
+    run = nodes(({}, {"o0": made}), ({"x": again}, {}), ({"x": made + 1}, {}))
+    assert (names(run["n1"].upstream), run["n2"].upstream) == (["n0"], [])

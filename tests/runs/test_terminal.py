@@ -85,3 +85,34 @@ def test_a_run_is_compared_only_with_a_run(command, execution):
 def test_a_console_url_names_the_option_that_it_needs(command):
     status, text = command("show", "https://flyte.test/projects/fish/domains/dev/executions/a7x9")
     assert (status, "add --remote flytekit" in text) == (2, True)
+
+
+RUNS = Path(__file__).parents[2] / "notebooks" / "runs"
+
+
+def test_explain_gives_the_finding_its_way_and_its_row(command):
+    status, text = command("explain", RUNS / "season-3.zip", "--baseline", RUNS / "season-1.zip")
+    assert status == 0
+    assert text.splitlines()[2:6] == [
+        "1. `enrich` is the first step with NaN: column `density`, 1 of 400 rows",
+        "  `enrich` → `fit` (n2[0]) → `choose` → `quota`",
+        "  (row)  boat  port  metres   kg  density",
+        "    217   217  Nes      0.0  0.0      NaN",
+    ]
+    (finding,) = command("explain", RUNS / "season-3.zip", "choose", "--json")[1]["findings"]
+    assert (finding["action"], finding["rows"], finding["route"][-1]) == ("n1", 1, "n3")
+    assert "No findings" in command("explain", RUNS / "season-1.zip")[1]
+
+
+def test_runs_lists_the_newest_with_their_values(command):
+    lines = command("runs", RUNS, "inputs.day", "--limit", "1")[1].splitlines()
+    assert lines[1].split()[:3] + lines[1].split()[-1:] == [
+        "season-3",
+        "harbour1.season",
+        "failed",
+        "3",
+    ]
+    assert lines[2] == "… and 2 older ones"
+    rows = command("runs", RUNS, "outputs.o0", "--json")[1]
+    assert {row["run"]: row["outputs.o0"] for row in rows}["season-3"] is None
+    assert "did you mean 'inputs.day'" in command("runs", RUNS, "inputs.days")[1]

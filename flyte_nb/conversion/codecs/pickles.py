@@ -27,7 +27,12 @@ from flyte_nb.wire.targets import PICKLE_FORMAT
 
 
 class FlytePickle:
-    """As a type hint, like `typing.Any`: pickle this value, and do not warn about it."""
+    """As a type hint, like `typing.Any`: pickle this value, and do not warn about it.
+
+    Example:
+        >>> fnb.from_literal(fnb.to_literal({1j}, fnb.FlytePickle), fnb.FlytePickle)
+        {1j}
+    """
 
     _is_pickle_marker = True
 
