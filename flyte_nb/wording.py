@@ -14,6 +14,13 @@ def clipped(text: str, length: int = 200) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def abridged(name: str, length: int = 100) -> str:
+    """Without its middle, since long names tend to differ at their ends."""
+    if len(name) > length:
+        name = f"{name[: length // 3]}…{name[length // 3 + 1 - length :]}"
+    return clipped(name, length)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -24,6 +31,15 @@ def size_text(size: float) -> str:
             return f"{size:.{0 if unit == 'B' else 1}f} {unit}"
         size /= 1000
     return f"{size:,.1f} TB"
+
+
+def duration_text(duration: dt.timedelta | float) -> str:
+    seconds = duration.total_seconds() if isinstance(duration, dt.timedelta) else duration
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 99.95:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 5997 else f"{seconds / 3600:,.1f} h"
 
 
 def value_text(value: Any, length: int = 120) -> str:

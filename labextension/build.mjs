@@ -1,6 +1,7 @@
 // Builds both front ends into flyte_nb/static: the anywidget bundle and the prebuilt extension.
 import { execFileSync } from "node:child_process";
 import { copyFileSync, rmSync } from "node:fs";
+import { basename } from "node:path";
 import { build } from "esbuild";
 
 const STATIC = "../flyte_nb/static";
@@ -20,7 +21,7 @@ const shared = {
   format: "esm",
   target: "es2022",
   plugins: [styleAsText],
-  banner: { js: "/*! Includes Preact, MIT licence; see LICENSE-preact.txt in flyte_nb/static. */" },
+  banner: { js: "/*! Includes Preact and dagre, MIT licence; see flyte_nb/static/LICENSE-*. */" },
 };
 
 rmSync(STATIC, { recursive: true, force: true });
@@ -47,5 +48,7 @@ execFileSync(
   { stdio: "inherit" },
 );
 for (const folder of [STATIC, `${STATIC}/lab`]) {
-  copyFileSync("node_modules/preact/LICENSE", `${folder}/LICENSE-preact.txt`);
+  for (const name of ["preact", "@dagrejs/dagre", "@dagrejs/graphlib"]) {
+    copyFileSync(`node_modules/${name}/LICENSE`, `${folder}/LICENSE-${basename(name)}.txt`);
+  }
 }

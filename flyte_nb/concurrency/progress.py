@@ -1,6 +1,7 @@
 """A progress bar that appears only once work has proved slow."""
 
 import contextvars
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -32,7 +33,7 @@ def progress(label: str, total: int | None, unit: str) -> Iterator[Callable[[int
             if bar is not None:
                 bar.update(amount)
             elif time.monotonic() > due:
-                from tqdm.auto import tqdm
+                from tqdm import tqdm
 
                 bar = tqdm(
                     desc=printable(label),
@@ -41,6 +42,7 @@ def progress(label: str, total: int | None, unit: str) -> Iterator[Callable[[int
                     unit=unit,
                     unit_scale=True,
                     leave=False,
+                    **_in_a_notebook(),
                 )
 
     try:
@@ -49,6 +51,26 @@ def progress(label: str, total: int | None, unit: str) -> Iterator[Callable[[int
     finally:
         if bar is not None:
             bar.close()
+
+
+class _Output:
+    """An output as a terminal's line. A widget would outlast its model in a saved notebook."""
+
+    def __init__(self) -> None:
+        from IPython.display import display
+
+        self._handle = display({"text/plain": ""}, raw=True, display_id=True)
+
+    def write(self, line: str) -> None:
+        self._handle.update({"text/plain": line.strip()}, raw=True)
+
+
+def _in_a_notebook() -> dict[str, Any]:
+    """Options for tqdm."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if not hasattr(shell, "kernel"):
+        return {}
+    return {"file": _Output(), "ascii": False, "ncols": 100, "position": 0}
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from flyte_nb.errors import (
     FlyteNbError,
     InvalidArgumentError,
     NotFetchedError,
+    UnreadableDataError,
     entry_point,
     mismatch,
 )
@@ -20,7 +21,7 @@ from flyte_nb.paths import Steps, format_path
 from flyte_nb.storage import access, resolver, store, transfer, uris
 from flyte_nb.storage.access import Reach
 from flyte_nb.storage.store import Entry
-from flyte_nb.tree.data_folders import data_folders_of, prefer_data_in
+from flyte_nb.tree.data_folders import data_folder_for, data_folders_of, prefer_data_in
 from flyte_nb.tree.offloading import Trail, follow
 from flyte_nb.tree.relocation import references_in
 from flyte_nb.wire.documents import Document
@@ -132,8 +133,14 @@ def read_file(
     """`called` is what errors call the file, if not by its URI."""
     uri = file.uri if isinstance(file, Entry) else file
     data = store.read_bytes(file, limit or limits.LITERAL_FILE_BYTES)
-    document = parse_document(data, called or uris.redacted(uri).removesuffix("?…"))
-    prefer_data_in(uris.parent_of(uri), document.literals.values())
+    called = called or uris.redacted(uri).removesuffix("?…")
+    if not data and uris.name_of(uri) == "error.pb":  # other files are empty if they hold nothing
+        raise UnreadableDataError(
+            f"{called} is empty, so it has no error: its task may have been killed while writing "
+            "it, or it was not copied whole"
+        )
+    document = parse_document(data, called)
+    prefer_data_in(data_folder_for(uri), document.literals.values())
     resolver.note_opened(uri)
     return Literals(document, uri)
 

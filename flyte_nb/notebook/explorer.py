@@ -1,24 +1,66 @@
 """The literal explorer's side in the kernel."""
 
+import re
+import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 import traitlets
+from IPython import get_ipython
 
+from flyte_nb.compare.diffs import diff
 from flyte_nb.conversion import convert
 from flyte_nb.errors import InvalidArgumentError, entry_point
+from flyte_nb.literals.literals import Literals
 from flyte_nb.notebook.widget import QueryWidget
-from flyte_nb.paths import parse_path
+from flyte_nb.paths import Steps, parse_path
+from flyte_nb.runs.run import Action, Run
 from flyte_nb.storage import access
 from flyte_nb.tables.layout import Listing, listed_once
 from flyte_nb.view import outline
 from flyte_nb.view.literals import LiteralView
 from flyte_nb.view.model import Filter, GridQuery, Node, Sort
 from flyte_nb.view.queries import Reply, Session
+from flyte_nb.view.snippets import CodeOrigin
 from flyte_nb.view.sources import open_source
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# A variable, or a part of one by constant keys, which is harmless to evaluate again.
+_LOOKUP = re.compile(r"""\w+(\.\w+|\[(-?\d+|'[^'\\]*'|"[^"\\]*")\])*""")
+_open = weakref.WeakValueDictionary[str, "LiteralExplorer"]()
+
+
+class _Subject:
+    """What is explored, and the user's code for it for as long as that still gives the same."""
+
+    def __init__(self, thing: Any, expression: str | None) -> None:
+        self.source = open_source(thing)
+        # These never change. Any other value may, and is not kept alive by a view of its copy.
+        self._kept = thing if isinstance(thing, Run | Action | Literals) else None
+        names = (name for name, value in _variables().items() if value is thing and name[0] != "_")
+        is_lookup = expression and _LOOKUP.fullmatch(expression)
+        self._code = expression if is_lookup else next(names, None)
+
+    def code(self) -> str | None:
+        try:
+            now = eval(self._code or "", dict(_variables()))
+            if self._kept is not None:
+                return self._code if now is self._kept else None
+            return None if diff(self.source.root, open_source(now).root).changes else self._code
+        except Exception:  # the name may be gone, or stand for anything by now
+            return None
+
+    def origin(self, steps: Steps) -> CodeOrigin:
+        origin = self.source.origin(steps)
+        if origin.code is None and self._kept is not None and (code := self.code()):
+            return open_source(self._kept, code).origin(steps)
+        return origin
+
+
+def _variables() -> dict[str, Any]:
+    return shell.user_ns if (shell := get_ipython()) else {}
 
 
 class LiteralExplorer(QueryWidget):
@@ -34,24 +76,53 @@ class LiteralExplorer(QueryWidget):
     def __init__(self, thing: Any, *, fetch: bool = False, _expression: str | None = None) -> None:
         self._listings: dict[str, Listing] = {}
         with listed_once(self._listings):
-            source = open_source(thing, _expression)
-            session = Session(source.root, None if fetch else source.policy, source.origin)
+            self._subject: _Subject | None = (subject := _Subject(thing, _expression))
+            policy = None if fetch else subject.source.policy
+            session = Session(subject.source.root, policy, subject.origin, self._own_code)
             session.queries_unasked = fetch
             opening = session.answer({"op": "open"})
         self._session: Session | None = session
         selected = opening.get("detail", {}).get("node", {}).get("path", "")
         super().__init__(_component="explorer", _opening=opening, selected=selected)
+        self._id = self.model_id[:12]
+        _open[self._id] = self
+
+    @staticmethod
+    @entry_point
+    def with_id(identifier: str) -> "LiteralExplorer":
+        """An explorer that is open in this kernel. Copied code uses this if no variable will do.
+
+        Example:
+            >>> fnb.LiteralExplorer.with_id("5f0c2e9a71d4").rows()  # doctest: +SKIP
+        """
+        if (explorer := _open.get(identifier)) is None or explorer._session is None:
+            raise InvalidArgumentError(
+                "that explorer is closed, or was in an earlier kernel; copy the code again"
+            )
+        return explorer
+
+    def _own_code(self) -> str:
+        if code := self._subject and self._subject.code():
+            return f"flyte_explorer = fnb.explore({code})\n"
+        return (
+            "# No variable holds what is shown, so this works only while its explorer is open.\n"
+            f"flyte_explorer = fnb.LiteralExplorer.with_id({self._id!r})\n"
+        )
 
     @entry_point
-    def value(self, python_type: Any = None, *, allow_pickle: bool = False) -> Any:
-        """The chosen node's value; for a dataset, a frame of the ticked columns."""
-        session, steps = self._open_session(), tuple(parse_path(self.selected))
+    def value(
+        self, python_type: Any = None, *, path: str | None = None, allow_pickle: bool = False
+    ) -> Any:
+        """The value of the chosen node, or of that at `path`; of a dataset, the ticked columns."""
+        session = self._open_session()
+        steps = tuple(parse_path(self.selected if path is None else path))
         with session.working():
             thing = session.find(steps)
         if isinstance(thing, LiteralView) and thing.is_dataset:
             import pandas as pd
 
-            python_type, columns = python_type or pd.DataFrame, self.columns or None
+            python_type = python_type or pd.DataFrame
+            columns = self.columns if self.columns and path is None else None
             return convert.read(thing.source, python_type, steps, columns, allow_pickle)
         return thing.value(python_type, allow_pickle)
 
@@ -125,7 +196,7 @@ class LiteralExplorer(QueryWidget):
             return outline.static_view(self._session.root)
 
     def close(self) -> None:
-        self._session = None
+        self._session = self._subject = None
         super().close()
 
 

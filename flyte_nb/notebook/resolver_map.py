@@ -208,9 +208,14 @@ class ResolverMap(QueryWidget):
 def _perform(request: Any) -> dict[str, Any]:
     match request:
         case {"op": "add", "source": str(source), "target": str(target), "prefix": is_prefix}:
-            if typo := mappings.find_typo(source, target):
+            new, old = (
+                Mapping(source=source, target=target, prefix=is_prefix),
+                request.get("replaces"),
+            )
+            if typo := mappings.find_typo(source, target) or _clash(new, old):
                 return {"error": typo.message, "field": typo.field}
-            if old := request.get("replaces"):
+            mappings.check(source, target)
+            if old:
                 mappings.remove(old["source"], is_prefix=old["prefix"])
             mappings.add(source, target, is_prefix=is_prefix)
         case {"op": "remove", "source": source, "prefix": is_prefix}:
@@ -218,7 +223,10 @@ def _perform(request: Any) -> dict[str, Any]:
         case {"op": "export"}:
             return {"text": resolver.export_mappings()}
         case {"op": "import", "text": text}:
-            return {"count": resolver.import_mappings(text)}
+            before, count = mappings.tables(), resolver.import_mappings(text)
+            tables = zip(before, mappings.tables(), strict=True)
+            replaced = sum(len(old.items() - new.items()) for old, new in tables)
+            return {"count": count} | ({"replaced": replaced} if replaced else {})
         case {"op": "exists", "target": target}:
             return {"exists": _POLLER.exists(target)}
         case {"op": "try", "uri": uri}:
@@ -226,6 +234,18 @@ def _perform(request: Any) -> dict[str, Any]:
         case _:
             raise InvalidArgumentError(f"unknown request {clipped(json.dumps(request))}")
     return {}
+
+
+def _clash(new: Mapping, old: Mapping | None) -> mappings.Typo | None:
+    """Another mapping than the one that is being edited would be lost."""
+    source, is_prefix = new["source"], new["prefix"]
+    is_own_kind = old is not None and old["prefix"] == is_prefix
+    if old and is_own_kind and mappings.is_same_source(old["source"], source, is_prefix=is_prefix):
+        return None
+    taken = mappings.target_of(source, is_prefix=is_prefix)
+    if taken is None or uris.absolute(taken) == uris.absolute(new["target"]):
+        return None
+    return mappings.Typo("source", f"this is mapped to {taken}; edit or remove that mapping")
 
 
 def _explain(uri: str) -> dict[str, Any]:

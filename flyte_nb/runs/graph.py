@@ -42,6 +42,14 @@ class Edge(NamedTuple):
     basis: Basis
 
 
+class Sketch(NamedTuple):
+    """The edges for a picture, by their consumer, and how far they were looked for."""
+
+    edges: dict[str, list[Edge]]
+    extent: typing.Literal["declared", "inferred", "glanced", "unread"]
+    has_gaps: bool = False  # something that inferring them needs could not be read
+
+
 class _Output(NamedTuple):
     action: ActionRecord | None  # None for the run's own inputs
     path: Steps
@@ -93,6 +101,32 @@ class Graph:
             return _Derivation(self, self._likely_producers(consumer), _GLANCED_BYTES).into(
                 consumer
             )
+
+    def sketch(self, focus: str | None, *, whole: bool = False) -> Sketch:
+        """Declared edges cost no reading. In a large run, only those into `focus` are inferred."""
+        actions = [a for a in self._parents if a.index is None and a is not self._run.root]
+        producers = list(filter(self._makes_values, actions))
+        inferred = list(filter(self._is_undeclared, actions)) if producers else []
+        with access.restricted_by_default(self._run.reach):
+            if whole or self._edges.is_read:
+                sketch = Sketch(self._edges.get() or {}, "inferred")
+            elif inferred and len(actions) > _GLANCED_ACTIONS:
+                bound = [action for action in actions if action.input_bindings]
+                edges = _Derivation(self, [], None).into_all(bound) if bound else {}
+                return Sketch(edges | ({focus: self.glance(focus)} if focus else {}), "unread")
+            else:
+                wanted = [*actions, *([self._by_name[focus]] if focus in self._by_name else [])]
+                edges = _Derivation(self, producers, _GLANCED_BYTES).into_all(wanted)
+                sketch = Sketch(self._without_cycles(edges), "glanced")
+        if not inferred:
+            return sketch._replace(extent="declared")
+        parts = [*(action.inputs for action in inferred), *(a.outputs for a in producers)]
+        return sketch._replace(has_gaps=any(p and (p.note or not p.is_read) for p in parts))
+
+    def _is_undeclared(self, action: ActionRecord) -> bool:
+        """To a dynamic task's workflow, the values that it hands down are constants."""
+        parent = self._parents[action]
+        return action.input_bindings is None or bool(parent and parent.kind == "dynamic")
 
     def _derive(self) -> dict[str, list[Edge]]:
         with access.restricted_by_default(self._run.reach):
@@ -219,20 +253,15 @@ class _Derivation:
     def into(self, consumer: ActionRecord) -> list[Edge]:
         return self._found[consumer].get() or []
 
-    def into_all(self) -> dict[str, list[Edge]]:
-        actions = list(self._found)
+    def into_all(self, actions: Sequence[ActionRecord] | None = None) -> dict[str, list[Edge]]:
+        actions = list(self._found) if actions is None else actions
         if any(map(self._needs_inference, actions)):
             self._outputs.get()  # now, while no threads wait for it
         found = concurrently(self.into, actions, at_once=_READS_AT_ONCE)
         return {action.name: edges for action, edges in zip(actions, found, strict=True)}
 
     def _needs_inference(self, action: ActionRecord) -> bool:
-        """To a dynamic task's workflow, the values that it hands down are constants."""
-        parent = self._graph._parents[action]
-        is_declared = action.input_bindings is not None and not (
-            parent and parent.kind == "dynamic"
-        )
-        return bool(self._producers) and action.index is None and not is_declared
+        return bool(self._producers) and action.index is None and self._graph._is_undeclared(action)
 
     def _into(self, consumer: ActionRecord) -> list[Edge]:
         parent = self._graph._parents[consumer]

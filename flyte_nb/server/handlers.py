@@ -7,6 +7,7 @@ import asyncio
 import dataclasses
 import json
 import os
+import re
 import shutil
 import threading
 import weakref
@@ -25,6 +26,7 @@ from flyte_nb.literals import loading
 from flyte_nb.runs import archives, opening
 from flyte_nb.runs.run import Run
 from flyte_nb.storage import access, store, transfer, uris
+from flyte_nb.tree.data_folders import data_folder_for
 from flyte_nb.view import sources
 from flyte_nb.view.queries import Session
 
@@ -41,18 +43,19 @@ class Sessions:
         self._root = uris.real(root)
         self._policy = policy
         self._bounds = bounds
-        self._open = cachetools.LRUCache[store.Entry, Session](_KEPT_OPEN)
+        self._open = cachetools.LRUCache[tuple[store.Entry, int], Session](_KEPT_OPEN)
         self._lock = threading.Lock()
 
     def session_for(self, api_path: str, *, is_opening: bool) -> Session:
-        """Blocks. A changed file is read again, and a run's folder each time that it is opened."""
+        """Blocks. All but a zip is read again when it is opened, as its data may have arrived."""
         entry = self._entry(api_path)
-        key = entry._replace(size=0, version="") if entry.is_dir else entry
+        is_zip = not entry.is_dir and archives.is_zip(entry.uri)
+        key = entry._replace(size=0, version="") if entry.is_dir else entry, _state_of_data(entry)
         with self._lock:
-            session = None if entry.is_dir and is_opening else self._open.get(key)
+            session = None if is_opening and not is_zip else self._open.get(key)
         if session is None:
             with without_progress():
-                session = self._read(entry)
+                session = self._read_zip(entry) if is_zip else self._read(entry)
             with self._lock:
                 self._open[key] = session
         return session
@@ -72,8 +75,6 @@ class Sessions:
         return store.info(uris.real(path))
 
     def _read(self, entry: store.Entry) -> Session:
-        if not entry.is_dir and archives.is_zip(entry.uri):
-            return self._read_zip(entry)
         if entry.is_dir:
             return _run_session(lambda: opening.open_location(entry.uri), self._policy)
         with access.restricted_to(self._policy):
@@ -90,6 +91,14 @@ class Sessions:
         return _run_session(lambda: opening.open_unpacked(folder, entry.uri), policy)
 
 
+def _state_of_data(entry: store.Entry) -> int:
+    """A file is pointed at the folder beside it when it is read, so a change there counts too."""
+    try:
+        return os.stat(data_folder_for(entry.uri)).st_mtime_ns
+    except OSError:
+        return 0
+
+
 def _run_session(open_run: Callable[[], Run], policy: access.Allowlist) -> Session:
     with access.restricted_to(policy):
         source = sources.whole_run(open_run())
@@ -97,6 +106,7 @@ def _run_session(open_run: Callable[[], Run], policy: access.Allowlist) -> Sessi
 
 
 _REQUEST_BYTES = 256 * 1024
+_NO_NAME = re.compile("[\0\ud800-\udfff]")
 
 
 @web.stream_request_body
@@ -129,7 +139,7 @@ class QueryHandler(APIHandler):
         except (ValueError, RecursionError):
             body = None
         match body:
-            case {"file": str(file), "request": dict(request)} if file.isprintable():
+            case {"file": str(file), "request": dict(request)} if not _NO_NAME.search(file):
                 return file, request
         raise web.HTTPError(400, 'The body must be JSON with "file" and "request".')
 

@@ -81,6 +81,15 @@ def remove(source: uris.Location, *, is_prefix: bool) -> bool:
     return removed is not None
 
 
+def target_of(source: uris.Location, *, is_prefix: bool) -> str | None:
+    mapping = _table.get(_key(source, is_prefix))
+    return mapping.target if mapping else None
+
+
+def is_same_source(a: uris.Location, b: uris.Location, *, is_prefix: bool) -> bool:
+    return _key(a, is_prefix) == _key(b, is_prefix)
+
+
 def clear() -> None:
     with _lock:
         _table.clear()

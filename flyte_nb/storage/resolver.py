@@ -88,12 +88,12 @@ def resolve(uri: str, path: Steps = ()) -> str:
     """Where to read a reference. An unmapped ``flyte://`` is an error. Misses are remembered."""
     found = current_location(uri)
     if is_abstract(found):
-        misses.note(found, path)
+        misses.note(found, path, uri)
         raise UnresolvedUriError(f"{found} has no mapping; {explain_miss(found)}", found)
     if not uris.is_local(found):
-        misses.expect(found, path)
+        misses.expect(found, path, uri)
     elif found and not os.path.exists(place := uris.absolute(found)):
-        misses.note(place, path)
+        misses.note(place, path, uri if found != uri else "")
     return found
 
 
@@ -159,15 +159,26 @@ def note_opened(uri: str) -> None:
 
 def unresolved_misses() -> list[MissingReference]:
     """Newest first. Only the local disk is looked at."""
-    return [_examined(uri, place) for uri, place in misses.noted().items() if _stands(uri)]
+    noted = misses.noted().items()
+    return [_examined(uri, miss.place) for uri, miss in noted if _stands(uri, miss.asked)]
 
 
-def _stands(uri: str) -> bool:
+def _stands(uri: str, asked: str) -> bool:
     """If a mapping leads to nothing in a bucket, the next read notes that as a miss of its own."""
-    match = mappings.find_match(uri)
-    places = [uri, match.resolved] if match else [uri]
-    is_mapped_away = match is not None and not uris.is_local(match.resolved)
+    if uris.absolute(uri) not in _moves(asked):  # the mapping that led here has been changed
+        return False
+    places = _moves(uri)
+    is_mapped_away = len(places) > 1 and not uris.is_local(places[-1])
     return not (is_mapped_away or any(uris.is_local(p) and os.path.exists(p) for p in places))
+
+
+def _moves(uri: str) -> list[str]:
+    """A URI, and each place to which the mappings lead from it."""
+    places, followed = [uris.absolute(uri)], set()
+    while (match := find_match(places[-1])) and match.source not in followed:
+        followed.add(match.source)
+        places.append(uris.absolute(match.resolved))
+    return places
 
 
 def _examined(uri: str, place: str) -> MissingReference:
@@ -232,14 +243,20 @@ def export_mappings() -> str:
 
 
 def import_mappings(text: str) -> int:
-    """Adds an export's mappings, or a plain object of exact ones: all of them or none."""
+    """Adds an export's mappings, or a plain object of exact ones by URI: all of them or none."""
     try:
         document = json.loads(text.removeprefix("\ufeff"))
     except ValueError as error:
         raise InvalidArgumentError(f"this is not JSON: {error}") from None
-    if isinstance(document, dict) and not document.keys() & {"version", "exact", "prefix"}:
+    if isinstance(document, dict) and document and all("://" in key for key in document):
         document = {"exact": document}
-    if not isinstance(document, dict) or document.get("version", VERSION) != VERSION:
+    keys = document.keys() - {"version"} if isinstance(document, dict) else None
+    if not keys or keys - {"exact", "prefix"}:
+        raise InvalidArgumentError(
+            "this JSON holds no mappings; expected what Export writes, or an object such as "
+            '{"flyte://data/name": "path"}'
+        )
+    if document.get("version", VERSION) != VERSION:
         raise InvalidArgumentError(f"expected mappings of version {VERSION}, as Export writes them")
     exact, prefixes = document.get("exact", {}), document.get("prefix", {})
     if not (isinstance(exact, dict) and isinstance(prefixes, dict)):

@@ -32,9 +32,9 @@ def is_in_a_saved_run(uri: str) -> bool:
 
 
 def home_of(uri: str) -> str | None:
-    """For something in a data folder, the folder that holds that and its literal file."""
+    """The data folder that something is in."""
     found = list(_IN_DATA_FOLDER.finditer(uri))
-    return uri[: found[-1].start()] if found else None
+    return uri[: found[-1].end(1)] if found else None
 
 
 def data_folders_of(literals: Iterable[Literal]) -> set[str]:
@@ -49,8 +49,12 @@ def data_folders_of(literals: Iterable[Literal]) -> set[str]:
     return {m.string[: m.end(1)] for m in matches if m and os.path.isdir(m.string[: m.end()])}
 
 
-def prefer_data_in(folder: str, literals: Iterable[Literal]) -> None:
-    """Point the Literals, in place, at the copies of their data that this folder has."""
+def prefer_data_in(data_folder: str, literals: Iterable[Literal]) -> None:
+    """Point the Literals, in place, at the copies of their data that their file has.
+
+    Those are in its `data_folder`, or beside that in a folder that has kept its first name.
+    """
+    folder, own_name = uris.parent_of(data_folder), uris.name_of(data_folder)
 
     @functools.cache
     def copies_in(name: str) -> set[str]:
@@ -62,8 +66,11 @@ def prefer_data_in(folder: str, literals: Iterable[Literal]) -> None:
     def nearest(reference: Reference, _path: object) -> str:
         uri = reference.uri.replace("\\", "/") if uris.is_local(reference.uri) else reference.uri
         for found in _IN_DATA_FOLDER.finditer(uri):
-            if uri[: found.start()] != folder and found[2] in copies_in(found[1]):
-                return folder.removesuffix("/") + uri[found.start() :]
+            for name in (own_name, found[1]):
+                if (uri[: found.start()], found[1]) == (folder, name):
+                    break
+                if found[2] in copies_in(name):
+                    return uris.join(folder, name) + uri[found.end(1) :]
         return reference.uri
 
     for literal in literals:

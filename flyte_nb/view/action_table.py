@@ -7,8 +7,10 @@ from typing import Any
 
 from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.paths import Steps
+from flyte_nb.runs import frames
+from flyte_nb.runs.records import Status as Status
 from flyte_nb.runs.run import URGENCY, Action, Group
-from flyte_nb.view.model import Column, Node, Table
+from flyte_nb.view.model import Column, Node, Table, Tone
 from flyte_nb.view.viewable import GridRows, add_note
 from flyte_nb.wording import clipped
 
@@ -17,6 +19,20 @@ _INLINE_ROWS = 15
 _ASKED = 300
 _NOTHING = "–"
 _KINDS = {"attempts": "number", "seconds": "number", "started (UTC)": "time"}
+TONES: dict[Status, Tone] = {"succeeded": "good", "failed": "bad", "unfinished": "unsure"}
+
+
+def title(line: Action) -> str:
+    """The last part of its task's name, where its source knows that."""
+    return line.task.rpartition(".")[2] if line.task else line.name
+
+
+def called(line: Action, *, briefly: bool = False) -> str:
+    """Such as ``quota (n4)``. `briefly` cuts a name that is a hash."""
+    if not line.task:
+        return clipped(line.name, 100)
+    is_hash = line._tree.record.has_hashed_names and not isinstance(line, Group)
+    return f"{clipped(title(line), 100)} ({clipped(line.name, 8 if briefly and is_hash else 100)})"
 
 
 def lines_of(actions: Sequence[Action]) -> dict[str, Action]:
@@ -43,7 +59,7 @@ def tally(actions: Sequence[Action]) -> str:
 
 def status_text(line: Action) -> str:
     finer = line.phase if line.phase != line.status else None
-    finer = finer or ("reused" if line.reused else None)
+    finer = "reused" if line.reused else finer
     return f"{line.status} ({finer})" if finer else line.status
 
 
@@ -94,6 +110,24 @@ class ActionTable:
         return {name: cells for name, cells in columns.items() if set(cells) - {None, _NOTHING}}
 
 
+def element_rows(whole: Action) -> GridRows:
+    """What `Action.table` gives, without the columns that are empty."""
+    import pyarrow as pa
+
+    from flyte_nb.tables.stored import StoredTable
+    from flyte_nb.view.previews.records import column_of
+
+    elements = whole.children
+    rows = frames.element_rows([element._record for element in elements])
+    for element in elements:
+        rows[element.name]["status"] = status_text(element)
+    names = dict.fromkeys(name for row in rows.values() for name in row)
+    columns = {name: [row.get(name) for row in rows.values()] for name in names}
+    filled = {name: cells for name, cells in columns.items() if cells.count(None) < len(cells)}
+    table = pa.table({"action": list(rows), **{n: column_of(cells) for n, cells in filled.items()}})
+    return GridRows(StoredTable.of(table), lambda number: (elements[number].name,))
+
+
 def _walk(lines: dict[str, Action], steps: Steps) -> Iterator[tuple[Steps, Action]]:
     for name, line in lines.items():
         yield (*steps, name), line
@@ -108,8 +142,8 @@ def _is_unasked(line: Action) -> bool:
 def _cells(line: Action) -> dict[str, Any]:
     started, ended = line.started, line.ended
     return {
+        "task": line.task and title(line),
         "action": line.name,
-        "task": line.task,
         "status": status_text(line),
         "elements": tally(line.children) if is_map(line) else _NOTHING,
         "attempts": line._attempt_count,

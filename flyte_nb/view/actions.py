@@ -2,21 +2,21 @@
 
 import abc
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from flyte_nb import tracebacks
 from flyte_nb.concurrency.threads import cached_property, concurrently
 from flyte_nb.literals.literals import Literals
-from flyte_nb.paths import Step, format_path
-from flyte_nb.runs.graph import Edge
+from flyte_nb.paths import Step, Steps, format_path, parse_path
+from flyte_nb.runs.graph import Edge, Sketch
 from flyte_nb.runs.run import Action, Group
 from flyte_nb.tree.contents import Failure, Fields
-from flyte_nb.view import action_table, outline
+from flyte_nb.view import action_table, diagrams, outline
 from flyte_nb.view.action_table import ActionTable
 from flyte_nb.view.leaves import FailureView
 from flyte_nb.view.literals import LiteralView
-from flyte_nb.view.model import Node
+from flyte_nb.view.model import Diagram, Node
 from flyte_nb.view.viewable import (
     GridRows,
     LazyMembers,
@@ -25,6 +25,7 @@ from flyte_nb.view.viewable import (
     ViewProxy,
     add_fact,
     add_note,
+    add_offer,
     noting_failure,
 )
 from flyte_nb.wire.pb import Literal
@@ -46,10 +47,12 @@ class RunPart(Viewable):
 
 
 class PartView(RunPart, ViewProxy):
-    """With `origins`, each input says whose output it is, which takes more reading."""
+    """Each input says whose output it is. Unless `edges` are given, that takes more reading."""
 
-    def __init__(self, action: Action, part: str, code: str, *, origins: bool = True) -> None:
-        self._action, self._has_origins = action, origins and part == "inputs"
+    def __init__(
+        self, action: Action, part: str, code: str, edges: list[Edge] | None = None
+    ) -> None:
+        self._action, self._known_edges = action, edges if part == "inputs" else []
         self.noun, self.code = part, f"{code}.{part}"
 
     @property
@@ -89,7 +92,7 @@ class PartView(RunPart, ViewProxy):
 
     def members(self) -> Members | None:
         members = self.inner.members()
-        return LazyMembers(members, self.member) if self._has_origins and members else members
+        return LazyMembers(members, self.member) if self.noun == "inputs" and members else members
 
     def member(self, step: Step) -> Any:
         member = self.inner.member(step)
@@ -98,12 +101,11 @@ class PartView(RunPart, ViewProxy):
 
     @cached_property
     def _edges(self) -> list[Edge]:
-        return self._action._tree.graph.glance(self._action.name) if self._has_origins else []
+        edges = self._known_edges
+        return self._action._tree.graph.glance(self._action.name) if edges is None else edges
 
-    def searched(self) -> Members | None:
-        if self.noun == "error":
-            return {"message": self.inner}
-        return None if self.noun in _FILE_FORMATS else self.inner.searched()
+    def stored_texts(self) -> Iterator[str]:
+        return iter([self.inner.searchable()]) if self.noun == "error" else super().stored_texts()
 
     def value(self, python_type: Any, allow_pickle: bool) -> Any:
         return getattr(self._action, self.noun)
@@ -127,9 +129,8 @@ class _Produced(LiteralView):
         add_fact(node, _PRODUCED_BY if is_certain else _SAME_AS, said)
 
     def _output(self, edge: Edge) -> str:
-        task = self._actions[edge.producer].task
-        output = f"{edge.producer}.{format_path(('outputs', *edge.path))}"
-        output += f" ({task.rpartition('.')[2]})" if task else ""
+        producer = action_table.called(self._actions[edge.producer], briefly=True)
+        output = f"{producer}.{format_path(('outputs', *edge.path))}"
         return f"{output} for {format_path(edge.place)}" if edge.place[1:] else output
 
 
@@ -151,11 +152,11 @@ def show_context(node: Node, inputs: Literals | None) -> None:
             add_fact(node, *fact)
 
 
-def show_briefly(node: Node, action: Action, part: str, *, origins: bool) -> None:
+def show_briefly(node: Node, action: Action, part: str, edges: list[Edge] | None) -> None:
     """One line for each of its inputs or outputs."""
     noun = part.removesuffix("s")
     with noting_failure(node):
-        members = PartView(action, part, "", origins=origins).members() or {}
+        members = PartView(action, part, "", edges).members() or {}
         places = [outline.describe(members[n], (n,)) for n in list(members)[:_VALUES_SHOWN]]
         concurrently(outline.look, list(filter(outline.reads, places))[:_VALUES_READ])
         for line, _, (name,) in places:
@@ -173,13 +174,14 @@ def show_briefly(node: Node, action: Action, part: str, *, origins: bool) -> Non
 
 
 _INLINE_CHILDREN = 4
+_FEW_LINES = 12  # are all held by a saved view, so that each box of its picture opens
+_ELEMENTS_READ = 1000
+_EVERY_ELEMENT = "(every element)"
 
 
 def show_status(node: Node, line: Action) -> None:
     node["kind"], node["type"] = "run", action_table.status_text(line)
-    node["tone"] = (
-        "good" if line.status == "succeeded" else "bad" if line.status == "failed" else "unsure"
-    )
+    node["tone"] = action_table.TONES[line.status]
 
 
 def view_of_line(line: Action) -> "Parent":
@@ -187,11 +189,33 @@ def view_of_line(line: Action) -> "Parent":
 
 
 class Parent(RunPart):
-    """Opens into actions, and shows them as a table."""
+    """Opens into actions, and shows them as a picture and a table."""
 
     @property
     @abc.abstractmethod
     def _lines(self) -> dict[str, Action]: ...
+
+    @property
+    @abc.abstractmethod
+    def _culprit(self) -> Action | None:
+        """The action to which the picture leads."""
+
+    def _sketch(self, *, whole: bool = False) -> Sketch:
+        graph = next(iter(self._lines.values()))._tree.graph
+        return graph.sketch(self._culprit.name if self._culprit else None, whole=whole)
+
+    def _show_diagram(self, node: Node, sketch: Sketch, closely: bool) -> None:
+        steps, room = (
+            tuple(parse_path(node["path"])),
+            diagrams.EXPLORED if closely else diagrams.INLINE,
+        )
+        node["diagram"] = diagrams.Drawing(self._lines, steps, self._culprit, room).diagram(sketch)
+
+    def whole_diagram(self, steps: Steps) -> Diagram:
+        if not self._lines:
+            return super().whole_diagram(steps)
+        drawing = diagrams.Drawing(self._lines, steps, self._culprit, diagrams.EXPLORED)
+        return drawing.diagram(self._sketch(whole=True))
 
     @cached_property
     def _table(self) -> ActionTable:
@@ -207,7 +231,8 @@ class Parent(RunPart):
         return self._table.rows() if self._lines else None
 
     def _worth_showing(self) -> list[str]:
-        return action_table.by_urgency(self._lines)[:_INLINE_CHILDREN]
+        names = action_table.by_urgency(self._lines)
+        return names if len(names) <= _FEW_LINES else names[:_INLINE_CHILDREN]
 
 
 class ActionView(Parent):
@@ -224,15 +249,23 @@ class ActionView(Parent):
     def _lines(self) -> dict[str, Action]:
         return action_table.lines_in(self._action)
 
+    @property
+    def _culprit(self) -> Action | None:
+        return next(iter(self._action._tree.causes), None)
+
+    @property
+    def called(self) -> str | None:
+        return action_table.called(self._action, briefly=True)
+
     def describe(self, node: Node) -> None:
         action = self._action
         show_status(node, action)
-        said = [action.task]
+        said = [action.name if action.task else None]
         if (action._attempt_count or 1) > 1:
             said.append(counted(action._attempt_count or 1, "attempt"))
         if action_table.is_map(action):
             said.append(action_table.tally(action.children))
-        node["name"], node["opens"] = node["name"] or clipped(action.name, 100), True
+        node["name"], node["opens"] = clipped(action_table.title(action), 100), True
         node["preview"] = clipped(", ".join(filter(None, said)))
         node["unfolded"] = not self.code or bool(action.children and action is action._tree.root)
 
@@ -242,11 +275,13 @@ class ActionView(Parent):
             _ = action.attempts  # which a client may have to ask for
             self.describe(node)
             self._show_table(node, closely)
+            if action.task and action.task != action_table.title(action):
+                add_fact(node, "task", clipped(action.task))
         if closely or not (self.code and action.children):
             show_error(node, action)
         if closely or self.reads:
-            show_briefly(node, action, "inputs", origins=closely)
-            show_briefly(node, action, "outputs", origins=False)
+            show_briefly(node, action, "inputs", None if closely else [])
+            show_briefly(node, action, "outputs", [])
         show_times(node, action)
         if self.code and not closely:
             parts = ", ".join(f".{part}" for part in self._own_steps())
@@ -256,8 +291,30 @@ class ActionView(Parent):
         for note in action.notes:
             add_note(node, clipped(note, 600))
 
+    def _show_table(self, node: Node, closely: bool) -> None:
+        action, tree = self._action, self._action._tree
+        if action_table.is_map(action):
+            if closely and not self._reads_elements:
+                add_offer(node, "Read every element's values", _EVERY_ELEMENT)
+        elif self._lines and tree.by_name.get(action.name) is action:  # and no earlier attempt
+            self._show_diagram(node, self._sketch(), closely)
+        if not (closely and self._reads_elements):
+            super()._show_table(node, closely)
+
+    @property
+    def _reads_elements(self) -> bool:
+        return action_table.is_map(self._action) and len(self._lines) <= _ELEMENTS_READ
+
+    def rows(self) -> GridRows | None:
+        return action_table.element_rows(self._action) if self._reads_elements else super().rows()
+
     def members(self) -> Members:
         return LazyMembers(dict.fromkeys([*self._own_steps(), *self._lines]), self._make)
+
+    def member(self, step: Step) -> Any:
+        if step == _EVERY_ELEMENT and action_table.is_map(self._action):
+            return _WholeMapView(self._action, f"{self.code}.table()")
+        return super().member(step)
 
     def _own_steps(self) -> list[str]:
         was_retried = (self._action._attempt_count or 1) > 1
@@ -267,7 +324,9 @@ class ActionView(Parent):
         action = self._action
         if line := self._lines.get(step):
             # An earlier attempt's children are not the run's by name.
-            if isinstance(line, Group) or (self.code and action._tree.by_name.get(step) is line):
+            if isinstance(line, Group) or (
+                self.code[:1] == "[" and action._tree.by_name.get(step) is line
+            ):
                 return view_of_line(line)
             return ActionView(line, f"{self.code}.children[{action.children.index(line)}]")
         if step == "attempts":
@@ -294,6 +353,14 @@ class _GroupView(ActionView):
         if closely or not self.code:
             self._show_table(node, closely)
             show_times(node, self._action)
+
+
+class _WholeMapView(_GroupView):
+    noun = "table"
+
+    @property
+    def _reads_elements(self) -> bool:
+        return True
 
 
 def show_times(node: Node, action: Action) -> None:
@@ -325,8 +392,13 @@ class _AttemptsView(RunPart):
 
 class _AttemptView(ActionView):
     def describe(self, node: Node) -> None:
+        name = node["name"]  # its number
         super().describe(node)
-        node["preview"] = ""
+        node["name"], node["preview"] = name, ""
+
+    @property
+    def called(self) -> None:
+        return None
 
     def _own_steps(self) -> list[str]:
         return self._action._known_parts()

@@ -26,7 +26,7 @@ from flyte_nb.view.references import (
 from flyte_nb.view.viewable import Viewable, ViewProxy, add_fact
 from flyte_nb.wire.inline_pickles import InlinePickle
 from flyte_nb.wire.naming import type_name
-from flyte_nb.wire.pb import Literal
+from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.wire.records import without_hints
 from flyte_nb.wording import clipped, size_text
 
@@ -86,7 +86,7 @@ class LiteralView(ViewProxy):
 
     def describe(self, node: Node) -> None:
         if self._literal is not None:
-            node["type"] = clipped(type_name(type_of(self._literal)), 100).strip("?")
+            node["type"] = clipped(type_name(_own_type(self._literal)), 100).strip("?")
         if not self._offloaded_to:
             self.inner.describe(node)
             return
@@ -113,3 +113,18 @@ class LiteralView(ViewProxy):
         if isinstance(self.content, Failure):
             return self.content.message
         return convert.read(self.source, python_type, self.steps, None, allow_pickle)
+
+
+def _own_type(literal: Literal) -> LiteralType:
+    """A union states one type for all its lists, so a list is called by what it holds itself."""
+    inner = literal.scalar.union.value
+    members = inner.collection.literals or inner.map.literals.values()
+    variants = {member.scalar.union.type.SerializeToString(): member for member in members}
+    if not variants or b"" in variants:
+        return type_of(literal)
+    common = type_of(Literal(collection={"literals": variants.values()}))
+    return (
+        common
+        if inner.HasField("collection")
+        else LiteralType(map_value_type=common.collection_type)
+    )

@@ -17,6 +17,9 @@ CHART_HEIGHT = 100
 Cell = str | None
 # A label, the value's text, and where the bar starts and ends, in percent.
 Bar = tuple[str, str, int, int]
+Tone = Literal["good", "bad", "unsure"]
+# A tone, "waiting", "reused" or "open"; a label; and where it starts and ends, in percent.
+Period = tuple[str, str, float, float]
 
 
 class Column(TypedDict):
@@ -59,6 +62,38 @@ class Picture(TypedDict):
     crisp: bool  # its pixels are drawn large, and not blended
 
 
+class Box(TypedDict):
+    label: str
+    name: str  # of its action; empty for a pile of actions
+    path: str  # of a pile, that of the node which has its actions
+    tone: Tone
+    detail: str
+    parent: NotRequired[int]  # the box that it is in, which comes before it
+    unfolded: NotRequired[bool]  # present if boxes are in it
+    count: NotRequired[int]  # of a map's elements, or of a pile's actions
+    reused: NotRequired[bool]
+    mark: NotRequired[Literal["cause", "stuck", "path"]]
+    periods: NotRequired[list[Period]]
+
+
+class Link(TypedDict):
+    source: int  # both boxes have the same parent
+    target: int
+    label: str
+    path: str  # of the value
+    isGuess: NotRequired[bool]  # its only evidence is an equal value
+    marked: NotRequired[bool]  # it leads to the cause
+
+
+class Diagram(TypedDict):
+    boxes: list[Box]
+    links: list[Link]
+    note: str  # how far the links can be trusted
+    isPartial: bool  # reading every action may find more links
+    started: NotRequired[str]
+    seconds: NotRequired[float]  # the length of the timeline, if there is one
+
+
 class Node(TypedDict):
     name: str
     path: str
@@ -68,7 +103,7 @@ class Node(TypedDict):
     count: NotRequired[int]  # of all children, also those left out
     opens: NotRequired[bool]  # it has children, but counting them takes a read
     unfolded: NotRequired[bool]
-    tone: NotRequired[Literal["good", "bad", "unsure"]]
+    tone: NotRequired[Tone]
     children: NotRequired[list["Node"]]
     facts: NotRequired[list[tuple[str, str]]]
     notes: NotRequired[list[str]]
@@ -77,6 +112,8 @@ class Node(TypedDict):
     charts: NotRequired[list[Chart]]
     bars: NotRequired[list[Bar]]
     pictures: NotRequired[list[Picture]]
+    diagram: NotRequired[Diagram]
+    place: NotRequired[str]  # its path for people, where an action is called by its task
     needsFetch: NotRequired[bool]
     offers: NotRequired[list[tuple[str, str]]]  # a button's label, and the path that it chooses
 
@@ -139,6 +176,7 @@ class Matches(TypedDict):
     seen: int
     done: bool
     capped: bool
+    skipped: str  # what was not looked into
 
 
 class Summary(TypedDict):
@@ -198,6 +236,7 @@ class Replies(TypedDict):
     gallery: Gallery
     passage: Passage
     code: Code
+    diagram: Diagram
     fetch: Done
 
 
@@ -265,4 +304,5 @@ class Requests(TypedDict):
     gallery: GalleryRequest
     passage: PassageRequest
     code: CodeRequest
+    diagram: NodeRequest
     fetch: NodeRequest

@@ -12,7 +12,7 @@ from flyte_nb.storage import timeouts
 from flyte_nb.view.literals import viewable
 from flyte_nb.view.model import Node
 from flyte_nb.view.viewable import Members, Viewable, add_note, noting_failure
-from flyte_nb.wording import clipped
+from flyte_nb.wording import abridged, clipped
 
 LOOKS = 8
 _NODES = 150
@@ -29,7 +29,7 @@ class Place(NamedTuple):
 def describe(source: Any, steps: Steps) -> Place:
     """One line, without reading. What is unreadable says why."""
     thing, step = viewable(source, steps), steps[-1] if steps else ""
-    name = clipped(str(step), 100)
+    name = abridged(str(step))
     node = Node(name=name, path=format_path(steps), kind="value", type="", preview="")
     with _or_unreadable(node):
         thing.describe(node)

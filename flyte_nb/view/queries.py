@@ -2,9 +2,10 @@
 
 import itertools
 import logging
+import re
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -13,8 +14,9 @@ from flyte_nb import limits
 from flyte_nb.concurrency.progress import without_progress
 from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, placed
-from flyte_nb.paths import Steps, format_path, parse_path
+from flyte_nb.paths import Expression, Steps, format_path, parse_path
 from flyte_nb.storage import access, timeouts
+from flyte_nb.tables.query.spellings import other_spellings
 from flyte_nb.view import outline
 from flyte_nb.view.literals import LiteralView, viewable
 from flyte_nb.view.model import (
@@ -36,30 +38,42 @@ from flyte_nb.view.model import (
     SearchRequest,
 )
 from flyte_nb.view.snippets import CodeOrigin, Snippets
-from flyte_nb.view.viewable import Members, Viewable, line_of, noting_failure
+from flyte_nb.view.viewable import Members, NotSearched, Viewable, line_of, noting_failure
+from flyte_nb.wording import counted
 
 if TYPE_CHECKING:
     from flyte_nb.view.rows import OpenRows
 
 Reply = Mapping[str, Any]
+Trail = list[Viewable]  # from the root along a path
 
 _SLICE_SECONDS = 0.25
 _MATCHES = 100
+_UNREADABLE = "unreadable value"
+
+
+def _no_explorer() -> str:
+    raise InvalidArgumentError("no Python leads here; open it in a notebook")
 
 
 class Session:
     """Answers requests about one root, reading only what `policy` allows."""
 
     def __init__(
-        self, root: Any, policy: access.Policy | None, origin: Callable[[Steps], CodeOrigin]
+        self,
+        root: Any,
+        policy: access.Policy | None,
+        origin: Callable[[Steps], CodeOrigin],
+        explorer_code: Callable[[], str] = _no_explorer,
     ) -> None:
+        self._explorer_code = explorer_code
         self.root = root
         self.policy = policy
         self._origin = origin
         self._lock = threading.RLock()
         # The last path that was followed and all along it, which keep what they have read.
         self._steps: Steps = ()
-        self._trail: list[Viewable] = []
+        self._trail: Trail = []
         self._grid: tuple[Steps, OpenRows] | None = None
         self._search: Search | None = None
         # What was paid for is kept, so that choosing it again runs no second query.
@@ -98,6 +112,9 @@ class Session:
         self._trail = self._trail or trail
         return trail[-1]
 
+    def _trail_to(self, steps: Steps) -> Trail:
+        return [self.find(steps[:depth]) for depth in range(len(steps) + 1)]
+
     def allow_query(self, steps: Steps) -> bool:
         """False if what is there needs no query."""
         with self.working(), suppress(FlyteNbError):
@@ -129,6 +146,7 @@ class Session:
             "gallery": self._gallery,
             "passage": self._passage,
             "code": self._code,
+            "diagram": lambda steps, request: self.find(steps).whole_diagram(steps),
         }
         if request.get("op") not in handlers:
             raise InvalidArgumentError(f"unknown request; one of {', '.join(handlers)} is needed")
@@ -164,6 +182,7 @@ class Session:
             self.allow_query(steps)
         place = outline.describe(self.find(steps, afresh=True), steps)
         detail = Detail(node=place.node)
+        _add_place(place.node, self._trail_to(steps), steps)
         if (members := outline.look(place, closely=True)) is not None:
             detail["members"] = _lines(members, steps, 0)
         with noting_failure(place.node):
@@ -196,8 +215,8 @@ class Session:
         return self.find(steps).passage(start, max(start, end), bool(request.get("backwards")))
 
     def _code(self, steps: Steps, request: CodeRequest) -> Code:
-        trail = [self.find(steps[:depth]) for depth in range(len(steps) + 1)]
-        snippets, thing = Snippets(self._origin, trail, steps), trail[-1]
+        trail = self._trail_to(steps)
+        snippets, thing = Snippets(self._origin, self._explorer_code, trail, steps), trail[-1]
         if not (names := request.get("columns")):
             return Code(code=snippets.value())
         from flyte_nb.view.rows import Query
@@ -219,61 +238,88 @@ def _lines(members: Members, steps: Steps, offset: int) -> list[Node]:
     return [line_of(place.node) for place in places]
 
 
+def _add_place(node: Node, trail: Trail, steps: Steps) -> None:
+    for depth in range(len(steps), 0, -1):
+        if called := trail[depth].called:
+            node["place"] = format_path((Expression(called), *steps[depth:]))
+            return
+
+
 class Search:
     def __init__(self, root: Any, text: str) -> None:
         self.text = text
-        self._walk = _Traversal().over(viewable(root))
-        self._matches: list[Node] = []
-        self._seen = 0
+        self._needle, self._others = text.casefold(), other_spellings(text)
+        self._traversal = _Traversal()
+        self._walk = self._traversal.over(viewable(root))
+        self._matches: dict[Steps, Node] = {}
 
     def advance(self) -> Matches:
-        needle, deadline = self.text.casefold(), time.monotonic() + _SLICE_SECONDS
-        is_done = True
-        for steps, thing, text in self._walk:
-            self._seen += 1
+        deadline, is_done = time.monotonic() + _SLICE_SECONDS, True
+        for steps, trail, text in self._walk:
             key = steps[-1] if steps and isinstance(steps[-1], str) else ""
-            if needle in key.casefold() or needle in text.casefold():
-                self._matches.append(outline.describe(thing, steps).node)
+            if (self._is_in(key) or self._is_in(text)) and steps not in self._matches:
+                self._matches[steps] = outline.describe(trail[-1], steps).node
+                _add_place(self._matches[steps], trail, steps)
             if len(self._matches) == _MATCHES:
                 self._walk = iter(())
                 break
             if time.monotonic() > deadline:
                 is_done = False
                 break
-        is_full = len(self._matches) == _MATCHES
-        return Matches(matches=self._matches, seen=self._seen, done=is_done, capped=is_full)
+        skipped = self._traversal.skipped.most_common()
+        return Matches(
+            matches=list(self._matches.values()),
+            seen=self._traversal.seen,
+            done=is_done,
+            capped=len(self._matches) == _MATCHES,
+            skipped=", ".join(counted(count, noun) for noun, count in skipped),
+        )
+
+    def _is_in(self, text: str) -> bool:
+        text = text.casefold()
+        return self._needle in text or bool(self._others and re.search(self._others, text))
 
 
-Visit = tuple[Steps, Viewable, str]
+Visit = tuple[Steps, Trail, str]
 
 
 class _Traversal:
+    """All that is at hand first, then folders' names, and then what has to be read."""
+
     def __init__(self) -> None:
-        self._unread: deque[tuple[Viewable, Steps]] = deque()
+        self.seen, self.skipped = 0, Counter[str]()
+        self._unread: deque[tuple[Trail, Steps]] = deque()
         self._met: set[Hashable] = set()
 
     def over(self, root: Viewable) -> Iterator[Visit]:
-        yield from self._visit(root, ())
+        yield from self._visit([root], ())
         while self._unread:
             yield from self._inside(*self._unread.popleft())
 
-    def _visit(self, thing: Viewable, steps: Steps) -> Iterator[Visit]:
+    def _visit(self, trail: Trail, steps: Steps) -> Iterator[Visit]:
+        thing = trail[-1]
+        self.seen += 1
         try:
             text, identity, reads = thing.searchable(), thing.identity, thing.reads
         except FlyteNbError:
-            yield steps, thing, ""
+            self.skipped[_UNREADABLE] += 1
+            yield steps, trail, ""
             return
-        yield steps, thing, text
+        yield steps, trail, text
         if identity in self._met or len(steps) >= limits.WALK_DEPTH:
             return
         if identity is not None:
             self._met.add(identity)
         if reads:
-            (self._unread.appendleft if thing.is_listing else self._unread.append)((thing, steps))
+            (self._unread.appendleft if thing.is_listing else self._unread.append)((trail, steps))
         else:
-            yield from self._inside(thing, steps)
+            yield from self._inside(trail, steps)
 
-    def _inside(self, thing: Viewable, steps: Steps) -> Iterator[Visit]:
-        with suppress(FlyteNbError):  # choosing it says why
-            for step, member in (thing.searched() or {}).items():
-                yield from self._visit(viewable(member, (*steps, step)), (*steps, step))
+    def _inside(self, trail: Trail, steps: Steps) -> Iterator[Visit]:
+        try:
+            for step, member in (trail[-1].searched() or {}).items():
+                yield from self._visit([*trail, viewable(member, (*steps, step))], (*steps, step))
+            for text in trail[-1].stored_texts():
+                yield steps, trail, text
+        except FlyteNbError as error:  # choosing it says why
+            self.skipped[error.message if isinstance(error, NotSearched) else _UNREADABLE] += 1

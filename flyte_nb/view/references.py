@@ -1,6 +1,6 @@
 """References to stored data and to warehouses: what the Literal says, and what reading adds."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING
 
 from flyte_nb.concurrency.threads import cached_property
@@ -10,7 +10,15 @@ from flyte_nb.readers.byte_sources import InMemory, Stored
 from flyte_nb.storage import access, resolver, store, uris
 from flyte_nb.tree.references import Reference
 from flyte_nb.view.model import Node
-from flyte_nb.view.viewable import GridRows, Members, Viewable, ViewProxy, add_fact, add_note
+from flyte_nb.view.viewable import (
+    GridRows,
+    Members,
+    NotSearched,
+    Viewable,
+    ViewProxy,
+    add_fact,
+    add_note,
+)
 from flyte_nb.wire.naming import type_name
 from flyte_nb.wire.targets import PICKLE_FORMAT
 from flyte_nb.wording import clipped, counted, size_text
@@ -77,6 +85,9 @@ class DatasetView(Viewable):
 
     def rows(self) -> GridRows:
         return self._rows
+
+    def stored_texts(self) -> Iterator[str]:
+        raise NotSearched("table")
 
     def searchable(self) -> str:
         return self._reference.uri
@@ -248,6 +259,9 @@ class WarehouseView(Viewable):
         from flyte_nb.tables.stored import StoredTable
 
         return GridRows(StoredTable.of(self._first.slice(0, FIRST_ROWS)))
+
+    def stored_texts(self) -> Iterator[str]:
+        raise NotSearched("table")
 
     def searchable(self) -> str:
         return self._reference.uri

@@ -33,6 +33,7 @@ class Exported(TypedDict):
 
 class Imported(TypedDict):
     count: int
+    replaced: NotRequired[int]  # of the mappings that were there
 
 
 class Existence(TypedDict):

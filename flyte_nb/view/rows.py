@@ -69,7 +69,7 @@ class Query(NamedTuple):
 
 class OpenRows:
     def __init__(self, rows: GridRows, steps: Steps) -> None:
-        self._stored, self._opens = rows
+        self._stored, self._opens, self._numbering = rows
         self._whole = as_shown(self._stored)
         self._table, self._marks = without_marks(self._whole), marks_in(self._whole.schema)
         self._steps = steps
@@ -90,6 +90,8 @@ class OpenRows:
         if marks := {name: self._marks[name] for name in columns if name in self._marks}:
             flags = self._whole.take(numbers, list(marks.values())).to_pylist()
             page["marked"] = [[name for name in marks if row[marks[name]]] for row in flags]
+        if self._numbering:
+            page["numbers"] = [self._numbering[number] for number in numbers]
         return page
 
     def summary(self, request: SummaryRequest) -> Summary:
@@ -108,10 +110,11 @@ class OpenRows:
         return WholeCell(text=text)
 
     def _one_row(self, request: RowRequest, names: Sequence[str]) -> pa.Table:
-        if (number := int(request["number"])) not in range(self._table.row_count()):
+        numbering = self._numbering or range(self._table.row_count())
+        if (number := int(request["number"])) not in numbering:
             raise InvalidArgumentError(f"there is no row {number}")
         with self._table.still_current():
-            return self._table.take([number], names)
+            return self._table.take([numbering.index(number)], names)
 
     def frame(self, columns: Sequence[str] | None, query: Query) -> "pd.DataFrame":
         """Each row keeps its label, or its number."""
@@ -120,7 +123,8 @@ class OpenRows:
         names = self.without_index(columns or (self._table.schema.names if self._marks else ()))
         with self._table.still_current():
             numbers = Selector(self._table).numbers(*query)
-            return read_rows(self._stored, numbers, names or None)
+            frame = read_rows(self._stored, numbers, names or None)
+        return frame.rename(index=self._numbering.__getitem__) if self._numbering else frame
 
     def without_index(self, columns: Sequence[str]) -> list[str]:
         return [str(name) for name in columns if name not in self._table.index_names]

@@ -48,6 +48,8 @@ def origin(root: RunPart, code: str | None, steps: Steps) -> CodeOrigin:
     depth, part = 0, root
     while depth < len(steps) and not isinstance(part, PartView):
         depth, part = depth + 1, part.member(steps[depth])
+        if isinstance(root, ActionView) and part.code.startswith("["):
+            return CodeOrigin(None, steps)  # only a run has a group by its name
     is_in_literals = part.noun in ("inputs", "outputs")
     return CodeOrigin(code and code + part.code, steps[depth:] if is_in_literals else (), part.noun)
 
@@ -91,11 +93,11 @@ class _RunView(Parent):
     def look(self, node: Node, closely: bool) -> None:
         run, culprit = self._tree, self._culprit
         if culprit is not None:
-            task = f" ({culprit.task})" if culprit.task else ""
-            add_fact(node, "cause" if run.causes else "unfinished", clipped(culprit.name + task))
+            add_fact(node, "cause" if run.causes else "unfinished", action_table.called(culprit))
         show_error(node, culprit if culprit and "error" in culprit._known_parts() else run.root)
+        sketch = self._sketch() if len(run.by_name) > 1 else None
         if culprit is not None:
-            show_briefly(node, culprit, "inputs", origins=True)
+            show_briefly(node, culprit, "inputs", sketch and sketch.edges.get(culprit.name))
         elif run.record.has_hashed_names:
             with noting_failure(node):
                 show_context(node, run.root.inputs)
@@ -108,24 +110,24 @@ class _RunView(Parent):
         own = culprit.notes if culprit else []
         for note in (*self._remarks(), *run.root.notes, *own, *run.record.notes):
             add_note(node, clipped(note, 600))
+        if sketch:
+            self._show_diagram(node, sketch, closely)
         self._show_table(node, closely)
 
     def _name_others(self, node: Node, label: str, actions: list[Action]) -> None:
         if actions:
             more = f" and {len(actions) - _NAMED:,} more" if actions[_NAMED:] else ""
-            add_fact(node, label, clipped(", ".join(a.name for a in actions[:_NAMED]) + more, 400))
+            named = ", ".join(map(action_table.called, actions[:_NAMED]))
+            add_fact(node, label, clipped(named + more, 400))
 
     def _remarks(self) -> list[str]:
-        culprit = self._culprit
-        if (
-            culprit
-            and culprit.status == "unfinished"
-            and culprit.phase is None
-            and not culprit.notes
-        ):
-            return [f"{culprit.name} has no result: it is still running, or it was killed."]
-        if culprit and culprit.status == "failed" and "error" not in culprit._known_parts():
-            return [f"{culprit.name} left no error of its own."]
+        if (culprit := self._culprit) is None:
+            return []
+        called = action_table.called(culprit)
+        if culprit.status == "unfinished" and culprit.phase is None and not culprit.notes:
+            return [f"{called} has no result: it is still running, or it was killed."]
+        if culprit.status == "failed" and "error" not in culprit._known_parts():
+            return [f"{called} left no error of its own."]
         return []
 
     def members(self) -> Members:
@@ -141,7 +143,7 @@ class _RunView(Parent):
         """Any action, however deep it lies."""
         run = self._tree
         if step in self._own_steps() and step not in run.by_name:
-            return PartView(run.root, str(step), "", origins=False)
+            return PartView(run.root, str(step), "", [])
         return view_of_line(self._whole_run[str(step)])
 
     def searched(self) -> Members:

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from flyte_nb.view.rows import Query
 
 _EMBEDDED_BYTES = 2048
-_EXPLORER = "# `explorer` is what fnb.explore returned.\n"
 _UNPICKLES = ("allow_pickle=True", "weights_only=False", "joblib.load(", "pickle.loads(")
 # The standard library's, then the others.
 _IMPORTS = (
@@ -53,11 +52,19 @@ class CodeOrigin(NamedTuple):
 
 
 class Snippets:
-    """`trail` leads from the root along `path`."""
+    """`trail` leads from the root along `path`.
+
+    `explorer_code` gives statements that bind ``flyte_explorer``, for what no other code reaches.
+    """
 
     def __init__(
-        self, origin_of: Callable[[Steps], CodeOrigin], trail: Sequence[Viewable], path: Steps
+        self,
+        origin_of: Callable[[Steps], CodeOrigin],
+        explorer_code: Callable[[], str],
+        trail: Sequence[Viewable],
+        path: Steps,
     ) -> None:
+        self._explorer_code = explorer_code
         # The last Literal on the way, before any file is entered.
         depth = next((n for n, t in enumerate(trail) if isinstance(t, LiteralView)), len(path))
         while depth < len(path) and _leads_to_literal(trail[depth], trail[depth + 1]):
@@ -72,7 +79,9 @@ class Snippets:
         code, steps, name = self._origin
         first = self._trail[0]
         if code is None:
-            return f"{_EXPLORER}value = explorer.value()\n"
+            is_pickle = isinstance(first, LiteralView) and first.is_pickle and not self._inside
+            asked = f"path={format_path(self._path)!r}{', allow_pickle=True' if is_pickle else ''}"
+            return _program(f"{self._explorer_code()}value = flyte_explorer.value({asked})\n")
         if not (steps or self._inside):
             return _program(f"{name} = {code}\n")
         if steps:
@@ -81,9 +90,7 @@ class Snippets:
             code = f"{code}.value({format_path(steps)!r}{trust})"
         for thing, step in zip(self._trail, self._inside, strict=False):
             code = thing.reach(code, step)
-        warning = "# Unpickling can run any code, so trust the data first.\n"
-        unpickles = any(call in code for call in _UNPICKLES)
-        return _program(f"{warning if unpickles else ''}value = {code}\n")
+        return _program(f"value = {code}\n")
 
     def projection(self, columns: Mapping[str, str]) -> str | None:
         """For a dataset as it is stored. `columns` are those to declare."""
@@ -114,7 +121,7 @@ class Snippets:
             "\n" + "".join(f"    {text},\n" for text in arguments) if arguments[1:] else repr(path)
         )
         if code is None:
-            return f"{_EXPLORER}df = explorer.rows({listed})\n"
+            return _program(f"{self._explorer_code()}df = flyte_explorer.rows({listed})\n")
         return _program(f"df = fnb.explore({code}).rows({listed})\n")
 
 
@@ -124,6 +131,8 @@ def _leads_to_literal(thing: Viewable, member: Viewable) -> bool:
 
 
 def _program(body: str) -> str:
+    if any(call in body for call in _UNPICKLES):
+        body = f"# Unpickling can run any code, so trust the data first.\n{body}"
     names = {"fnb"}
     with suppress(SyntaxError):
         names |= {node.id for node in ast.walk(ast.parse(body)) if isinstance(node, ast.Name)}

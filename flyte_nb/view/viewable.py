@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, NotFetchedError, unknown_name
-from flyte_nb.paths import Step, format_path, parse_path
-from flyte_nb.view.model import Detail, Gallery, Node, Passage
+from flyte_nb.paths import Step, Steps, format_path, parse_path
+from flyte_nb.view.model import Detail, Diagram, Gallery, Node, Passage
 from flyte_nb.wording import clipped
 
 if TYPE_CHECKING:
@@ -26,6 +26,11 @@ class GridRows(NamedTuple):
     table: "StoredTable"
     # From a row's number, the steps to what the row stands for.
     opens: Callable[[int], Iterable[Step]] | None = None
+    numbering: range | None = None  # of its rows, if they are a slice of something
+
+
+class NotSearched(FlyteNbError):
+    """Its message is a noun for what a search leaves out, such as ``table``."""
 
 
 class Viewable(abc.ABC):
@@ -45,6 +50,11 @@ class Viewable(abc.ABC):
     def is_listing(self) -> bool:
         """Whether its members are names in a folder, which a search reads before any content."""
         return False
+
+    @property
+    def called(self) -> str | None:
+        """What stands for the whole path to it, where people read that."""
+        return None
 
     @abc.abstractmethod
     def describe(self, node: Node) -> None:
@@ -85,6 +95,10 @@ class Viewable(abc.ABC):
         """A page of the images among its members."""
         return None
 
+    def whole_diagram(self, steps: Steps) -> Diagram:
+        """Its picture with every link, however much reading that takes. It is at `steps`."""
+        raise InvalidArgumentError("this has no graph")
+
     def passage(self, start: int, end: int, backwards: bool) -> Passage:
         """The first, or the last, part of the text between two bytes."""
         raise InvalidArgumentError("this is not a text")
@@ -92,6 +106,10 @@ class Viewable(abc.ABC):
     def searchable(self) -> str:
         """The text that a search looks at, beside the name."""
         return ""
+
+    def stored_texts(self) -> Iterator[str]:
+        """More text for a search, which takes reading. Raises `NotSearched` for what it leaves."""
+        return iter(())
 
     def searched(self) -> Members | None:
         """The members that a search goes on to."""
@@ -166,6 +184,9 @@ class ViewProxy(Viewable):
 
     def passage(self, start: int, end: int, backwards: bool) -> Passage:
         return self.inner.passage(start, end, backwards)
+
+    def stored_texts(self) -> Iterator[str]:
+        return self.inner.stored_texts()
 
     def searched(self) -> Members | None:
         return self.inner.searched()

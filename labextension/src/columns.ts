@@ -5,6 +5,7 @@ import { type Column, PAGE_COLUMNS, type Page } from "./model";
 export const CHARACTER_WIDTH = 7.3;
 export const NARROWEST = 70;
 export const MOST_PINNED = 8;
+const PINNED_SHARE = 0.5;
 const BLOCK = 16;
 
 export interface Placed {
@@ -32,13 +33,21 @@ export function place(
   widths: Map<string, number>,
   page: Page,
   gutter: number,
+  room: number,
 ): Placed[] {
   const first = pinned.flatMap((name) => columns.find((column) => column.name === name) ?? []);
+  const widthOf = (column: Column) => widths.get(column.name) ?? naturalWidth(column, page);
+  // Pinned columns narrow to leave room for the others, and those that still do not fit scroll.
+  const forPinned = Math.max(NARROWEST, (room - gutter) * PINNED_SHARE);
+  const held = first.slice(0, Math.floor(forPinned / NARROWEST));
+  const isTight = held.reduce((sum, column) => sum + widthOf(column), 0) > forPinned;
+  const widest = isTight ? Math.floor(forPinned / held.length) : Infinity;
   let right = gutter;
   return [...first, ...columns.filter((column) => !first.includes(column))].map((column, index) => {
-    const width = widths.get(column.name) ?? naturalWidth(column, page);
+    const isPinned = index < held.length;
+    const width = Math.min(widthOf(column), isPinned ? widest : Infinity);
     right += width;
-    return { column, index, left: right - width, width, isPinned: index < first.length };
+    return { column, index, left: right - width, width, isPinned };
   });
 }
 

@@ -14,6 +14,35 @@ export function size(bytes: number): string {
   return `${scaled.toFixed(unit ? 1 : 0)} ${units[unit]}`;
 }
 
+const TIME_UNITS = [
+  ["ms", 0.001],
+  ["s", 1],
+  ["min", 60],
+  ["h", 3600],
+] as const;
+
+function unitOf(seconds: number): readonly [string, number] {
+  return TIME_UNITS[[1, 100, 6000].filter((least) => seconds >= least).length] ?? TIME_UNITS[0];
+}
+
+export function duration(seconds: number): string {
+  const [unit, length] = unitOf(seconds);
+  return `${(seconds / length).toFixed(unit === "ms" ? 0 : 1)} ${unit}`;
+}
+
+/** Up to seven round times from 0 on, in seconds. */
+export function ticksUpTo(seconds: number): { at: number; label: string }[] {
+  if (!(seconds > 0 && seconds < Infinity)) return [];
+  const [unit, length] = unitOf(seconds);
+  const least = seconds / length / 6;
+  const power = 10 ** Math.floor(Math.log10(least));
+  const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+  return Array.from({ length: Math.floor(seconds / length / step) + 1 }, (_, index) => ({
+    at: index * step * length,
+    label: index ? `${Number((index * step).toPrecision(6))} ${unit}` : "0",
+  }));
+}
+
 /** Never rounds some to none, or most to all. */
 export function share(part: number, whole: number): string {
   const percent = whole ? (100 * part) / whole : 0;

@@ -18,6 +18,10 @@ export type Cell = string | null;
 
 export type Bar = [string, string, number, number];
 
+export type Tone = "good" | "bad" | "unsure";
+
+export type Period = [string, string, number, number];
+
 export interface Column {
   name: string;
   type: string;
@@ -57,6 +61,38 @@ export interface Picture {
   crisp: boolean;
 }
 
+export interface Box {
+  label: string;
+  name: string;
+  path: string;
+  tone: "good" | "bad" | "unsure";
+  detail: string;
+  parent?: number;
+  unfolded?: boolean;
+  count?: number;
+  reused?: boolean;
+  mark?: "cause" | "stuck" | "path";
+  periods?: [string, string, number, number][];
+}
+
+export interface Link {
+  source: number;
+  target: number;
+  label: string;
+  path: string;
+  isGuess?: boolean;
+  marked?: boolean;
+}
+
+export interface Diagram {
+  boxes: Box[];
+  links: Link[];
+  note: string;
+  isPartial: boolean;
+  started?: string;
+  seconds?: number;
+}
+
 export interface Node {
   name: string;
   path: string;
@@ -75,6 +111,8 @@ export interface Node {
   charts?: Chart[];
   bars?: [string, string, number, number][];
   pictures?: Picture[];
+  diagram?: Diagram;
+  place?: string;
   needsFetch?: boolean;
   offers?: [string, string][];
 }
@@ -137,6 +175,7 @@ export interface Matches {
   seen: number;
   done: boolean;
   capped: boolean;
+  skipped: string;
 }
 
 export interface Summary {
@@ -193,6 +232,7 @@ export interface Replies {
   gallery: Gallery;
   passage: Passage;
   code: Code;
+  diagram: Diagram;
   fetch: Done;
 }
 
@@ -277,5 +317,6 @@ export interface Requests {
   gallery: GalleryRequest;
   passage: PassageRequest;
   code: CodeRequest;
+  diagram: NodeRequest;
   fetch: NodeRequest;
 }

@@ -30,6 +30,7 @@ export interface Exported {
 
 export interface Imported {
   count: number;
+  replaced?: number;
 }
 
 export interface Existence {

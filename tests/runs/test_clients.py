@@ -175,7 +175,7 @@ def test_the_terminal_uses_each_sdks_own_configuration(captured, servers, monkey
     monkeypatch.setenv("FLYTE_PLATFORM_URL", servers.flyte1)
     monkeypatch.setenv("FLYTE_PLATFORM_INSECURE", "true")
     assert main(["show", "flyte://v1/fish/development/mapped", "--remote", "flytekit"]) == 0
-    assert "cause: n0[2] (harbour1.divide)" in capsys.readouterr().out
+    assert "cause: divide (n0[2])" in capsys.readouterr().out
     monkeypatch.setattr(_config, "get_config_file", _config.get_config_file.__wrapped__)  # uncached
     Path("config.yaml").write_text(
         f"admin: {{endpoint: '{servers.flyte2}', insecure: true}}\n"

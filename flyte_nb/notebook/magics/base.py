@@ -45,6 +45,12 @@ class Word(NamedTuple):
     end: int
 
 
+class Syntax(NamedTuple):
+    valued: Sequence[str]
+    flags: Sequence[str]
+    takes_paths: bool
+
+
 class Line(NamedTuple):
     text: str  # all but the options, verbatim
     words: list[str]
@@ -118,7 +124,12 @@ def unquoted(text: str) -> str:
 
 
 def split_names(text: str) -> list[str]:
-    """``a,b``, ``"a b,c"`` or ``"a,b",c``: quotes around one name keep its commas."""
+    """``a,b``, ``"a b,c"`` or ``"a,b",c``: quotes around one name keep its commas.
+
+    They may be in brackets, as a list is in Python.
+    """
+    if text[:1] + text[-1:] in ("[]", "()"):
+        text = text[1:-1] + ","
     tokens, names = _TOKEN.findall(unquoted(text)), [""]
     for token in tokens:
         if token == ",":
@@ -239,27 +250,96 @@ def _holds_something_else(destination: uris.Location) -> bool:
 
 
 _BARE = re.compile(r"[^'\"()\[\]{}=]+")
-_LIKE_AN_OPTION = re.compile(r"[-–—]*([a-z-]+)(?:=(.+))?")
+_LIKE_AN_OPTION = re.compile(r"[-–—]*([a-z_-]+)(?:=(.+))?")
+_LISTS_OF_NAMES = ("--columns", "--key")
+_TAKE_SEVERAL = ("flyte_save", "flyte_call", "flyte_diff")
+_NAMED = re.compile(r"[^\W\d]\w*($|[\w.]*=)")
 
 
-def corrected_line(
-    name: str, line: str, scope: Scope, valued: Sequence[str], flags: Sequence[str]
-) -> str:
+def corrected_line(name: str, line: str, scope: Scope, syntax: Syntax) -> str:
     """The line as it should be, or nothing if no typo is evident."""
     typed = [word.text for word in split_words(line)]
-    words = [_as_option(word, scope, valued, flags) for word in typed]
-    count = next((n for n, word in enumerate(words) if word.startswith("--")), len(words))
-    arguments = _in_order(name, _with_quoted_paths(words[:count], scope), scope, valued)
-    words = arguments + words[count:]
-    return " ".join(words) if words != typed else ""
+    if name in _TAKE_SEVERAL:
+        count = next((n for n, word in enumerate(typed) if word.startswith("--")), len(typed))
+        pending = _separated(typed[:count]) + typed[count:]
+    else:
+        pending = typed[:]
+    arguments: list[str] = []
+    options: list[str] = []
+    while pending:
+        word = pending.pop(0)
+        if (option := option_meant(word, scope, syntax)) is None:
+            arguments.append(word)
+        elif option.removeprefix("--") in syntax.valued:
+            value = pending[:1]
+            if arguments:  # so all up to the next option is meant as the value
+                value = list(itertools.takewhile(lambda w: not w.startswith("--"), pending))
+            del pending[: len(value)]
+            is_names = option in _LISTS_OF_NAMES and value[1:]
+            options += [option, *([_names_meant(value, arguments, scope)] if is_names else value)]
+        elif option:
+            options.append(option)
+    meant = _in_order(name, _with_quoted_paths(arguments, scope), scope, syntax.valued)
+    is_same = meant == arguments and sorted(meant + options) == sorted(typed)
+    return "" if is_same else " ".join(meant + options)
 
 
-def _as_option(word: str, scope: Scope, valued: Sequence[str], flags: Sequence[str]) -> str:
-    """``-type``, ``type=int`` and a dash that a word processor has lengthened."""
+def option_meant(word: str, scope: Scope, syntax: Syntax) -> str | None:
+    """For ``-type``, ``type=int``, ``copy_data=True`` or a dash that a word processor lengthened.
+
+    It is empty for a flag that the word turns off.
+    """
     match = _LIKE_AN_OPTION.fullmatch(word)
-    if not match or match[1] not in (*valued, *flags) or word in scope or word.startswith("--"):
-        return word
-    return f"--{match[1]} {match[2] or ''}".strip()
+    if not match or word in scope:
+        return None
+    name, value = match[1].replace("_", "-"), match[2]
+    if name in syntax.valued:
+        return word if word.startswith("--") else f"--{name} {value or ''}".strip()
+    if value not in (None, "True", "False"):
+        return None
+    if name in syntax.flags:
+        return "" if value == "False" else f"--{name}"
+    if f"no-{name}" in syntax.flags and value:
+        return f"--no-{name}" if value == "False" else ""
+    return None
+
+
+def split_at_commas(text: str) -> list[str]:
+    """But not at those in quotes or brackets."""
+    parts, depth = [""], 0
+    for token in _TOKEN.findall(text):
+        depth += (token in "([{") - (token in ")]}")
+        if token == "," and depth <= 0:
+            parts.append("")
+        else:
+            parts[-1] += token
+    return parts
+
+
+def _separated(words: list[str]) -> list[str]:
+    """Arguments that were written as in a call: with commas, and with spaces around ``=``."""
+    joined = " ".join("\0=\0" if word == "=" else word for word in words)
+    found: list[str] = []
+    for part in split_at_commas(re.sub(" ?\0 ?", "", joined)):
+        own = [word.text for word in split_words(part)]
+        if own and found and "=" in found[-1] and not _NAMED.match(own[0]):
+            name, _, code = found.pop().partition("=")  # so the comma was a tuple's
+            own[0] = f"{name}=({code.removeprefix('(').removesuffix(')')}, {own[0]})"
+        found += own
+    return found
+
+
+def _names_meant(words: list[str], arguments: list[str], scope: Scope) -> str:
+    """``first name`` is one column, unless the table has one of each word."""
+    from flyte_nb.notebook.magics.completion import columns_in  # which reads lines as we do
+
+    known = columns_in(arguments[0], scope)
+    names = [
+        meant
+        for name in split_names(" ".join(words))
+        for meant in (name.split() if name not in known and {*name.split()} <= {*known} else [name])
+    ]
+    return ",".join(f'"{name}"' if " " in name else name for name in names)
 
 
 def _with_quoted_paths(words: list[str], scope: Scope) -> list[str]:
@@ -329,12 +409,6 @@ def nearest_path(uri: str) -> str | None:
 Body = Callable[[Any, Line, Scope], Any]
 
 
-class Syntax(NamedTuple):
-    valued: Sequence[str]
-    flags: Sequence[str]
-    takes_paths: bool
-
-
 SYNTAX: dict[str, Syntax] = {}
 
 
@@ -367,8 +441,7 @@ def _mistakes_as_usage(body: Body, line: str, scope: Scope) -> Iterator[None]:
     try:
         yield
     except MalformedLine as mistake:
-        syntax = SYNTAX[body.__name__]
-        meant = corrected_line(body.__name__, line, scope, syntax.valued, syntax.flags)
+        meant = corrected_line(body.__name__, line, scope, SYNTAX[body.__name__])
         usage = re.findall("Usage: (.*)", body.__doc__ or "")
         advice = f"did you mean %{body.__name__} {meant}" if meant else f"usage: {''.join(usage)}"
         raise UsageError(printable(f"{mistake}; {advice}")) from None

@@ -162,6 +162,14 @@ def _paths_in(subject: Any, typed: str, quote: str) -> list[str]:
     return [path for path in paths if quote not in path]
 
 
+def columns_in(code: str, scope: Scope) -> list[str]:
+    """Those of the tables that an argument names, as far as that is plain."""
+    try:
+        return _columns_of(_subject_of(code, scope))
+    except FlyteNbError:
+        return []
+
+
 def _columns_of(subject: Any) -> list[str]:
     if isinstance(subject, DataFrame) and subject.val is not None:
         subject = subject.val

@@ -5,6 +5,7 @@ import inspect
 import keyword
 import linecache
 import re
+import sys
 from types import CodeType
 from typing import Any
 
@@ -18,9 +19,20 @@ from flyte_nb.debug import calls
 from flyte_nb.literals import loading, saving
 from flyte_nb.literals.literals import Literals
 from flyte_nb.literals.loading import check_reach
-from flyte_nb.notebook.magics.base import Line, MalformedLine, Scope, magic, parse_line, split_names
+from flyte_nb.notebook.magics.base import (
+    SYNTAX,
+    Line,
+    MalformedLine,
+    Scope,
+    magic,
+    option_meant,
+    parse_line,
+    split_at_commas,
+    split_names,
+)
 from flyte_nb.runs import opening
 from flyte_nb.runs.recording.recorder import record
+from flyte_nb.runs.run import Run
 
 _ASSIGNED_MAGIC = re.compile(r"[^(%]*=\s*(get_ipython\(\)|%)")
 _OVERRIDE = re.compile(r"(\w[^=\s]*)=(?!=)(.+)", re.DOTALL)
@@ -59,6 +71,7 @@ class RunMagics(Magics):
         Usage: %%flyte_record [NAME]
 
           NAME  The variable that gets the run, even if the cell fails. It is `run` if left out.
+                If the cell assigns that variable itself, the run is in `recording`.
 
         Examples:
           %%flyte_record trial
@@ -104,6 +117,7 @@ class RunMagics(Magics):
         """
         if len(line.words) < 2:
             raise MalformedLine("a path and at least one variable are needed")
+        _check_arguments("flyte_save", line, scope)
         path, *items = line.words
         destination = scope.destination(path)
         values: Any = {}
@@ -165,6 +179,7 @@ class RunMagics(Magics):
           result = %flyte_call split example/inputs.pb parts=4
         """
         changes = [match for word in line.words[2:] if (match := _OVERRIDE.fullmatch(word))]
+        _check_arguments("flyte_call", line, scope)
         function, inputs, *_ = line.exactly(2 + len(changes))
         if callable(scope.peek(inputs)) and not callable(scope.peek(function)):
             raise MalformedLine("the function comes first")
@@ -174,6 +189,17 @@ class RunMagics(Magics):
             overrides={change[1]: scope.evaluate(change[2]) for change in changes},
             allow_pickle="allow-pickle" in line.options,
         )
+
+
+def _check_arguments(name: str, line: Line, scope: Scope) -> None:
+    """Written as in a call, they would be taken for other values than were meant."""
+    for position, word in enumerate(line.words):
+        if word == "=":
+            raise MalformedLine("no spaces go around =")
+        if word.endswith(",") or (position and split_at_commas(word)[1:]):
+            raise MalformedLine("spaces go between the arguments, and no commas")
+        if position and option_meant(word, scope, SYNTAX[name]) is not None:
+            raise MalformedLine(f"{word} is an option, and would be taken for an input")
 
 
 def _is_being_assigned() -> bool:
@@ -197,8 +223,20 @@ def run_recorded(shell: Any, cell: str, name: str) -> Any:
                 value = eval(code, shell.user_global_ns, shell.user_ns)
                 value = wait_for(value) if code.co_flags & inspect.CO_COROUTINE else value
         finally:
+            _keep_recording(shell.user_ns, name, run)
             display(run)
     return value
+
+
+def _keep_recording(variables: dict[str, Any], name: str, run: Run) -> None:
+    """If the cell has bound the name itself, that stands, and the recording gets another."""
+    if variables.setdefault(name, run) is run:
+        return
+    spare = "recording"
+    while spare == name or not isinstance(variables.get(spare, run), Run):
+        spare += "_"
+    variables[spare] = run
+    print(f"The cell assigned `{name}`, so the recording is in `{spare}`.", file=sys.stderr)
 
 
 def _compiled(shell: Any, cell: str) -> list[CodeType]:

@@ -17,6 +17,7 @@ from flyte_nb.storage import resolver, uris
 from flyte_nb.storage.resolver import RemoteFSPathResolver
 from flyte_nb.tree.contents import open_node
 from flyte_nb.tree.references import Reference
+from flyte_nb.view.sources import is_location
 from flyte_nb.wire.pb import Literal
 
 
@@ -71,9 +72,13 @@ class ValueMagics(Magics):
           inputs = %flyte_save example/inputs.pb rate=1
           rate = %flyte_from_literal inputs["rate"] --type float
         """
-        options = line.options
+        options, thing = line.options, scope.value_or_path(line.text)
+        if is_location(thing):
+            raise UsageError(
+                f"{line.text} is a file, and no Literal; did you mean %flyte_load {line.text}"
+            )
         return convert.read(
-            convert.checked_literal(scope.evaluate(line.text)),
+            convert.checked_literal(thing),
             scope.python_type(options.get("type")),
             [_place(line)],
             split_names(options["columns"]) if "columns" in options else None,
@@ -143,9 +148,12 @@ def _declare_columns(literal: Literal, names: list[str]) -> None:
         return
     from flyte_nb.tables.column_types import declarable_type
     from flyte_nb.tables.formats import open_reference
+    from flyte_nb.tables.pandas.restore import index_in_hints
 
     table = open_reference(reference, resolver.locate(reference.uri), glance=True)
-    schema = table.empty(names).table.schema
+    if not (stored := [name for name in names if name not in index_in_hints(table)]):
+        raise UsageError("a CSV's index is no column to other readers; name a column beside it")
+    schema = table.empty(stored).table.schema
     reference.declared.ClearField("columns")
     for field in schema:
         reference.declared.columns.add(name=field.name, literal_type=declarable_type(field.type))

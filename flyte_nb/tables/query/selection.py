@@ -24,11 +24,12 @@ from flyte_nb.tables import arrow_types
 from flyte_nb.tables.cell_text import TICKS_PER_SECOND, is_uuid, period_frequency, zone_of
 from flyte_nb.tables.query.scans import ScanKey, scanning
 from flyte_nb.tables.query.shown import python_order, recipes_of
+from flyte_nb.tables.query.spellings import other_spellings
 from flyte_nb.tables.stored import StoredTable
 
 _COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 _OPERATORS = (*_COMPARISONS, "contains", "null", "not null")
-_IN_NUMBERS_AND_TIMES = re.compile(r"[-+:. \defina]*", re.IGNORECASE)
+_IN_NUMBERS_AND_TIMES = re.compile(r"[-+:. \defiant]*", re.IGNORECASE)
 
 Numbers = NDArray[np.int64]
 
@@ -59,6 +60,9 @@ def _condition(rule: RowFilter, key: ScanKey) -> Condition:
     field, operator, plain = key.field, rule.operator, ScanKey(key.field)
     if operator not in _OPERATORS:
         raise unknown_name("operator", operator, _OPERATORS)
+    if operator == "!=":  # all the other rows, also those without a value
+        equal = _condition(rule._replace(operator="="), key)
+        return equal._replace(sql=f"({equal.sql}) IS NOT true")
     if operator == "contains":
         return _containing(field, rule.text)
     if operator not in _COMPARISONS:
@@ -79,9 +83,9 @@ def _condition(rule: RowFilter, key: ScanKey) -> Condition:
                 "compare it with one of its values"
             )
         return Condition(f"{{0}} {operator} ?", key, [order.index(value)])
-    if value != value and operator in ("=", "!="):
-        return Condition("isnan({0})" if operator == "=" else "NOT isnan({0})", plain, [])
-    is_above = operator in ("!=", ">", ">=") and _present(plain) != "{0}"
+    if value != value and operator == "=":
+        return Condition("isnan({0})", plain, [])
+    is_above = operator in (">", ">=") and _present(plain) != "{0}"
     return Condition(
         f"{{0}} {operator} ?" + (" AND NOT isnan({0})" if is_above else ""), plain, [value]
     )
@@ -92,7 +96,12 @@ def _containing(field: pa.Field, text: str) -> Condition:
     kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
     is_spelled_alike = kind in (pa.float64(), pa.bool_()) or pa.types.is_integer(kind)
     as_text = bool(period_frequency(field)) or not (is_spelled_alike or arrow_types.is_text(kind))
-    return Condition("contains(lower({0}::VARCHAR), lower(?))", ScanKey(field, as_text), [text])
+    sql, key = "contains(lower({0}::VARCHAR), lower(?))", ScanKey(field, as_text)
+    if pattern := other_spellings(text):
+        return Condition(
+            f"({sql} OR regexp_matches(lower({{0}}::VARCHAR), ?))", key, [text, pattern]
+        )
+    return Condition(sql, key, [text])
 
 
 def _may_contain(field: pa.Field, text: str) -> bool:

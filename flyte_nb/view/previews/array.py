@@ -1,6 +1,7 @@
 """An array or a tensor: figures, a chart, a picture, and any slice of it in the grid."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from flyte_nb.concurrency.threads import cached_property
@@ -10,7 +11,7 @@ from flyte_nb.readers.arrays import Array, Values
 from flyte_nb.readers.byte_sources import InMemory
 from flyte_nb.view import charts
 from flyte_nb.view.model import Detail, Node
-from flyte_nb.view.viewable import GridRows, Viewable, add_fact, add_note
+from flyte_nb.view.viewable import GridRows, NotSearched, Viewable, add_fact, add_note
 from flyte_nb.wording import clipped, value_text
 
 
@@ -31,10 +32,16 @@ Index = tuple[int | slice, ...]
 
 
 class ArrayView(Viewable):
-    """Its members are its slices, by steps such as ``'0, :, 2:5'``, and are not listed."""
+    """Its members are its slices, by steps such as ``'0, :, 2:5'``, and are not listed.
 
-    def __init__(self, array: Array, *, is_alone: bool = False, is_slice: bool = False) -> None:
-        self._array, self._is_alone, self._is_slice = array, is_alone, is_slice
+    A slice has `places`: for each of its axes, where its elements lie in the whole array.
+    """
+
+    def __init__(
+        self, array: Array, *, is_alone: bool = False, places: list[range] | None = None
+    ) -> None:
+        self._array, self._is_alone, self._is_slice = array, is_alone, places is not None
+        self._places = list(map(range, array.shape)) if places is None else places
 
     @property
     def reads(self) -> bool:
@@ -79,7 +86,10 @@ class ArrayView(Viewable):
             return
         drawn = [charts.histogram(values, remark)]
         if is_whole and max(array.shape) == array.size and (closely or self._is_alone):
-            drawn.insert(0, charts.curve(values, 300 if closely else 150))
+            drawn.insert(0, curve := charts.curve(values, 300 if closely else 150))
+            if curve:
+                along = max(self._places, key=len)
+                curve["x"] = f"{along[0]:,}", f"{along[-1]:,}"
         node["charts"] = [chart for chart in drawn if chart]
         if closely or self._is_alone:
             from flyte_nb.view.previews.heat_maps import draw
@@ -121,17 +131,29 @@ class ArrayView(Viewable):
 
         from flyte_nb.tables.stored import StoredTable
 
-        values = self._array[self._plane].read()
+        values, places = self._array[self._plane].read(), self._places_of(self._plane)
         if names := _fields_of(self._array):
             columns = {name: values[name] for name in names}
         elif values.ndim == 1:
             columns = {"value": values}
         else:
-            columns = {str(number): column for number, column in enumerate(values.T)}
-        return GridRows(StoredTable.of(pa.table({n: _for_arrow(c) for n, c in columns.items()})))
+            columns = dict(zip(map(str, places[1]), values.T, strict=True))
+        table = pa.table({name: _for_arrow(column) for name, column in columns.items()})
+        return GridRows(StoredTable.of(table), numbering=places[0] if self._is_slice else None)
+
+    def _places_of(self, index: Index) -> list[range]:
+        axes = zip(self._places, index, strict=False)
+        return [
+            *(axis[at] for axis, at in axes if isinstance(at, slice)),
+            *self._places[len(index) :],
+        ]
 
     def member(self, step: Step) -> "ArrayView":
-        return ArrayView(self._array[_index_in(step)], is_slice=True)
+        index = _index_in(step)
+        return ArrayView(self._array[index], places=self._places_of(index))
+
+    def stored_texts(self) -> Iterator[str]:
+        raise NotSearched("array")
 
     def value(self, python_type: Any, allow_pickle: bool) -> Any:
         return self._array.read()

@@ -50,6 +50,7 @@ class Preview(Viewable):
     magic: ClassVar[tuple[bytes, ...]] = ()
     media_types: ClassVar[tuple[str, ...]] = ()
     has_members: ClassVar[bool] = False
+    unsearched: ClassVar[str] = ""  # a noun for it, if a search does not look into it
 
     @abc.abstractmethod
     def __init__(self, content: Content, closely: bool) -> None:

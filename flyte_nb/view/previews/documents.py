@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from html.parser import HTMLParser
 from typing import Any
@@ -20,7 +21,7 @@ from flyte_nb.view.literals import LiteralView
 from flyte_nb.view.model import Detail, Node, Passage
 from flyte_nb.view.previews.base import Content, Preview
 from flyte_nb.view.previews.objects import MemberView
-from flyte_nb.view.viewable import Viewable, ViewProxy, add_note
+from flyte_nb.view.viewable import NotSearched, Viewable, ViewProxy, add_note
 from flyte_nb.wire.files import parse_document
 from flyte_nb.wording import clipped, size_text
 
@@ -30,6 +31,9 @@ _GLANCE_BYTES = 4 * 1024
 _UNPACKED_AT_A_GLANCE = 2 * 2**20
 _LINES = 8
 _HEX_BYTES = 256
+_SEARCHED_BYTES = 64 * 2**20
+_SEARCHED_AT_ONCE = 2**20
+_OVERLAP_BYTES = 1024  # for a match that lies across two pieces
 
 # A widget's messages may have 10 MiB in a Jupyter server with its default settings.
 _PAGE_BYTES = 8_000_000
@@ -127,12 +131,22 @@ class TextPreview(Preview):
                 end = self._boundary(start + _MORE_BYTES)
         return Passage(text=self._text(start, end), start=start, end=end)
 
+    def stored_texts(self) -> Iterator[str]:
+        if self._is_binary:
+            raise NotSearched("binary file")
+        for start in range(0, _SEARCHED_BYTES, _SEARCHED_AT_ONCE):
+            if not (text := self._text(start, start + _SEARCHED_AT_ONCE + _OVERLAP_BYTES)):
+                return
+            yield text
+        raise NotSearched("long text's end")
+
     def loading(self, file: str) -> str:
         return f"Path({file}).read_text()"
 
 
 class ReportPreview(Preview):
     labels = ("html", "htm", "xhtml", "svg")
+    unsearched = "page"
 
     def __init__(self, content: Content, closely: bool) -> None:
         data = (

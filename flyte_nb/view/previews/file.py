@@ -1,6 +1,6 @@
 """A file, shown by whichever preview suits it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from flyte_nb.concurrency.threads import cached_property
@@ -12,7 +12,7 @@ from flyte_nb.view import previews
 from flyte_nb.view.model import Node
 from flyte_nb.view.previews.base import Content, Preview
 from flyte_nb.view.previews.documents import TextPreview
-from flyte_nb.view.viewable import Members, ViewProxy, add_note
+from flyte_nb.view.viewable import Members, NotSearched, ViewProxy, add_note
 from flyte_nb.wording import clipped, size_text
 
 
@@ -91,6 +91,12 @@ class FileView(ViewProxy):
         if self.may_have_members or (is_unnamed and previews.recognised(self.content).has_members):
             return self.inner.searched()
         return None
+
+    def stored_texts(self) -> Iterator[str]:
+        kind = previews.expected(self._name, self._format) or previews.recognised(self.content)
+        if kind.unsearched:
+            raise NotSearched(kind.unsearched)
+        return self.inner.stored_texts()
 
     def value(self, python_type: Any, allow_pickle: bool) -> Any:
         if (entry := self.content.entry) is None:

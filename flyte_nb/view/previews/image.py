@@ -41,6 +41,7 @@ _large_images = ThreadPoolExecutor(1)
 class ImagePreview(Preview):
     labels = (IMAGE_FORMAT.lower(), "jpg", "tif", "pgm", *map(str.lower, _FORMATS))
     media_types = ("image/",)
+    unsearched = "image"
 
     def __init__(self, content: Content, closely: bool) -> None:
         self._content, self._closely = content, closely

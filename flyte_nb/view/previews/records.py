@@ -1,6 +1,7 @@
 """A list or a map of records, as a table whose rows lead back to them."""
 
 import datetime as dt
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -19,10 +20,12 @@ from flyte_nb.wording import clipped, value_text
 
 _INLINE_ROWS = 8
 _ROWS = 200_000
-_COLUMNS = (40, 500)  # at a glance, and in the explorer
+_COLUMNS = (120, 500)  # at a glance, and in the explorer
 _FLATTENED_DEPTH = 3
 _FLATTENED_FIELDS = 50
 _PLAIN = (str, int, float, bool, bytes, type(None))
+# Among other values, only such a text needs quotes.
+_LIKE_ANOTHER_VALUE = re.compile(r"""[-+:.\de ]*|True|False|NaN|-?inf|b?['"].*""", re.DOTALL)
 _MISFITS = (pa.ArrowException, OverflowError, UnicodeError, TypeError)
 
 
@@ -129,4 +132,5 @@ def _plain(cell: Any) -> Any:
 def _text(cell: Any, *, is_among_texts: bool) -> str | None:
     if cell is None:
         return None
-    return clipped(cell, len(cell)) if is_among_texts else value_text(cell, 100_000)
+    is_bare = is_among_texts or (isinstance(cell, str) and not _LIKE_ANOTHER_VALUE.fullmatch(cell))
+    return clipped(cell, len(cell)) if is_bare else value_text(cell, 100_000)

@@ -22,6 +22,8 @@ def _format_called(label: str) -> "TableFormat | None":
 
 
 class TablePreview(Preview):
+    unsearched = "table"
+
     def __init__(self, content: Content, closely: bool) -> None:
         from flyte_nb.tables.formats import open_table
         from flyte_nb.view.datasets import describe_dataset

@@ -4,6 +4,7 @@ import { useQuery } from "../hooks/useQuery";
 import type { Filter, GridQuery, Summary } from "../model";
 import type { Source } from "../source";
 import { Bins, Top } from "./ColumnCharts";
+import { LongName } from "./parts";
 
 interface Props {
   source: Source;
@@ -48,7 +49,7 @@ export function ColumnHeader({ source, path, placed, query, ...on }: Props) {
           data-rank={sort.length > 1 && rank >= 0 ? rank + 1 : ""}
           onClick={(event) => on.onSort(event.shiftKey)}
         >
-          {column.name || '""'}
+          <LongName text={column.name || '""'} />
         </button>
         <button
           type="button"

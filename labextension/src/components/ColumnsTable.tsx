@@ -40,10 +40,10 @@ export function ColumnsTable({ columns, ticked, onTick }: Props) {
                     disabled={isKept(column) && ticked?.length === 1}
                     onChange={(event) => onTick(column.name, event.currentTarget.checked)}
                   />
-                  {column.name}
+                  <span class="fnb-wrapped">{column.name}</span>
                 </label>
               ) : (
-                column.name
+                <span class="fnb-wrapped">{column.name}</span>
               )}
               {column.isIndex && !column.name.startsWith("(index") && " (index)"}
             </th>

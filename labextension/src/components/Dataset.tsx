@@ -19,6 +19,7 @@ interface Props {
   onTicked(names: string[]): void;
   onQuery(query: GridQuery): void;
   onOpen(path: string): void;
+  opensOnClick: boolean;
 }
 
 /** An index is in every projection. */

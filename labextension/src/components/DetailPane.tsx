@@ -3,7 +3,7 @@ import { copyText } from "../clipboard";
 import { count } from "../format";
 import { useAction } from "../hooks/useAction";
 import { useQuery } from "../hooks/useQuery";
-import type { Code, Detail } from "../model";
+import type { Code, Detail, Diagram } from "../model";
 import type { Source } from "../source";
 import { Dataset, projectionOf } from "./Dataset";
 import { Drawings } from "./Drawings";
@@ -11,7 +11,9 @@ import type { Selection } from "./Explorer";
 import { LongText } from "./LongText";
 import { Facts, NodeLine, NodeText, Offers, Pending } from "./parts";
 import { Report } from "./Report";
+import { picturesOf, RunPicture } from "./RunPicture";
 import { Slicer } from "./Slicer";
+import { Tabs } from "./Tabs";
 import { Thumbnails } from "./Thumbnails";
 
 interface Props {
@@ -27,7 +29,7 @@ function tabsOf({ node, page, raw }: Detail): string[] {
   const isDrawn = node.charts?.length || node.bars?.length || node.pictures?.length;
   const ofTable = isDrawn ? ["Value", "Table"] : ["Table", node.table?.bare ? "Value" : "Columns"];
   const ofLiteral = raw === undefined ? [] : ["LiteralType", "Protobuf"];
-  return [...(page ? ofTable : ["Value"]), ...ofLiteral, "Python"];
+  return [...picturesOf(node.diagram), ...(page ? ofTable : ["Value"]), ...ofLiteral, "Python"];
 }
 
 /** The explorer's right side: everything about the chosen node. */
@@ -45,10 +47,11 @@ export function DetailPane({ source, detail, selection, onSelection, onSelect, o
   const codeRequest = { op: "code", path, columns: columns?.map((c) => c.name), ...query } as const;
   const code = useQuery<Code>(source, tab === "Python" ? codeRequest : null);
   const showsGrid = tab === "Table" || tab === "Columns";
+  const showsPicture = tab === "Graph" || tab === "Timeline";
 
   function choose(name = "") {
     setTab(name);
-    if (name === "Table" || name === "Value") setIsOfTable(name === "Table");
+    if (["Graph", "Timeline", "Table", "Value"].includes(name)) setIsOfTable(name === "Table");
   }
 
   const copy = () =>
@@ -61,18 +64,10 @@ export function DetailPane({ source, detail, selection, onSelection, onSelect, o
       }
     });
 
-  function onTabKey(event: KeyboardEvent) {
-    const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
-    if (!step) return;
-    const index = (tabs.indexOf(tab ?? "") + step + tabs.length) % tabs.length;
-    choose(tabs[index]);
-    ((event.currentTarget as HTMLElement).children[index] as HTMLElement).focus();
-  }
-
   return (
     <>
       <div class="fnb-title">
-        <NodeLine node={node} label={path} />
+        <NodeLine node={node} label={node.place ?? path} />
       </div>
       <Facts node={node} scrolls />
       <Offers offers={node.offers} onSelect={onSelect} />
@@ -87,27 +82,14 @@ export function DetailPane({ source, detail, selection, onSelection, onSelect, o
         <Slicer {...{ source, detail, onSelect }} />
       )}
       <div class="fnb-tabs">
-        <div role="tablist" onKeyDown={onTabKey}>
-          {tabs.map((name) => (
-            <button
-              key={name}
-              type="button"
-              role="tab"
-              aria-selected={name === tab}
-              tabIndex={name === tab ? 0 : -1}
-              onClick={() => choose(name)}
-            >
-              {name}
-            </button>
-          ))}
-        </div>
+        <Tabs names={tabs} chosen={tab} onChoose={choose} />
         <button type="button" onClick={copy} onBlur={copying.reset}>
           {copying.isDone ? "Copied" : copying.error ? "Not copied" : "Copy as Python"}
         </button>
       </div>
       {table && page && (showsGrid || isOfTable) && (
         <div class="fnb-panel" role="tabpanel" aria-label="Table" hidden={!showsGrid}>
-          <NodeText node={node} />
+          {showsGrid && <NodeText node={node} />}
           <Dataset
             key={path}
             {...{ source, path, table, ticked, query }}
@@ -116,10 +98,22 @@ export function DetailPane({ source, detail, selection, onSelection, onSelect, o
             onTicked={(names) => onSelection({ ...selection, columns: names })}
             onQuery={(changed) => onSelection({ ...selection, query: changed })}
             onOpen={onSelect}
+            opensOnClick={node.kind === "run"}
           />
         </div>
       )}
-      {!showsGrid && (
+      {node.diagram && (
+        <div class="fnb-panel fnb-value" role="tabpanel" aria-label={tab} hidden={!showsPicture}>
+          <RunPicture
+            diagram={node.diagram}
+            isTimeline={tab === "Timeline"}
+            onOpen={(opened) => (opened === path ? choose("Table") : onSelect(opened))}
+            readWhole={() => source.ask<Diagram>({ op: "diagram", path })}
+          />
+          {showsPicture && <NodeText node={node} />}
+        </div>
+      )}
+      {!(showsGrid || showsPicture) && (
         <div class="fnb-scroll fnb-value" role="tabpanel" aria-label={tab} tabIndex={0}>
           {tab === "Value" && <Value {...{ source, detail, onSelect }} />}
           {tab === "LiteralType" && <pre>{detail.literalType}</pre>}

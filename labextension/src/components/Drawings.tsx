@@ -63,7 +63,9 @@ function Bars({ bars }: { bars: Bar[] }) {
       <tbody>
         {bars.map(([label, text, start, end]) => (
           <tr>
-            <th scope="row">{label}</th>
+            <th scope="row">
+              <span class="fnb-wrapped">{label}</span>
+            </th>
             <td class="fnb-number">{text}</td>
             <td>
               <div style={{ marginLeft: `${Number(start)}%`, width: `${end - start}%` }} />

@@ -38,7 +38,7 @@ export function Explorer({ source, selection, onSelection, ...props }: Props) {
   const request = { op: "detail", path: selected, fetches: fetched.times } as const;
   const answer = useQuery<Detail>(source, isAtHand ? null : request);
   const detail = isAtHand ? firstDetail : answer.value;
-  // Until another node has come, and if it never does, the last one stays.
+  // The last node stays until another has come, or for good once the kernel has gone.
   const shown = useRef({ detail: firstDetail, selection });
   if (detail) shown.current = { detail, selection };
 
@@ -69,13 +69,15 @@ export function Explorer({ source, selection, onSelection, ...props }: Props) {
         {hasTree && <LiveTree {...{ source, root, selected, onSelect }} />}
         <div class="fnb-detail" aria-busy={!detail && !error}>
           {error && <Pending error={detail ? error : `${selected} cannot be shown. ${error}`} />}
-          <div class={`fnb-panel ${detail || error ? "" : "fnb-stale"}`}>
-            <DetailPane
-              key={arrayOf(shown.current.detail)}
-              {...{ source, onSelect, onFetch, onSelection }}
-              {...shown.current}
-            />
-          </div>
+          {!(answer.error && isLive) && (
+            <div class={`fnb-panel ${detail || error ? "" : "fnb-stale"}`}>
+              <DetailPane
+                key={arrayOf(shown.current.detail)}
+                {...{ source, onSelect, onFetch, onSelection }}
+                {...shown.current}
+              />
+            </div>
+          )}
         </div>
       </div>
     </div>

@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Column, Filter, GridQuery } from "../model";
-import { Form, SearchBox } from "./parts";
+import { Form, LongName, SearchBox } from "./parts";
 
 const OPERATORS = ["=", "!=", "<", "<=", ">", ">=", "contains", "null", "not null"];
 const TYPING_PAUSE_MS = 300;
@@ -42,15 +42,19 @@ export function FilterBar({ columns, shown, query, onQuery, onFind }: Props) {
       ))}
     </select>
   );
-  const chip = (kind: string, text: string, rest: GridQuery) => (
+  const chip = (kind: string, [before, column, after]: string[], rest: GridQuery) => (
     <button
       type="button"
       class="fnb-chip"
-      title={text}
-      aria-label={`Remove ${kind} ${text}`}
+      title={`${before}${column}${after}`}
+      aria-label={`Remove ${kind} ${before}${column}${after}`}
       onClick={() => onQuery({ ...query, ...rest })}
     >
-      <span>{text}</span> ×
+      {before}
+      <span>
+        <LongName text={column ?? ""} />
+      </span>
+      {after && <span class="fnb-rule">{after}</span>} ×
     </button>
   );
 
@@ -79,12 +83,16 @@ export function FilterBar({ columns, shown, query, onQuery, onFind }: Props) {
         {filters.map((rule) =>
           chip(
             "filter",
-            `${rule.column} ${rule.operator} ${takesText(rule.operator) ? rule.text || '""' : ""}`,
+            [
+              "",
+              rule.column,
+              ` ${rule.operator} ${takesText(rule.operator) ? rule.text || '""' : ""}`,
+            ],
             { filters: filters.filter((other) => other !== rule) },
           ),
         )}
         {sort.map((rule) =>
-          chip("sort", `${rule.descending ? "↓" : "↑"} ${rule.column}`, {
+          chip("sort", [rule.descending ? "↓ " : "↑ ", rule.column, ""], {
             sort: sort.filter((other) => other !== rule),
           }),
         )}

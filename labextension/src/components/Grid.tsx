@@ -36,10 +36,13 @@ interface Props {
   wanted?: { name: string };
   onQuery(query: GridQuery): void;
   onOpen(path: string): void;
+  /** Whether a click on a cell opens what its row stands for, and not the row. */
+  opensOnClick: boolean;
 }
 
 /** A scrolling window onto all of a table's rows and columns. */
-export function Grid({ source, path, columns, query, firstPage, wanted, onQuery, onOpen }: Props) {
+export function Grid({ source, path, columns, query, firstPage, wanted, ...props }: Props) {
+  const { onQuery, onOpen, opensOnClick } = props;
   const viewport = useRef<HTMLDivElement>(null);
   const cursorId = `fnb-${useId()}-${useMemo(Math.random, [])}`;
   const [room, setRoom] = useState({ width: 1000, height: 360 });
@@ -53,10 +56,11 @@ export function Grid({ source, path, columns, query, firstPage, wanted, onQuery,
   const filtering = useAction();
 
   const { sort = [], filters = [], search = "" } = query;
-  const gutter = Math.round(count(firstPage.total).length * CHARACTER_WIDTH + 16);
+  const highest = firstPage.total + (firstPage.numbers[0] ?? 0); // a slice starts at its place
+  const gutter = Math.round(count(highest).length * CHARACTER_WIDTH + 16);
   const placed = useMemo(
-    () => place(columns, pinned, widths, firstPage, gutter),
-    [columns, pinned, widths, firstPage, gutter],
+    () => place(columns, pinned, widths, firstPage, gutter, room.width),
+    [columns, pinned, widths, firstPage, gutter, room.width],
   );
   const seen = inSight(placed, left, room.width);
   const names = namesToRead(placed, seen);
@@ -157,7 +161,8 @@ export function Grid({ source, path, columns, query, firstPage, wanted, onQuery,
       const sideways = { ArrowLeft: go(row, 0), ArrowRight: go(row, placed.length) }[event.key];
       return event.key === "c" && chosen ? () => copyCell(chosen.number, name) : sideways;
     }
-    const toggleRow = () => (showsRow && chosen?.path ? onOpen(chosen.path) : setShowsRow(true));
+    const toggleRow = () =>
+      (showsRow || opensOnClick) && chosen?.path ? onOpen(chosen.path) : setShowsRow(true);
     return {
       ArrowDown: go(cursor ? row + 1 : row, index),
       ArrowUp: go(row - 1, index),
@@ -284,6 +289,7 @@ export function Grid({ source, path, columns, query, firstPage, wanted, onQuery,
                           data-marked={marked?.includes(name) || undefined}
                           aria-description={marked?.includes(name) ? "marked" : undefined}
                           onClick={() => {
+                            if (opened && opensOnClick) return onOpen(opened);
                             setCursor({ row, name });
                             setShowsRow(true);
                             copying.reset();

@@ -1,7 +1,7 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { count } from "../format";
 import { type Children, type Node, PAGE_CHILDREN } from "../model";
-import { parentId, type Row, visibleRows } from "../outline";
+import { isInside, parentId, type Row, visibleRows } from "../outline";
 import { messageOf, type Source } from "../source";
 import { Form, SearchBox } from "./parts";
 import { SearchResults } from "./SearchResults";
@@ -29,10 +29,6 @@ export function LiveTree(props: Props) {
       </div>
     </div>
   );
-}
-
-function isInside(path: string, outer: string): boolean {
-  return path.startsWith(outer) && (outer ? /^[.[]/.test(path.slice(outer.length)) : path !== "");
 }
 
 function Branches({ source, root, selected, isHidden, onSelect }: Props & { isHidden: boolean }) {

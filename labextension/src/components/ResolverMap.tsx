@@ -73,7 +73,9 @@ function Editor({ source, table }: Props) {
     const text = await input.files?.[0]?.text();
     input.value = "";
     const reply = text !== undefined && (await attempt<Imported>({ op: "import", text }));
-    if (reply) setOutcome({ text: `Imported ${counted(reply.count, "mapping")}.` });
+    if (!reply) return;
+    const replacing = reply.replaced ? `, in place of ${count(reply.replaced)} that were here` : "";
+    setOutcome({ text: `Imported ${counted(reply.count, "mapping")}${replacing}.` });
   }
 
   async function submit(mapping: Mapping) {
@@ -83,8 +85,9 @@ function Editor({ source, table }: Props) {
   }
 
   function mend({ uri, remedy }: MissRow) {
+    const own = rows.find(({ mapping }) => mapping.source === uri && !mapping.prefix)?.mapping;
     if (remedy) attempt({ op: "add", ...remedy });
-    else setDraft({ mapping: { ...BLANK, source: uri } });
+    else setDraft({ mapping: own ?? { ...BLANK, source: uri }, replaces: own });
   }
 
   return (

@@ -1,10 +1,20 @@
 import { useState } from "preact/hooks";
 import { count, counted } from "../format";
-import type { Node, Table } from "../model";
-import { hasBody, idsByPath, matching, parentId, visibleRows } from "../outline";
+import type { Box, Diagram, Node, Table } from "../model";
+import {
+  hasBody,
+  idsByPath,
+  isInside,
+  leftOutWithin,
+  matching,
+  parentId,
+  visibleRows,
+} from "../outline";
 import { ColumnsTable } from "./ColumnsTable";
 import { Drawings } from "./Drawings";
 import { CellText, Facts, NodeText, Offers, SearchBox } from "./parts";
+import { picturesOf, RunPicture } from "./RunPicture";
+import { Tabs } from "./Tabs";
 import { Tree } from "./Tree";
 
 const FEW_CHILDREN = 8;
@@ -17,9 +27,10 @@ export function SavedView({ root }: { root: Node }) {
   const opensChildren = (root.children?.length ?? 0) <= FEW_CHILDREN;
   const [wanted, setWanted] = useState<{ id: string }>();
   const ids = new Map(idsByPath(root));
+  const unsearched = leftOutWithin(root);
 
   function reveal(path: string) {
-    const id = ids.get(path) ?? "";
+    const [, id = ""] = [...ids].findLast(([held]) => held === path || isInside(path, held)) ?? [];
     const opened = text ? {} : { ...toggled };
     for (let above = id; above; above = parentId(above)) opened[above] = true;
     setText("");
@@ -61,6 +72,11 @@ export function SavedView({ root }: { root: Node }) {
       ) : (
         <p class="fnb-status">Nothing in this saved view matches.</p>
       )}
+      {text && unsearched > 0 && (
+        <p class="fnb-status" role="status">
+          Not searched: {count(unsearched)} more that this saved view leaves out.
+        </p>
+      )}
     </div>
   );
 }
@@ -78,8 +94,51 @@ function Body({ node, holds, onSelect }: BodyProps) {
       <Offers offers={node.offers?.filter(([, path]) => holds(path))} onSelect={onSelect} />
       <NodeText node={node} />
       <Drawings node={node} />
-      {node.table && <SavedTable table={node.table} />}
+      {node.diagram ? (
+        <SavedRun diagram={node.diagram} {...{ node, holds, onSelect }} />
+      ) : (
+        node.table && <SavedTable table={node.table} />
+      )}
     </div>
+  );
+}
+
+function SavedRun({ diagram, node, holds, onSelect }: BodyProps & { diagram: Diagram }) {
+  const [tab, setTab] = useState("Graph");
+  const [lacking, setLacking] = useState("");
+
+  /** An action's line has its inputs, so a link opens the action that takes its value. */
+  function open(path: string, box?: Box) {
+    const opened =
+      box ??
+      diagram.boxes.findLast((one) => one.name && (one.path === path || isInside(path, one.path)));
+    const isHeld = opened?.name && holds(opened.path);
+    setLacking(isHeld ? "" : (opened?.label ?? "That"));
+    if (isHeld) onSelect(path);
+  }
+
+  return (
+    <>
+      <div class="fnb-tabs">
+        <Tabs
+          names={[...picturesOf(diagram), ...(node.table ? ["Table"] : [])]}
+          chosen={tab}
+          onChoose={setTab}
+        />
+      </div>
+      <div role="tabpanel" aria-label={tab}>
+        {tab === "Table" ? (
+          node.table && <SavedTable table={node.table} />
+        ) : (
+          <RunPicture diagram={diagram} isTimeline={tab === "Timeline"} onOpen={open} />
+        )}
+      </div>
+      {lacking && (
+        <p class="fnb-status" role="status">
+          This saved view has no more of {lacking}; explore the run to open it.
+        </p>
+      )}
+    </>
   );
 }
 

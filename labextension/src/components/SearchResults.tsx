@@ -42,12 +42,13 @@ export function SearchResults({ source, text, selected, onSelect }: Props) {
       <p class="fnb-status" role="status">
         {found.capped ? "The first " : ""}
         {count(found.matches.length)} found {progress} {count(found.seen)} nodes
+        {found.skipped && `. Not searched: ${found.skipped}.`}
       </p>
       {found.matches.length > 0 && (
         <Tree
           label="Matches"
           rows={found.matches.map((node) => ({ id: node.path, node, level: 1, expanded: false }))}
-          nameOf={({ node }) => node.path}
+          nameOf={({ node }) => node.place ?? node.path}
           canExpand={() => false}
           onToggle={() => {}}
           onSelect={({ node }) => onSelect(node.path)}

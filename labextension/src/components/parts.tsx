@@ -14,12 +14,26 @@ export function CellText({ cell, kind }: { cell: Cell; kind?: Column["kind"] }) 
   return <>{cell.replaceAll("\n", "↵")}</>;
 }
 
+/** Where it does not fit, it loses its middle, since long names tend to differ at their ends. */
+export function LongName({ text }: { text: string }) {
+  const characters = [...text];
+  if (characters.length <= 12) return <>{text}</>;
+  return (
+    <span class="fnb-long">
+      <span>{characters.slice(0, 6).join("")}</span>
+      <span>
+        <bdi>{characters.slice(6).join("")}</bdi>
+      </span>
+    </span>
+  );
+}
+
 export function NodeLine({ node, label = node.name }: { node: Node; label?: string }) {
   return (
     <>
       {label && (
         <span class="fnb-name" title={label}>
-          {label}
+          <LongName text={label} />
         </span>
       )}
       <span class={`fnb-type fnb-kind-${node.kind} fnb-${node.tone ?? "plain"}`} title={node.type}>

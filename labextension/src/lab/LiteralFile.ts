@@ -16,6 +16,8 @@ export class LiteralFile extends ServedView {
     super(services);
     context.pathChanged.connect(this.refresh, this);
     void this.refresh();
+    // "Reload from Disk" must read again, though the file itself has not changed.
+    context.revert = async () => this.open(context.path);
   }
 
   private async refresh(): Promise<void> {

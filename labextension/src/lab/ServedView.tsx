@@ -1,4 +1,5 @@
 import type { ServiceManager } from "@jupyterlab/services";
+import { refreshIcon, ToolbarButton } from "@jupyterlab/ui-components";
 import { Widget } from "@lumino/widgets";
 import { mount } from "../mount";
 import { FileView } from "./FileView";
@@ -19,6 +20,10 @@ export class ServedView extends Widget {
     const { contents, serverSettings } = this.services;
     const source = serverSource(contents.localPath(path), serverSettings);
     this.unmount = mount(<FileView source={source} version={++this.version} />, this.node);
+  }
+
+  refreshButton(tooltip: string, path: () => string): ToolbarButton {
+    return new ToolbarButton({ icon: refreshIcon, tooltip, onClick: () => this.open(path()) });
   }
 
   dispose(): void {

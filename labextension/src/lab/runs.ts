@@ -7,7 +7,6 @@ import {
 import { MainAreaWidget, WidgetTracker } from "@jupyterlab/apputils";
 import { PathExt } from "@jupyterlab/coreutils";
 import { IFileBrowserFactory } from "@jupyterlab/filebrowser";
-import { refreshIcon, ToolbarButton } from "@jupyterlab/ui-components";
 import { literalIcon } from "./icon";
 import { notebookButton } from "./notebooks";
 import { ServedView } from "./ServedView";
@@ -22,9 +21,10 @@ class RunTab extends MainAreaWidget<ServedView> {
   ) {
     super({ content: new ServedView(app.serviceManager) });
     Object.assign(this.title, { label: PathExt.basename(path), caption: path, icon: literalIcon });
-    const onClick = () => this.content.open(path);
-    const tooltip = "Read the run again";
-    this.toolbar.addItem("refresh", new ToolbarButton({ icon: refreshIcon, tooltip, onClick }));
+    this.toolbar.addItem(
+      "refresh",
+      this.content.refreshButton("Read the run again", () => path),
+    );
     this.toolbar.addItem(
       "open-in-notebook",
       notebookButton(app, "run", () => path),

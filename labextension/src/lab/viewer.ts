@@ -48,7 +48,7 @@ class ViewerFactory extends ABCWidgetFactory<DocumentWidget<LiteralFile>> {
       name: FACTORY,
       modelName: BINARY,
       fileTypes: [BINARY, TEXT, "json", "yaml", "text"],
-      defaultFor: [BINARY],
+      defaultFor: [BINARY, TEXT],
       readOnly: true,
     });
   }
@@ -58,6 +58,10 @@ class ViewerFactory extends ABCWidgetFactory<DocumentWidget<LiteralFile>> {
     const content = new LiteralFile(context, this.app.serviceManager);
     const widget = new DocumentWidget({ content, context });
     widget.title.icon = literalIcon;
+    widget.toolbar.addItem(
+      "refresh",
+      content.refreshButton("Read the file again", () => context.path),
+    );
     widget.toolbar.addItem(
       "open-in-notebook",
       notebookButton(this.app, "literals", () => context.path),
