@@ -122,7 +122,8 @@ def element_rows(whole: Action) -> GridRows:
     for element in elements:
         rows[element.name]["status"] = status_text(element)
     names = dict.fromkeys(name for row in rows.values() for name in row)
-    columns = {name: [row.get(name) for row in rows.values()] for name in names}
+    times_last = sorted(names, key=lambda name: name in ("started", "seconds"))
+    columns = {name: [row.get(name) for row in rows.values()] for name in times_last}
     filled = {name: cells for name, cells in columns.items() if cells.count(None) < len(cells)}
     table = pa.table({"action": list(rows), **{n: column_of(cells) for n, cells in filled.items()}})
     return GridRows(StoredTable.of(table), lambda number: (elements[number].name,))

@@ -11,7 +11,7 @@ from flyte_nb.view.model import Box, Diagram, Link
 from flyte_nb.wording import duration_text
 
 _BOX_HEIGHT, _LANE_HEIGHT, _GAP, _PADDING = 42, 8, 14, 12
-_LABEL_WIDTH, _DETAIL_WIDTH = 7.6, 5.9  # of a character
+_LABEL_WIDTH, _DETAIL_WIDTH = 8.6, 6.1  # of a character
 _ROW_WIDTH = 700  # boxes without links are set in rows
 _ROW_HEIGHT, _BARS_WIDTH = 20, 420
 

@@ -17,7 +17,7 @@ from flyte_nb.runs.graph import Edge, Sketch
 from flyte_nb.runs.run import URGENCY, Action, Group, ancestors
 from flyte_nb.view import action_table
 from flyte_nb.view.model import Box, Diagram, Link, Period
-from flyte_nb.wording import clipped, counted, duration_text
+from flyte_nb.wording import abridged, clipped, counted, duration_text
 
 
 class Room(NamedTuple):
@@ -29,16 +29,16 @@ class Room(NamedTuple):
 INLINE, EXPLORED = Room(30, 16, 40), Room(300, 60, 200)
 _UNFOLDED = 12  # a run of more boxes starts with only the way to its cause unfolded
 _OF_ONE_TASK = 3  # among too many siblings, so many make a pile
-_LABEL = 40
+_LABEL, _HASH = 40, 10  # characters
 _SHORTEST_WAIT = 0.01  # as a share of the whole timeline
 
-_WEAK = "a small number or a flag makes none"
+_GUESSES = "A dashed arrow is inferred from an equal value."
+_GAPS = "Some inputs or outputs could not be read."
 _NOTES = {
     "declared": "",
-    "inferred": f"A dashed arrow is inferred from an equal value; {_WEAK}.",
-    "glanced": f"Arrows are inferred, and dashed if only from an equal value; {_WEAK}. "
-    "Large values and files were not compared.",
-    "unread": "Arrows are missing, because finding them takes a read of every action.",
+    "inferred": "Arrows may be missing: a small number or a flag is too common to trace.",
+    "glanced": "Arrows may be missing: small numbers are not traced, nor large data compared.",
+    "unread": "Arrows may be missing: finding them all takes a read of every action.",
 }
 
 
@@ -83,9 +83,12 @@ class Drawing:
             if place.parent:
                 box["parent"] = number[place.parent]
         kept = sorted(links.items(), key=lambda pair: "marked" not in pair[1])[: self._room.links]
-        notes = [_NOTES[sketch.extent]]
-        if sketch.has_gaps:
-            notes.append("Some inputs or outputs could not be read, so arrows may be missing.")
+        has_guesses = any("isGuess" in link for _, link in kept)
+        notes = [
+            _GUESSES if has_guesses else "",
+            _NOTES[sketch.extent],
+            _GAPS if sketch.has_gaps else "",
+        ]
         if len(kept) < len(links):
             notes.append(f"{counted(len(links) - len(kept), 'more arrow')} left out.")
         diagram = Diagram(
@@ -203,10 +206,12 @@ class Drawing:
         line, *others = lines = place.lines
         members = lines if others else line.children if action_table.is_map(line) else []
         label = action_table.title(line)
+        if not line.task and self._tree.record.has_hashed_names:
+            label = clipped(label, _HASH)
         if others and (not line.task or any(other.task != line.task for other in others)):
             label = counted(len(lines), "other action")
         box = Box(
-            label=clipped(label, _LABEL),
+            label=abridged(label, _LABEL),
             name="" if others else clipped(line.name, 100),
             path=format_path(place.steps),
             tone=action_table.TONES[_status(lines)],

@@ -241,7 +241,8 @@ def _lines(members: Members, steps: Steps, offset: int) -> list[Node]:
 def _add_place(node: Node, trail: Trail, steps: Steps) -> None:
     for depth in range(len(steps), 0, -1):
         if called := trail[depth].called:
-            node["place"] = format_path((Expression(called), *steps[depth:]))
+            rest = steps[depth:]  # without any, its line has both of its names
+            node["place"] = format_path((Expression(called), *rest)) if rest else node["name"]
             return
 
 

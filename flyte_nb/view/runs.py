@@ -95,7 +95,7 @@ class _RunView(Parent):
         if culprit is not None:
             add_fact(node, "cause" if run.causes else "unfinished", action_table.called(culprit))
         show_error(node, culprit if culprit and "error" in culprit._known_parts() else run.root)
-        sketch = self._sketch() if len(run.by_name) > 1 else None
+        sketch = self._sketch() if self._lines else None
         if culprit is not None:
             show_briefly(node, culprit, "inputs", sketch and sketch.edges.get(culprit.name))
         elif run.record.has_hashed_names:

@@ -5,11 +5,11 @@ import { count } from "./format";
 import type { Box, Diagram, Link } from "./model";
 
 export const BOX_HEIGHT = 46;
-const GAP = 14;
+const GAP = 16;
 const PADDING = 12;
 const LABEL_HEIGHT = 16;
 /** A graph is shrunk this far to fit, and scrolls beyond that. */
-const SMALLEST_SCALE = 0.8;
+const SMALLEST_SCALE = 0.75;
 
 export interface Point {
   x: number;
@@ -29,14 +29,15 @@ export interface Layout {
   links: (Point & { link: Link; points: Point[] })[];
 }
 
-interface Plan {
+interface Drawing {
   diagram: Diagram;
   isUnfolded(index: number): boolean;
-  isDownward: boolean;
+  /** `style` is a font without its family, such as "600 13px". */
+  widthOf(text: string, style: string): number;
 }
 
-export function detailOf({ mark, detail }: Box): string {
-  return mark === "cause" ? `cause · ${detail}` : detail;
+interface Plan extends Drawing {
+  isDownward: boolean;
 }
 
 export function timesOf({ name, count: members }: Box): string {
@@ -44,9 +45,9 @@ export function timesOf({ name, count: members }: Box): string {
 }
 
 /** From left to right, unless running downward suits the width much better. */
-export function arrange(diagram: Diagram, isUnfolded: Plan["isUnfolded"], room: number) {
+export function arrange(drawing: Drawing, room: number) {
   const fitted = (isDownward: boolean) => {
-    const laid = level({ diagram, isUnfolded, isDownward }, undefined, room);
+    const laid = level({ ...drawing, isDownward }, undefined, room);
     return { ...laid, isDownward, scale: Math.min(1, room / laid.width) };
   };
   const across = fitted(false);
@@ -65,7 +66,7 @@ function level(plan: Plan, parent: number | undefined, room: number): Layout {
   const between = links.filter(({ source, target }) => own.has(source) && own.has(target));
   const isLinked = new Set(between.flatMap(({ source, target }) => [source, target]));
   const linked = [...own].filter(([index]) => isLinked.has(index));
-  const whole = ranked(linked, between, plan.isDownward);
+  const whole = ranked(linked, between, plan);
   const widest = Math.max(room, whole.width);
   let next = { x: 0, y: whole.height && whole.height + GAP };
   for (const [index, part] of own) {
@@ -79,11 +80,11 @@ function level(plan: Plan, parent: number | undefined, room: number): Layout {
 
 function boxWithContents(plan: Plan, box: Box, index: number, room: number): Layout {
   const twisty = box.unfolded === undefined ? 0 : 20;
-  const title = (box.label.length + timesOf(box).length) * 7.8 + 46 + twisty;
-  const width = Math.round(Math.max(title, detailOf(box).length * 5.7 + 24));
+  const title = plan.widthOf(`${box.label} ${timesOf(box)}`, "600 13px") + 20 + twisty;
+  const width = Math.ceil(Math.max(title, plan.widthOf(box.detail, "11px"))) + 2 * PADDING;
   const whole: Layout = { width, height: BOX_HEIGHT, boxes: [], links: [] };
   if (plan.isUnfolded(index)) {
-    insert(whole, level(plan, index, room - 2 * PADDING), { x: PADDING, y: BOX_HEIGHT + 2 });
+    insert(whole, level(plan, index, room - 2 * PADDING), { x: PADDING, y: BOX_HEIGHT + 6 });
     whole.width = Math.max(width, ...whole.boxes.map((one) => one.x + one.width + PADDING));
     whole.height += PADDING;
   }
@@ -91,14 +92,14 @@ function boxWithContents(plan: Plan, box: Box, index: number, room: number): Lay
   return whole;
 }
 
-function ranked(parts: [number, Layout][], links: Link[], isDownward: boolean): Layout {
+function ranked(parts: [number, Layout][], links: Link[], { isDownward, widthOf }: Plan): Layout {
   const whole: Layout = { width: 0, height: 0, boxes: [], links: [] };
   if (!parts.length) return whole;
   const graph = new Graph();
-  graph.setGraph({ rankdir: isDownward ? "TB" : "LR", nodesep: GAP, edgesep: 6, ranksep: 30 });
+  graph.setGraph({ rankdir: isDownward ? "TB" : "LR", nodesep: GAP, edgesep: 6, ranksep: 28 });
   for (const [index, { width, height }] of parts) graph.setNode(`${index}`, { width, height });
   for (const { source, target, label } of links) {
-    const width = label.length * 6.2 + 6;
+    const width = widthOf(label, "11px") + 6;
     graph.setEdge(`${source}`, `${target}`, { width, height: LABEL_HEIGHT, labelpos: "c" });
   }
   layout(graph);

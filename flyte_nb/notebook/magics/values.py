@@ -1,6 +1,6 @@
 """The magics that convert a value or look at it."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, magics_class
@@ -17,8 +17,12 @@ from flyte_nb.storage import resolver, uris
 from flyte_nb.storage.resolver import RemoteFSPathResolver
 from flyte_nb.tree.contents import open_node
 from flyte_nb.tree.references import Reference
+from flyte_nb.values.introspection import derives
 from flyte_nb.view.sources import is_location
 from flyte_nb.wire.pb import Literal
+
+if TYPE_CHECKING:
+    from flyte_nb.tables.stored import StoredTable
 
 
 def _place(line: Line) -> Expression:
@@ -77,12 +81,15 @@ class ValueMagics(Magics):
             raise UsageError(
                 f"{line.text} is a file, and no Literal; did you mean %flyte_load {line.text}"
             )
-        return convert.read(
+        literal, python_type = (
             convert.checked_literal(thing),
             scope.python_type(options.get("type")),
-            [_place(line)],
-            split_names(options["columns"]) if "columns" in options else None,
-            "allow-pickle" in options,
+        )
+        columns = split_names(options["columns"]) if "columns" in options else None
+        if columns and (python_type is None or derives(python_type, "pandas.DataFrame")):
+            columns = _stored_columns(literal, columns)
+        return convert.read(
+            literal, python_type, [_place(line)], columns, "allow-pickle" in options
         )
 
     @magic("type")
@@ -147,16 +154,31 @@ def _declare_columns(literal: Literal, names: list[str]) -> None:
         select_columns(reference.declared, names)
         return
     from flyte_nb.tables.column_types import declarable_type
-    from flyte_nb.tables.formats import open_reference
-    from flyte_nb.tables.pandas.restore import index_in_hints
 
-    table = open_reference(reference, resolver.locate(reference.uri), glance=True)
-    if not (stored := [name for name in names if name not in index_in_hints(table)]):
-        raise UsageError("a CSV's index is no column to other readers; name a column beside it")
-    schema = table.empty(stored).table.schema
+    schema = _glance(reference).empty(_stored_columns(literal, names)).table.schema
     reference.declared.ClearField("columns")
     for field in schema:
         reference.declared.columns.add(name=field.name, literal_type=declarable_type(field.type))
+
+
+def _stored_columns(literal: Literal, names: list[str]) -> list[str]:
+    """A CSV keeps its index beside its columns, and pandas gets that back with any of them."""
+    reference = open_node(literal)
+    if not (isinstance(reference, Reference) and reference.format == "csv"):
+        return names
+    from flyte_nb.tables.query.shown import index_labels
+
+    table = _glance(reference)
+    apart = set(map(str, index_labels(table))) - set(table.schema.names)
+    if stored := [name for name in names if name not in apart]:
+        return stored
+    raise UsageError("a CSV's index comes with its columns, so name one of those too")
+
+
+def _glance(reference: Reference) -> "StoredTable":
+    from flyte_nb.tables.formats import open_reference
+
+    return open_reference(reference, resolver.locate(reference.uri), glance=True)
 
 
 def _add_alias(literal: Literal, name: str) -> None:

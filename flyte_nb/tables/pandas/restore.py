@@ -76,15 +76,7 @@ def with_index(table: StoredTable, columns: Columns) -> Columns:
     if columns is None:
         return None
     levels = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    apart = index_in_hints(table)
-    stored = [name for name in columns if name not in apart]
-    return [*stored, *(level for level in levels if level in table.schema.names)]
-
-
-def index_in_hints(table: StoredTable) -> set[str]:
-    """The names of an index that no column holds, as in a CSV."""
-    names = untag(table.hints.get("pandas", {}).get("index", {}).get("names", []))
-    return {str(name) for name in names if name is not None} - set(table.schema.names)
+    return [*columns, *(level for level in levels if level in table.schema.names)]
 
 
 def restore_frame(piece: Piece, uri: str) -> pd.DataFrame:

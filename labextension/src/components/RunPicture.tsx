@@ -2,7 +2,7 @@
 
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { duration, ticksUpTo } from "../format";
-import { arrange, arrowThrough, detailOf, nearest, type Point, timesOf } from "../graph";
+import { arrange, arrowThrough, nearest, type Point, timesOf } from "../graph";
 import { useAction } from "../hooks/useAction";
 import type { Box, Diagram } from "../model";
 import { Pending } from "./parts";
@@ -13,7 +13,13 @@ const DIRECTIONS: Record<string, Point> = {
   ArrowUp: { x: 0, y: -1 },
   ArrowDown: { x: 0, y: 1 },
 };
+const MARKS = {
+  cause: "the cause",
+  stuck: "did not finish",
+  path: "upstream of the marked action",
+};
 const MARGIN = 12;
+const RULER = document.createElement("canvas").getContext("2d");
 
 interface Props {
   diagram: Diagram;
@@ -71,7 +77,7 @@ function useRoving(first: string) {
   const [current, setCurrent] = useState(first);
   const group = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
-    if (!group.current?.querySelector('[tabindex="0"]')) setCurrent(first);
+    if (!group.current?.querySelector('[tabindex="0"]')) setCurrent("0"); // it was folded away
   });
 
   function onKeyDown(event: KeyboardEvent) {
@@ -101,18 +107,23 @@ function classesOf({ tone, reused, mark }: Box): string {
 function describe(box: Box): string {
   const name = box.name && box.name !== box.label ? ` (${box.name})` : "";
   const said = `${box.label}${name} ${timesOf(box)}`.trim();
-  return `${said}: ${detailOf(box)}${box.mark === "path" ? ", leads to the cause" : ""}`;
+  return `${said}: ${box.detail}${box.mark ? `, ${MARKS[box.mark]}` : ""}`;
 }
 
 function RunGraph({ diagram, isUnfolded, onFold, onOpen }: Parts) {
   const [room, setRoom] = useState(0);
   const start = diagram.boxes.findIndex(({ mark }) => mark === "cause" || mark === "stuck");
+  const { group, stop } = useRoving(`${Math.max(0, start)}`);
+  const widthOf = (text: string, style: string) => {
+    if (!RULER) return 0;
+    RULER.font = `${style} ${getComputedStyle(group.ref.current ?? document.body).fontFamily}`;
+    return RULER.measureText(text).width;
+  };
   const laid = useMemo(
-    () => arrange(diagram, isUnfolded, room || 1000),
+    () => arrange({ diagram, isUnfolded, widthOf }, room || 1000),
     [diagram, isUnfolded, room],
   );
   const { width, height, scale, isDownward } = laid;
-  const { group, stop } = useRoving(`${laid.boxes.some((b) => b.index === start) ? start : 0}`);
 
   useLayoutEffect(() => {
     const element = group.ref.current;
@@ -153,7 +164,7 @@ function RunGraph({ diagram, isUnfolded, onFold, onOpen }: Parts) {
                 <span class="fnb-name">
                   {box.label} <span>{timesOf(box)}</span>
                 </span>
-                <small>{detailOf(box)}</small>
+                <small>{box.detail}</small>
               </button>
               {box.unfolded !== undefined && (
                 <button
@@ -261,14 +272,14 @@ function Timeline({ diagram, isUnfolded, onFold, onOpen }: Parts) {
                       />
                     ))}
                   </span>
-                  <small title={detailOf(box)}>{detailOf(box)}</small>
+                  <small title={box.detail}>{box.detail}</small>
                 </button>
               </div>
             ),
         )}
       </div>
       <p class="fnb-note">
-        {duration(seconds)} from {started}. Each bar is an attempt, and a grey line is a wait.
+        {duration(seconds)} from {started}. A grey line is a wait; point at a bar for more.
       </p>
     </>
   );
