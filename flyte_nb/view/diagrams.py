@@ -26,7 +26,7 @@ class Room(NamedTuple):
     links: int
 
 
-INLINE, EXPLORED = Room(30, 16, 40), Room(300, 60, 200)
+INLINE, EXPLORED = Room(24, 16, 30), Room(300, 60, 200)
 _UNFOLDED = 12  # a run of more boxes starts with only the way to its cause unfolded
 _OF_ONE_TASK = 3  # among too many siblings, so many make a pile
 _LABEL, _HASH = 40, 10  # characters

@@ -1,6 +1,7 @@
 """View nodes as text and as static HTML, shrunk until they are small enough to save."""
 
 import bisect
+import copy
 import itertools
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -311,7 +312,7 @@ Bundle = dict[str, Any]
 _OUTPUT_BYTES = 47_000
 _SMALLEST_PICTURE_BYTES = 300
 _TOP_BREADTH = 5  # times as many of the root's children keep their bodies
-_BREADTH_FOR_A_DIAGRAM = 4
+_BREADTH_FOR_A_TIMELINE, _BREADTH_FOR_A_GRAPH = 4, 2
 
 
 class _Cut(NamedTuple):
@@ -388,9 +389,15 @@ def _thin_drawings(root: Node, cut: _Cut) -> None:
     for node in list(filter(_has_chart, nodes))[cut.charts :]:
         node["charts"], node["bars"] = [], []
         add_note(node, "Its chart is left out.")
-    if cut.breadth < _BREADTH_FOR_A_DIAGRAM and "diagram" in root:
+    if cut.breadth < _BREADTH_FOR_A_GRAPH and "diagram" in root:
         del root["diagram"]
         add_note(root, "Its graph is left out.")
+    elif cut.breadth < _BREADTH_FOR_A_TIMELINE and "seconds" in root.get("diagram", {}):
+        untimed = root["diagram"] = copy.deepcopy(root["diagram"])
+        del untimed["seconds"]
+        for box in untimed["boxes"]:
+            box.pop("periods", None)
+        add_note(root, "Its timeline is left out.")
     if drawn := [node for node in nodes if node.get("pictures")]:
         from flyte_nb.view.pictures import within
 

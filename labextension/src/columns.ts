@@ -41,11 +41,13 @@ export function place(
   const forPinned = Math.max(NARROWEST, (room - gutter) * PINNED_SHARE);
   const held = first.slice(0, Math.floor(forPinned / NARROWEST));
   const isTight = held.reduce((sum, column) => sum + widthOf(column), 0) > forPinned;
-  const widest = isTight ? Math.floor(forPinned / held.length) : Infinity;
+  let widest = isTight ? Math.floor(forPinned / held.length) : Infinity;
   let right = gutter;
   return [...first, ...columns.filter((column) => !first.includes(column))].map((column, index) => {
     const isPinned = index < held.length;
-    const width = Math.min(widthOf(column), isPinned ? widest : Infinity);
+    if (index === held.length) widest = Math.max(NARROWEST, room - right);
+    const isResized = !isPinned && widths.has(column.name);
+    const width = Math.min(widthOf(column), isResized ? Infinity : widest);
     right += width;
     return { column, index, left: right - width, width, isPinned };
   });

@@ -181,3 +181,50 @@ def test_a_prefix_mapping_by_magic(kernel):
         "%flyte_resolver remove s3://old/runs\nfound"
     )
     assert kernel.value(code) == "'/mnt/runs/a'"
+
+
+def test_columns_may_name_the_index_of_a_csv(kernel):
+    kernel.outputs('named = df.set_index("name")')
+    for written, read in (("--columns name,score", ""), ("", "--columns name,score")):
+        kernel.outputs(f"lit = %flyte_to_literal named --format csv {written}")
+        code = f"back = %flyte_from_literal lit {read}\nback.equals(named[['score']])"
+        assert kernel.value(code) == "True"
+
+
+@pytest.mark.parametrize(
+    ("change", "way"),
+    [
+        ("", "fnb.explore(trips)"),
+        ("trips = trips.head(1)", "with_id"),
+        ("trips.loc[0, 'score'] = 7.0", "with_id"),
+        ("del trips", "with_id"),
+    ],
+)
+def test_copied_code_gives_what_was_shown(kernel, change, way):
+    kernel.outputs("trips = df.copy()\nshown = %flyte_explore trips\nexplorer = fnb.explore([1])")
+    kernel.outputs(change)
+    kernel.outputs("code = shown._answer({'op': 'code', 'columns': list(df)})['code']")
+    assert way in kernel.value("code")
+    assert (
+        kernel.value("scope = {**globals()}\nexec(code, scope)\nscope['df'].equals(df)") == "True"
+    )
+
+
+def test_a_cell_that_assigns_the_recordings_name_keeps_both(kernel):
+    for _ in range(2):
+        said = str(kernel.outputs("%%flyte_record\nrun = 'mine'"))
+        assert "the recording is in `recording`" in said
+    assert kernel.value("run, isinstance(recording, fnb.Run)") == "('mine', True)"
+
+
+def test_a_progress_bar_is_no_widget_and_leaves_nothing(kernel):
+    code = """
+from unittest import mock
+from flyte_nb.concurrency import progress
+with mock.patch.object(progress, "_DELAY_SECONDS", -1):
+    with progress.progress("Comparing", 2, "row") as advance:
+        advance(1)
+"""
+    shown = [output["data"] for output in kernel.outputs(code)]
+    assert any("Comparing" in data["text/plain"] for data in shown)
+    assert shown[-1] == {"text/plain": ""}

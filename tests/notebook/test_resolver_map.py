@@ -83,3 +83,29 @@ def test_a_mistyped_mapping_names_its_field_and_changes_nothing(
     reply = widget._answer(request)
     assert (reply["field"], words in reply["error"]) == (field, True)
     assert list(resolver.mappings()) == ["flyte://kept"]
+
+
+def test_a_miss_goes_when_its_mapping_is_mended(widget):
+    resolver.add_mapping("flyte://data/a", "wrong.pb")
+    with pytest.raises(FileNotFoundError):
+        fnb.load("flyte://data/a")
+    comes_to_say(widget, ["missing"], [str(Path("wrong.pb").absolute())])
+    Path("right.pb").touch()
+    resolver.add_mapping("flyte://data/a", "right.pb")
+    comes_to_say(widget, ["exists"])
+
+
+def test_an_edit_does_not_replace_another_mapping(widget):
+    resolver.add_mapping("flyte://a", "/a")
+    resolver.add_mapping("flyte://b", "/b")
+    old = {"source": "flyte://a", "target": "/a", "prefix": False}
+    reply = widget._answer({"op": "add", **old, "source": "flyte://b", "replaces": old})
+    assert (reply["field"], "mapped to /b" in reply["error"]) == ("source", True)
+    assert widget._answer({"op": "add", **old, "target": "/c", "replaces": old}) == {}
+    assert resolver.mappings() == {"flyte://a": "/c", "flyte://b": "/b"}
+
+
+@pytest.mark.parametrize("text", ['{"name": "app"}', "{}", '{"version": 1, "name": "app"}', "[]"])
+def test_other_json_is_not_imported(widget, text):
+    assert "holds no mappings" in widget._answer({"op": "import", "text": text})["error"]
+    assert resolver.mappings() == {}

@@ -78,6 +78,16 @@ def test_tab_runs_no_code(kernel):
         ("%flyte_resolver add runs flyte://data/a", "add flyte://data/a runs"),
         ("%flyte_resolver flyte://data/a runs", "add flyte://data/a runs"),
         ("%flyte_resolver add flyte://data/a my runs", 'add flyte://data/a "my runs"'),
+        ("%flyte_save out.pb rate, df", "out.pb rate df"),
+        ("%flyte_save out.pb lr=0.1,df", "out.pb lr=0.1 df"),
+        ("%flyte_save out.pb lr = 0.1", "out.pb lr=0.1"),
+        ("%flyte_save out.pb shape=2, 3", "out.pb shape=(2, 3)"),
+        ("%flyte_save out.pb df copy_data=True hints=False", "out.pb df --copy-data --no-hints"),
+        ("%flyte_save out.pb df, copy_data=False", "out.pb df"),
+        ("%flyte_call train inputs allow_pickle=True", "train inputs --allow-pickle"),
+        ("%flyte_to_literal df --columns first name", 'df --columns "first name"'),
+        ("%flyte_from_literal lit --columns name score", "lit --columns name,score"),
+        ("%flyte_from_literal lit --columns first name, score", 'lit --columns "first name",score'),
         ("%flyte_config target = flyte", "target=flyte"),
         ("%flyte_config raw_data_prefix=my runs", 'raw_data_prefix="my runs"'),
     ],
@@ -102,3 +112,14 @@ def test_a_variable_may_name_a_literal_file_or_a_new_one(kernel):
 
 def test_a_call_takes_overrides(kernel):
     assert kernel.value("%flyte_call train inputs config.lr=rate") == "0.5"
+
+
+def test_a_file_in_place_of_a_literal_is_sent_to_load(kernel):
+    said = kernel.mistake("%flyte_from_literal runs/good/outputs.pb")
+    assert said.endswith("did you mean %flyte_load runs/good/outputs.pb")
+
+
+@pytest.mark.parametrize("names", ['["name","score"]', "['name', 'score']", '("name", "score")'])
+def test_columns_may_be_a_list(kernel, names):
+    code = f"back = %flyte_from_literal lit --columns {names}\nlist(back)"
+    assert kernel.value(code) == "['name', 'score']"

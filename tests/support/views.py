@@ -40,7 +40,7 @@ def found_by(explorer, text):
 
 def run_copied(explorer, name="value", **request):
     """What the code that the explorer offers gives."""
-    scope = {"explorer": explorer}
+    scope = {}
     exec(ask(explorer, "code", **request)["code"], scope)
     return scope[name]
 

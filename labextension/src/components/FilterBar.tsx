@@ -33,11 +33,12 @@ export function FilterBar({ columns, shown, query, onQuery, onFind }: Props) {
     <select
       aria-label={label}
       value={draft[key]}
+      title={draft[key]}
       onChange={(event) => setDraft({ ...draft, [key]: event.currentTarget.value })}
     >
       {options.map((option) => (
         <option key={option} value={option}>
-          {option}
+          {option === draft[key] && option.length > 14 ? `…${option.slice(-12)}` : option}
         </option>
       ))}
     </select>

@@ -85,8 +85,8 @@ function useRoving(first: string) {
     if (!direction) return;
     event.preventDefault();
     const placeOf = (element: Element) => {
-      const { x, y, height } = element.getBoundingClientRect();
-      return { x, y: y + height / 2 };
+      const { x, y, width, height } = element.getBoundingClientRect();
+      return { x: x + width / 2, y: y + height / 2 };
     };
     const stops = [...(group.current?.querySelectorAll("button") ?? [])];
     stops[nearest(stops.map(placeOf), placeOf(event.target as Element), direction)]?.focus();
