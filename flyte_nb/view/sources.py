@@ -85,8 +85,7 @@ def _report(report: Report, expression: str | None = None) -> Source:
 
     if not isinstance(report, Explanation):
         raise mismatch("a report of diff or explain", report)
-    root = ExplanationView(lambda: report)
-    return anonymous(root)._replace(reach=report._target._reach)
+    return anonymous(ExplanationView(report))._replace(reach=report._target._reach)
 
 
 @open_source.register
