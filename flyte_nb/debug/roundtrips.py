@@ -25,8 +25,8 @@ class RoundTripChange(NamedTuple):
     """A place that came back as something else, with both as text.
 
     Example:
-        >>> fnb.roundtrip(3, float).changes
-        [RoundTripChange(path='value', before='int 3', after='float 3.0')]
+        >>> for change in fnb.roundtrip(pd.DataFrame({"kg": [3.5]})).changes:
+        ...     print(change.path, change.before, change.after)
     """
 
     path: str

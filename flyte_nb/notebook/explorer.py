@@ -10,10 +10,12 @@ from IPython import get_ipython
 
 from flyte_nb.compare.diffs import diff
 from flyte_nb.conversion import convert
+from flyte_nb.displayable import Report
 from flyte_nb.errors import InvalidArgumentError, entry_point
 from flyte_nb.literals.literals import Literals
 from flyte_nb.notebook.widget import QueryWidget
 from flyte_nb.paths import Steps, parse_path
+from flyte_nb.runs.listing import Runs
 from flyte_nb.runs.run import Action, Run
 from flyte_nb.storage import access
 from flyte_nb.tables.layout import Listing, listed_once
@@ -38,7 +40,7 @@ class _Subject:
     def __init__(self, thing: Any, expression: str | None) -> None:
         self.source = open_source(thing)
         # These never change. Any other value may, and is not kept alive by a view of its copy.
-        self._kept = thing if isinstance(thing, Run | Action | Literals) else None
+        self._kept = thing if isinstance(thing, Run | Runs | Action | Literals | Report) else None
         names = (name for name, value in _variables().items() if value is thing and name[0] != "_")
         is_lookup = expression and _LOOKUP.fullmatch(expression)
         self._code = expression if is_lookup else next(names, None)
@@ -64,7 +66,13 @@ def _variables() -> dict[str, Any]:
 
 
 class LiteralExplorer(QueryWidget):
-    """A tree, previews and a data grid over Literals. `explore` makes one."""
+    """A tree, previews and a data grid over Literals. `explore` makes one.
+
+    Example:
+        >>> explorer = fnb.explore(pd.DataFrame({"kg": [9.0, 3.5]}))
+        >>> explorer.rows(sort="kg").kg.tolist()
+        [3.5, 9.0]
+    """
 
     selected = traitlets.Unicode(help="The chosen node's path, such as config.lr.").tag(sync=True)
     columns = traitlets.List(
@@ -223,9 +231,13 @@ def explore(thing: Any, *, fetch: bool = False) -> LiteralExplorer:
     """Open the explorer.
 
     Args:
-        thing: A Literal or `Literals`; the path or URI of a literal file, a run folder or a
-            dataset; or any value, which is converted first.
+        thing: A run, a report of `diff` or `explain`, a Literal or `Literals`; the path or URI of
+            a literal file, a run or a dataset; or any value, which is converted first.
         fetch: Also read buckets and hosts that you have not named, and query a warehouse
             for the first rows of each table that you choose.
+
+    Example:
+        >>> fnb.explore({"config": {"lr": 0.1}}).value(path="config.lr")
+        0.1
     """
     return LiteralExplorer(thing, fetch=fetch)

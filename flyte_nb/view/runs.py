@@ -69,6 +69,10 @@ class _RunView(Parent):
     def _lines(self) -> dict[str, Action]:
         return action_table.lines_of(self._tree.tops)
 
+    @property
+    def _culprit(self) -> Action | None:
+        return self._tree.culprit
+
     @cached_property
     def _explanation(self) -> Viewable:
         from flyte_nb.debug.explanation.explaining import explain  # these import pyarrow
@@ -86,7 +90,7 @@ class _RunView(Parent):
         )
 
     def look(self, node: Node, closely: bool) -> None:
-        run, culprit = self._tree, self._tree.culprit
+        run, culprit = self._tree, self._culprit
         if culprit is not None:
             add_fact(node, "cause" if run.causes else "unfinished", action_table.called(culprit))
         show_error(node, culprit if culprit and "error" in culprit._known_parts() else run.root)
@@ -119,7 +123,7 @@ class _RunView(Parent):
             add_fact(node, label, clipped(named + more, 400))
 
     def _remarks(self) -> list[str]:
-        if (culprit := self._tree.culprit) is None:
+        if (culprit := self._culprit) is None:
             return []
         called = action_table.called(culprit)
         if culprit.status == "unfinished" and culprit.phase is None and not culprit.notes:
@@ -129,7 +133,7 @@ class _RunView(Parent):
         return []
 
     def members(self) -> Members:
-        first = [self._tree.culprit.name] if self._tree.culprit else []
+        first = [self._culprit.name] if self._culprit else []
         return LazyMembers(dict.fromkeys([*first, *self._own_steps(), *self._lines]), self.member)
 
     def _own_steps(self) -> list[str]:
@@ -153,7 +157,7 @@ class _RunView(Parent):
         return [*self._own_steps(), *self._worth_showing()]
 
     def summarised(self) -> int:
-        return int(self._tree.culprit is not None and self._tree.culprit.name not in self._lines)
+        return int(self._culprit is not None and self._culprit.name not in self._lines)
 
     def value(self, python_type: Any, allow_pickle: bool) -> Any:
         return self._whole_run

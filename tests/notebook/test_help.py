@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 
-@pytest.mark.parametrize(("kind", "sign", "count"), [("line", "%", 12), ("cell", "%%", 1)])
+@pytest.mark.parametrize(("kind", "sign", "count"), [("line", "%", 14), ("cell", "%%", 1)])
 def test_every_magic_has_an_example_that_runs_by_itself(kernel, kind, sign, count):
     names = eval(kernel.value(f"list(get_ipython().magics_manager.magics[{kind!r}])"))
     names = [name for name in names if name.startswith("flyte_")]

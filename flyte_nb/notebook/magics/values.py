@@ -13,12 +13,12 @@ from flyte_nb.handles import frame_handlers, kinds
 from flyte_nb.handles.dataframe import select_columns
 from flyte_nb.notebook.magics.base import Line, Scope, magic, split_names, unquoted
 from flyte_nb.paths import Expression
+from flyte_nb.runs.locations import is_location
 from flyte_nb.storage import resolver, uris
 from flyte_nb.storage.resolver import RemoteFSPathResolver
 from flyte_nb.tree.contents import open_node
 from flyte_nb.tree.references import Reference
 from flyte_nb.values.introspection import derives
-from flyte_nb.view.sources import is_location
 from flyte_nb.wire.pb import Literal
 
 if TYPE_CHECKING:
