@@ -46,7 +46,7 @@ class RunsView(Viewable):
         if not steps:
             return CodeOrigin(code, (), "runs")
         if steps[0] == _VALUES:
-            return CodeOrigin(code and f"{code}.table({''.join(map(repr, steps[1:]))})", (), "df")
+            return CodeOrigin(None, steps)
         run = _ListedRunView(self._runs, str(steps[0])).inner
         return runs.origin(run, code and f"{code}[{steps[0]!r}]", steps[1:])
 
@@ -232,4 +232,4 @@ def _grid(columns: Mapping[str, list[Any]], above: int) -> GridRows | None:
     if not columns:
         return None
     table = pa.table({name: column_of(cells) for name, cells in columns.items()})
-    return GridRows(StoredTable.of(table), lambda number: [columns["run"][number]], above)
+    return GridRows(StoredTable.of(table), lambda number: [columns["run"][number]], above=above)
