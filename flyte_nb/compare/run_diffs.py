@@ -97,11 +97,8 @@ def _pass_keys_on(run: ActionTree, keys: Keys) -> None:
                 for reference, steps in references_in(literals[name], (name,)):
                     key = keys.at(_path(action.name, action, part, *steps))
                     # A Flyte 2 parent stores a table again to hand it on.
-                    if (
-                        not key
-                        and part == "inputs"
-                        and (edge := run.graph.origin(action.name, steps))
-                    ):
+                    may_be_a_copy = not key and part == "inputs"
+                    if may_be_a_copy and (edge := run.graph.origin(action.name, steps)):
                         maker = run.by_name[edge.producer]
                         key = keys.at(_path(maker.name, maker, "outputs", *edge.path))
                     if key:
@@ -335,7 +332,7 @@ class _Unmatched:
         if (counterpart := self._partners.get(action.parent or action._tree.root)) is None:
             return None
         # A bucket does not show a cache hit, nor the children of a launch plan.
-        is_opaque = counterpart.kind is None and not _beneath(counterpart)
+        is_opaque = action.parent and counterpart.kind is None and not _beneath(counterpart)
         if counterpart.reused or (is_opaque and counterpart.status == "succeeded"):
             return None
         text = " ".join(filter(None, [action.task, action.status]))
