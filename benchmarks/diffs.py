@@ -131,6 +131,8 @@ def write_maps(folder: Path, count: int) -> None:
 
 def diff_maps(folder: Path) -> Cost:
     import flyte_nb as fnb
+    import flyte_nb.compare.diffs
+    import flyte_nb.compare.table_diffs
     import flyte_nb.view.diffs
 
     fnb.configure(raw_data_prefix=folder / "store")
