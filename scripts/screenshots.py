@@ -8,9 +8,11 @@ import os
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 from playwright.sync_api import Locator, Page
 from support import offline
+from support.captured import playback
 from support.jupyter import Lab, chromium, expect, jupyter_server
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
@@ -30,7 +32,6 @@ SET_UP = """\
 from dataclasses import dataclass
 from pathlib import Path
 import numpy as np, pandas as pd, flyte_nb as fnb
-from flyteidl2.core.execution_pb2 import ErrorDocument
 from support.contents import write_all
 
 fnb.configure(raw_data_prefix="memory://bucket/raw")
@@ -54,26 +55,6 @@ config, contents = Config(0.01, [64, 32], "adam"), write_all(Path("files"))
 outputs = fnb.save("run.pb", {"trips": trips, "config": config, **contents})
 fnb.save("outputs.pb", outputs, copy_data=True)
 
-TRACEBACK = '''Traceback (most recent call last):
-  File "tasks.py", line 41, in train
-    model.fit(features(trips), trips.rating)
-  File "model.py", line 18, in fit
-    check_finite(target)
-ValueError: the target contains NaN'''
-error = ErrorDocument(error={"code": "USER:Unknown", "message": TRACEBACK, "origin": "USER"})
-stored = {"o0": outputs["trips"]}
-for name, values in {
-    "start-node/data/0/outputs.pb": {"year": 2030},
-    "load/data/inputs.pb": {"year": 2030},
-    "load/data/0/outputs.pb": stored,
-    "profile/data/inputs.pb": {"trips": stored["o0"]},
-    "profile/data/0/outputs.pb": {"o0": 0.2},
-    "train/data/inputs.pb": {"trips": stored["o0"], "config": config},
-    "train/data/0/error.pb": error,
-    "train/data/1/error.pb": error,
-}.items():
-    fnb.save(f"memory://bucket/bikes-dev-f7a2/{name}", values)
-
 uri = outputs.value("trips", fnb.DataFrame).uri
 fnb.RemoteFSPathResolver.add_mapping("flyte://data/trips", uri)
 fnb.RemoteFSPathResolver.add_prefix_mapping("s3://old-bucket/runs", "/mnt/archive/runs")
@@ -88,7 +69,7 @@ KINDS = [
 ]
 CELLS = {
     "explorer": "%flyte_explore outputs",
-    "run": 'run = fnb.open_run("memory://bucket/bikes-dev-f7a2")\nrun',
+    "run": 'run = fnb.open_run("season-3.zip")\nrun',
     "explored-run": "fnb.explore(run)",
     "resolver": "%flyte_resolver",
     "previews": 'fnb.load({name: outputs[name] for name in ["loss", "array"]})',
@@ -130,6 +111,9 @@ class Tour:
             explorer.get_by_role("button", name="Old Town").click()
             explorer.get_by_role("grid").get_by_title("km", exact=True).dblclick()
             self.cells("", theme)
+            for tab in ("Timeline", "Graph"):
+                lab.output(2).get_by_role("tab", name=tab).click()
+                self.take(f"run-{tab.lower()}", theme, lab.output(2))
             lab.page.set_viewport_size({"width": self.width, "height": HEIGHT})
 
     def reopened(self) -> None:
@@ -155,6 +139,20 @@ class Tour:
             self.take("viewer", theme, lab.page)
 
 
+def save_real_run(destination: Path) -> None:
+    """A failed run of a real Flyte 1, as its client gives it: with tasks, edges and times."""
+    from flytekit import FlyteRemote
+    from flytekit.configuration import Config
+
+    import flyte_nb as fnb
+
+    with playback.serving() as servers, mock.patch.dict(os.environ, FLYTE_AWS_ENDPOINT=servers.s3):
+        config = Config.for_endpoint(servers.flyte1, insecure=True)
+        fnb.open_run("season-3", remote=FlyteRemote(config, "fish", "development")).save(
+            destination
+        )
+
+
 def main() -> None:
     offline.stay_on_this_machine()
     os.environ["PYTHONPATH"] = str(Path(__file__).parent.parent.resolve() / "tests")  # the kernel's
@@ -164,6 +162,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="demo") as scratch:
         root, home = Path(scratch, "run"), Path(scratch)
         root.mkdir()
+        save_real_run(root / "season-3.zip")
         with jupyter_server(root, home) as server, chromium() as browser:
             tour = Tour(Lab(browser, server, width, HEIGHT), folder, width)
             tour.notebook()

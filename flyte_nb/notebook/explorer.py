@@ -17,6 +17,7 @@ from flyte_nb.paths import Steps, parse_path
 from flyte_nb.runs.run import Action, Run
 from flyte_nb.storage import access
 from flyte_nb.tables.layout import Listing, listed_once
+from flyte_nb.values.introspection import is_stream
 from flyte_nb.view import outline
 from flyte_nb.view.literals import LiteralView
 from flyte_nb.view.model import Filter, GridQuery, Node, Sort
@@ -36,7 +37,7 @@ class _Subject:
     """What is explored, and the user's code for it for as long as that still gives the same."""
 
     def __init__(self, thing: Any, expression: str | None) -> None:
-        self.source = open_source(thing)
+        self.source, self._type = open_source(thing), type(thing)
         # These never change. Any other value may, and is not kept alive by a view of its copy.
         self._kept = thing if isinstance(thing, Run | Action | Literals) else None
         names = (name for name, value in _variables().items() if value is thing and name[0] != "_")
@@ -48,6 +49,8 @@ class _Subject:
             now = eval(self._code or "", dict(_variables()))
             if self._kept is not None:
                 return self._code if now is self._kept else None
+            if type(now) is not self._type or is_stream(now):  # which comparing would use up
+                return None
             return None if diff(self.source.root, open_source(now).root).changes else self._code
         except Exception:  # the name may be gone, or stand for anything by now
             return None

@@ -335,6 +335,7 @@ _CUTS = [
     _Cut(breadth, length, picture_bytes, breadth, breadth // 2, keeps_lines)
     for keeps_lines, (breadth, length, picture_bytes) in itertools.product((True, False), _STEPS)
 ]
+_MILD_CUTS = 5
 
 
 def fits(bundle: Bundle) -> bool:
@@ -344,18 +345,19 @@ def fits(bundle: Bundle) -> bool:
 
 
 def bundle_of(root: Node) -> Bundle:
-    """Cut until it fits. What room is then left goes to columns, and then to charts."""
+    """Texts and members are cut a good way before any column or chart goes."""
     nodes = list(_all_nodes(root))
     most: dict[str, Any] = {
         "columns": max((len(n["table"]["columns"]) for n in nodes if "table" in n), default=0),
         "charts": sum(map(_has_chart, nodes)),
     }
-    if fits(whole := _bundle(root, _CUTS[0]._replace(**most))):
-        return whole
-    cut = next((cut for cut in _CUTS if fits(_bundle(root, cut))), None)
+    for mild in _CUTS[:_MILD_CUTS]:
+        if fits(bundle := _bundle(root, mild._replace(**most))):
+            return bundle
+    cut = next((cut for cut in _CUTS[_MILD_CUTS - 1 :] if fits(_bundle(root, cut))), None)
     if cut is None:
         return _bundle({**line_of(root), "notes": ["The rest is too large to save."]}, _CUTS[-1])
-    for field, count in most.items():
+    for field, count in most.items():  # these get the room that is left
         numbers: Sequence[Any] = range(getattr(cut, field) + 1, count + 1)
         wider = [cut._replace(**{field: number}) for number in numbers]
         fitting = bisect.bisect(wider, False, key=lambda cut: not fits(_bundle(root, cut)))
@@ -430,7 +432,8 @@ def _shrunk(node: Node, cut: _Cut, levels: int) -> Node:
     small["type"] = clipped(node["type"], length)
     small["preview"] = clipped(node["preview"], length)
     if "children" in node:
-        kept = node["children"][: breadth if levels else 0]
+        is_told_by_its_chart = _has_chart(node) and breadth < _CUTS[0].breadth and node["path"]
+        kept = node["children"][: breadth if levels and not is_told_by_its_chart else 0]
         small["children"] = [_shrunk(child, cut, levels - 1) for child in kept]
     if len(node.get("text", "")) > length * 20:
         is_traceback = node["kind"] in ("error", "run")  # whose end says the most

@@ -78,19 +78,18 @@ class Snippets:
     def value(self) -> str:
         code, steps, name = self._origin
         first = self._trail[0]
+        is_pickle = isinstance(first, LiteralView) and first.is_pickle
+        trust, start = ", allow_pickle=True" if is_pickle else "", ""
         if code is None:
-            is_pickle = isinstance(first, LiteralView) and first.is_pickle and not self._inside
-            asked = f"path={format_path(self._path)!r}{', allow_pickle=True' if is_pickle else ''}"
-            return _program(f"{self._explorer_code()}value = flyte_explorer.value({asked})\n")
-        if not (steps or self._inside):
-            return _program(f"{name} = {code}\n")
-        if steps:
-            is_pickle = isinstance(first, LiteralView) and first.is_pickle
-            trust = ", allow_pickle=True" if is_pickle else ""
+            path = format_path(self._path[: len(self._path) - len(self._inside)])
+            start, code = self._explorer_code(), f"flyte_explorer.value(path={path!r}{trust})"
+        elif steps:
             code = f"{code}.value({format_path(steps)!r}{trust})"
+        elif not self._inside:
+            return _program(f"{name} = {code}\n")
         for thing, step in zip(self._trail, self._inside, strict=False):
             code = thing.reach(code, step)
-        return _program(f"value = {code}\n")
+        return _program(f"{start}value = {code}\n")
 
     def projection(self, columns: Mapping[str, str]) -> str | None:
         """For a dataset as it is stored. `columns` are those to declare."""

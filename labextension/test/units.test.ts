@@ -1,9 +1,11 @@
 import { describe, expect, it } from "vitest";
+import { place } from "../src/columns";
 import { projectionOf, savings } from "../src/components/Dataset";
-import { endsOf, share, size } from "../src/format";
+import { endsOf, share, size, ticksUpTo } from "../src/format";
+import { arrange } from "../src/graph";
 import { connect, type WidgetModel } from "../src/kernel";
-import type { Column, Node, Table } from "../src/model";
-import { matching, visibleRows } from "../src/outline";
+import type { Box, Column, Node, Table } from "../src/model";
+import { leftOutWithin, matching, visibleRows } from "../src/outline";
 import { Track } from "../src/scrolling";
 import { Source } from "../src/source";
 
@@ -126,4 +128,69 @@ describe("requests", () => {
     ]);
     expect(sent).toEqual(["wanted"]);
   });
+});
+
+describe("a run's graph", () => {
+  const box = (more: Partial<Box> = {}): Box => ({
+    label: "step",
+    name: "n",
+    path: "",
+    tone: "good",
+    detail: "",
+    ...more,
+  });
+  const link = (source: number, target: number) => ({ source, target, label: "x", path: "" });
+  const boxes = [box(), box({ unfolded: true }), box({ parent: 1 }), box({ parent: 1 }), box()];
+  const diagram = {
+    boxes,
+    links: [link(0, 1), link(2, 3), link(1, 4), link(4, 0)],
+    note: "",
+    isPartial: false,
+  };
+  const laid = (isOpen: boolean, room: number) =>
+    arrange(
+      { diagram, isUnfolded: (index) => isOpen && index === 1, widthOf: (text) => 8 * text.length },
+      room,
+    );
+
+  it("has a workflow's boxes inside its own, or not at all", () => {
+    const [, frame, ...inner] = laid(true, 2000).boxes;
+    for (const one of inner.slice(0, 2)) {
+      expect(one.x).toBeGreaterThan(frame.x);
+      expect(one.x + one.width).toBeLessThan(frame.x + frame.width);
+    }
+    expect(laid(false, 2000).boxes.map(({ index }) => index)).toEqual([0, 1, 4]);
+  });
+
+  it("runs downward where it is narrow", () => {
+    expect([laid(true, 2000).isDownward, laid(true, 250).isDownward]).toEqual([false, true]);
+  });
+
+  it("has round times on its timeline", () => {
+    expect(ticksUpTo(250).map(({ label }) => label)).toEqual([
+      "0",
+      "1 min",
+      "2 min",
+      "3 min",
+      "4 min",
+    ]);
+  });
+});
+
+it("leaves room beside a pinned column", () => {
+  const columns = ["a", "b"].map((name) => ({
+    name: name.repeat(60),
+    type: "",
+    kind: "text",
+    kept: true,
+  }));
+  const page = { columns: [], rows: [], numbers: [], total: 0 };
+  const [, other] = place(columns, [columns[0].name], new Map(), page, 30, 330);
+  expect([other.left, other.width]).toEqual([180, 150]);
+});
+
+it("keeps count of what a saved view leaves out while it is searched", () => {
+  const root = node("", { count: 482, children: [node("lr", { preview: "3e-05" }), node("n")] });
+  expect(matching(root, "0.00003")).toMatchObject({ count: 481, children: [{ name: "lr" }] });
+  expect(leftOutWithin(root)).toBe(480);
 });

@@ -235,3 +235,24 @@ def test_the_server_never_unpickles(server):
     literal.scalar.binary.value = pickle.dumps(Canary())
     assert detail_of(server, literal)["node"]["kind"] == "pickle"
     assert not (server.root / "unpickled").exists()
+
+
+def test_data_that_arrives_later_is_found(server, tmp_path):
+    fnb.save(tmp_path / "late.pb", {"t": pd.DataFrame({"n": [7]})}, copy_data=True)
+    shutil.move(tmp_path / "late.pb", server.root)
+    assert "page" not in ask(server, "late.pb")["detail"]
+    shutil.move(tmp_path / "late_data", server.root)
+    assert ask(server, "late.pb", "detail", "t")["page"]["rows"] == [["7"]]
+
+
+def test_a_file_and_its_data_are_renamed_together(server):
+    fnb.save(server.root / "first.pb", {"t": pd.DataFrame({"n": [7]})}, copy_data=True)
+    name = "a\u3000b\u202fc"
+    for suffix in (".pb", "_data"):
+        (server.root / f"first{suffix}").rename(server.root / f"{name}{suffix}")
+    assert ask(server, f"{name}.pb")["detail"]["page"]["rows"] == [["7"]]
+
+
+def test_an_empty_error_file_says_so(server):
+    (server.root / "error.pb").touch()
+    assert "error.pb is empty" in ask(server, "error.pb")["error"]

@@ -5,12 +5,23 @@ import os
 import re
 import shutil
 
+import nbformat
 import pytest
-from support.jupyter import expect, item, jupyter_server, serious_faults
+from support.jupyter import (
+    expect,
+    item,
+    jupyter_server,
+    notebook_showing,
+    open_without_kernel,
+    serious_faults,
+)
 from support.runs import flytekit_tasks
 from support.runs.staging import EXECUTIONS, stage
 
 import flyte_nb as fnb
+from flyte_nb.view.rendering import bundle_of
+from flyte_nb.view.subjects import view_of
+from flyte_nb.view.viewable import add_offer
 from flyte_nb.wire.pb import ErrorDocument
 
 
@@ -21,7 +32,7 @@ def server(browser, tmp_path_factory):
         (home / folder).mkdir(parents=True)
     root = home / "root"
     bucket = stage("flyte1_cluster", root)
-    for name in ("a7x9", "good"):
+    for name in ("a7x9", "good", "nested"):
         shutil.move(bucket / EXECUTIONS.format(name), root / name)
     flags = [
         f"--FileContentsManager.root_dir={root}",
@@ -79,13 +90,47 @@ def test_a_folder_or_a_zip_opens_as_a_run_with_no_kernel(lab, name):
     menu_of(lab, name).click()
     viewer = lab.page.locator(".fnb-file")
     expect(viewer.locator(".fnb-facts").first).to_contain_text("ZeroDivisionError")
-    expect(viewer.get_by_role("grid")).to_contain_text("3 succeeded, 1 failed")
+    expect(viewer.get_by_role("group", name="Graph")).to_contain_text("3 succeeded, 1 failed")
     assert serious_faults(viewer) == []
     for step in ("n1[2]", "inputs", "fish"):
         viewer.get_by_role("treeitem").filter(has_text=step).first.click()
         lab.page.keyboard.press("ArrowRight")
     expect(viewer.get_by_role("grid")).to_contain_text("18")
     assert lab.page.request.get(lab.server.address("api/kernels")).json() == []
+
+
+def test_a_runs_graph_opens_actions_and_values_by_keyboard(lab):
+    menu_of(lab, "a7x9").click()
+    viewer, keyboard = lab.page.locator(".fnb-file"), lab.page.keyboard
+    viewer.get_by_role("button", name="the cause").focus()
+    keyboard.press("ArrowLeft")
+    expect(viewer.get_by_role("button", name="fish, from n0 to n1")).to_be_focused()
+    keyboard.press("Enter")
+    expect(viewer.locator(".fnb-title")).to_contain_text("n1.inputs.fish")
+    viewer.get_by_role("treeitem").first.click()
+    viewer.get_by_role("button", name="the cause").click()
+    viewer.get_by_role("gridcell", name="failed").click()
+    expect(viewer.locator(".fnb-title .fnb-name")).to_have_text("n1[2]")
+
+
+def test_a_saved_graph_folds_and_opens_and_so_does_an_offer(lab):
+    root = view_of(fnb.open_run(lab.server.root / "nested"))
+    add_offer(root, "Show the first", "n0")
+    nbformat.write(notebook_showing(bundle_of(root)), lab.server.root / "saved.ipynb")
+    saved = open_without_kernel(lab, "saved.ipynb")
+    inner = saved.get_by_role("button", name=re.compile("^n0/n1: "))
+    inner.click()
+    expect(saved.locator(":focus")).to_contain_text("run['n0/n1']")
+    saved.get_by_role("button", name="Actions of n0", exact=True).click()
+    expect(inner).to_have_count(0)
+    saved.get_by_role("button", name="Show the first").click()
+    expect(saved.locator(":focus")).to_contain_text("run['n0']")
+    assert serious_faults(saved) == []
+
+
+def test_protobuf_text_opens_in_the_viewer(lab):
+    fnb.save(lab.server.root / "inputs.txtpb", {"epochs": 3})
+    expect(item(view(lab, "inputs.txtpb"), "epochs")).to_be_visible()
 
 
 def test_only_folders_and_zips_are_offered_and_others_say_why(lab):

@@ -1,5 +1,6 @@
 """What the grid shows is what Python gets."""
 
+import argparse
 import decimal
 from pathlib import Path
 
@@ -194,3 +195,8 @@ def test_a_saved_view_uses_its_room_and_no_more():
     assert len(root_shown(fnb.to_literal(runs))["table"]["shown"]) == 70
     deep = pa.table({"é" * 9000: [{f"{'é' * 500}{n}": n for n in range(200)}]})
     assert saved_size(show(fnb.to_literal(deep))) < 50_000
+
+
+def test_copied_code_reaches_into_a_pickle_that_no_variable_holds():
+    explorer = fnb.explore(argparse.Namespace(rates=list(range(3000))))
+    assert run_copied(explorer, path="rates[7]") == 7

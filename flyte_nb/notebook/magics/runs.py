@@ -233,7 +233,7 @@ def _keep_recording(variables: dict[str, Any], name: str, run: Run) -> None:
     if variables.setdefault(name, run) is run:
         return
     spare = "recording"
-    while spare == name or not isinstance(variables.get(spare, run), Run):
+    while spare == name or not isinstance(variables.get(spare, run), type(run)):
         spare += "_"
     variables[spare] = run
     print(f"The cell assigned `{name}`, so the recording is in `{spare}`.", file=sys.stderr)
