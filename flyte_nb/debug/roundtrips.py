@@ -22,6 +22,13 @@ from flyte_nb.wire.pb import Literal
 
 
 class RoundTripChange(NamedTuple):
+    """A place that came back as something else, with both as text.
+
+    Example:
+        >>> for change in fnb.roundtrip(pd.DataFrame({"kg": [3.5]})).changes:
+        ...     print(change.path, change.before, change.after)
+    """
+
     path: str
     before: str
     after: str
@@ -29,7 +36,13 @@ class RoundTripChange(NamedTuple):
 
 @dataclass(repr=False)
 class RoundTrip(Report):
-    """What `roundtrip` found. `stored` maps each place that refers to data to its URI."""
+    """What `roundtrip` found. `stored` maps each place that refers to data to its URI.
+
+    Example:
+        >>> report = fnb.roundtrip({"kg": 3.5})
+        >>> report.exact, report.value
+        (True, {'kg': 3.5})
+    """
 
     literal: Literal
     value: Any
@@ -48,6 +61,10 @@ def roundtrip(value: Any, python_type: Any = None) -> RoundTrip:
     """Convert a value, read it back from the Literal's bytes, and compare the two strictly.
 
     The report lists the conversion's warnings in place of raising them.
+
+    Example:
+        >>> fnb.roundtrip(pd.DataFrame({"kg": [3.5, 9.0]})).exact
+        True
     """
     return roundtrip_named(value, python_type, "value")
 
@@ -86,7 +103,7 @@ def _judge(before: Any, after: Any, path: Steps) -> list[Difference] | None:
         if frame is not None:
             return list(differences(frame, after.open(type(frame)).all_sync(), path))
     original = root_of(type(after)._deserialize(before))
-    is_changed = Comparison().run(Operand(original, None), Operand(root_of(after), None))
+    is_changed = Comparison().between(Operand(original, None), Operand(root_of(after), None))
     return [Difference(path, brief(before), brief(after))] if is_changed else []
 
 

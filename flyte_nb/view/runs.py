@@ -27,11 +27,13 @@ from flyte_nb.view.viewable import (
     Viewable,
     add_fact,
     add_note,
+    add_offer,
     noting_failure,
 )
 from flyte_nb.wording import clipped, counted
 
 _NAMED = 5
+_EXPLANATION = "(explanation)"
 _OTHER_FAILURES = {
     "succeeded": "failed, but tolerated",
     "failed": "failed, but did not end the run",
@@ -45,6 +47,8 @@ def view_of(thing: Run | Action) -> RunPart:
 
 def origin(root: RunPart, code: str | None, steps: Steps) -> CodeOrigin:
     """`code` gives the root's run or action."""
+    if steps[:1] == (_EXPLANATION,):
+        return CodeOrigin(f"fnb.explain({code})" if code and not steps[1:] else None, (), "report")
     depth, part = 0, root
     while depth < len(steps) and not isinstance(part, PartView):
         depth, part = depth + 1, part.member(steps[depth])
@@ -65,21 +69,16 @@ class _RunView(Parent):
     def _lines(self) -> dict[str, Action]:
         return action_table.lines_of(self._tree.tops)
 
-    @cached_property
+    @property
     def _culprit(self) -> Action | None:
-        """The cause or, failing that, the first action that did not finish."""
-        run = self._tree
-        if run.causes or run.root.status != "unfinished":
-            return next(iter(run.causes), None)
-        stuck = (
-            action
-            for action in run.by_name.values()
-            if action.status == "unfinished"
-            and action.phase != "skipped"
-            and not any(child.status == "unfinished" for child in action.children)
-            and not (action.parent and action.parent.status == "succeeded")
-        )
-        return min(stuck, key=lambda action: action is run.root, default=None)
+        return self._tree.culprit
+
+    @cached_property
+    def _explanation(self) -> Viewable:
+        from flyte_nb.debug.explanation.explaining import explain  # these import pyarrow
+        from flyte_nb.view.explanations import ExplanationView
+
+        return ExplanationView(explain(self._whole_run))
 
     def describe(self, node: Node) -> None:
         run = self._tree
@@ -104,12 +103,15 @@ class _RunView(Parent):
         self._name_others(node, "also failed", run.causes[1:])
         self._name_others(node, _OTHER_FAILURES[run.root.status], run.tolerated)
         if closely:
+            add_offer(node, "Explain", _EXPLANATION)
             show_times(node, run.root)
             if versions := run.record.versions:
                 add_fact(node, "ran with", ", ".join(map(" ".join, versions.items()))[:2000])
         own = culprit.notes if culprit else []
         for note in (*self._remarks(), *run.root.notes, *own, *run.record.notes):
             add_note(node, clipped(note, 600))
+        if run.causes and not closely:
+            add_note(node, "fnb.explain(run) follows this failure upstream, down to the row.")
         if sketch:
             self._show_diagram(node, sketch, closely)
         self._show_table(node, closely)
@@ -142,6 +144,8 @@ class _RunView(Parent):
     def member(self, step: Step) -> Viewable:
         """Any action, however deep it lies."""
         run = self._tree
+        if step == _EXPLANATION:
+            return self._explanation
         if step in self._own_steps() and step not in run.by_name:
             return PartView(run.root, str(step), "", [])
         return view_of_line(self._whole_run[str(step)])

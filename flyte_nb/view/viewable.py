@@ -27,6 +27,7 @@ class GridRows(NamedTuple):
     # From a row's number, the steps to what the row stands for.
     opens: Callable[[int], Iterable[Step]] | None = None
     numbering: range | None = None  # of its rows, if they are a slice of something
+    above: int = 0  # by how many levels the steps of `opens` begin above the table's own node
 
 
 class NotSearched(FlyteNbError):
