@@ -5,17 +5,17 @@ themes, live and reopened.
 """
 
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
-from unittest import mock
 
 from playwright.sync_api import Locator, Page
 from support import offline
-from support.captured import playback
 from support.jupyter import Lab, chromium, expect, jupyter_server
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
+REAL_RUN = Path(__file__).parent.parent / "notebooks" / "runs" / "season-3.zip"
 IN_THE_MANUAL = {
     "run": "light",
     "explorer": "light",
@@ -139,20 +139,6 @@ class Tour:
             self.take("viewer", theme, lab.page)
 
 
-def save_real_run(destination: Path) -> None:
-    """A failed run of a real Flyte 1, as its client gives it: with tasks, edges and times."""
-    from flytekit import FlyteRemote
-    from flytekit.configuration import Config
-
-    import flyte_nb as fnb
-
-    with playback.serving() as servers, mock.patch.dict(os.environ, FLYTE_AWS_ENDPOINT=servers.s3):
-        config = Config.for_endpoint(servers.flyte1, insecure=True)
-        fnb.open_run("season-3", remote=FlyteRemote(config, "fish", "development")).save(
-            destination
-        )
-
-
 def main() -> None:
     offline.stay_on_this_machine()
     os.environ["PYTHONPATH"] = str(Path(__file__).parent.parent.resolve() / "tests")  # the kernel's
@@ -162,7 +148,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="demo") as scratch:
         root, home = Path(scratch, "run"), Path(scratch)
         root.mkdir()
-        save_real_run(root / "season-3.zip")
+        shutil.copy(REAL_RUN, root)
         with jupyter_server(root, home) as server, chromium() as browser:
             tour = Tour(Lab(browser, server, width, HEIGHT), folder, width)
             tour.notebook()

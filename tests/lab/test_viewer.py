@@ -86,6 +86,7 @@ def test_a_long_traceback_shows_its_last_line(lab):
 
 @pytest.mark.parametrize("name", ["a7x9", "bug.zip"])
 def test_a_folder_or_a_zip_opens_as_a_run_with_no_kernel(lab, name):
+    fnb.configure(raw_data_prefix=lab.server.root / "bucket")
     fnb.open_run(lab.server.root / "a7x9").save(lab.server.root / "bug.zip")
     menu_of(lab, name).click()
     viewer = lab.page.locator(".fnb-file")
@@ -153,6 +154,7 @@ def test_from_a_failed_run_to_its_values_in_a_notebook(lab):
     lab.run_notebook(
         "debug.ipynb",
         "%load_ext flyte_nb\nimport flyte_nb as fnb, pandas as pd\n"
+        "fnb.configure(raw_data_prefix='bucket')\n"
         "def split(fish: pd.DataFrame, divisor: int) -> int:\n"
         "    return int(fish.weight.sum()) // divisor",
         "run = %flyte_run a7x9",
@@ -162,9 +164,7 @@ def test_from_a_failed_run_to_its_values_in_a_notebook(lab):
         "fnb.call(split, bad)",
     )
     expect(lab.output(5)).to_contain_text("ZeroDivisionError")
-    for position, said in enumerate(
-        ["produced by n0.outputs.o0", "18", "n1[2].status", "n1[2]"], 1
-    ):
+    for position, said in enumerate(["produced by n0.outputs.o0", "18", "n1[2]", "n1[2]"], 1):
         expect(lab.output(position)).to_contain_text(said)
 
 

@@ -84,6 +84,7 @@ def test_tab_runs_no_code(kernel):
         ("%flyte_save out.pb shape=2, 3", "out.pb shape=(2, 3)"),
         ("%flyte_save out.pb df copy_data=True hints=False", "out.pb df --copy-data --no-hints"),
         ("%flyte_save out.pb df, copy_data=False", "out.pb df"),
+        ("%flyte_diff inputs, inputs", "inputs inputs"),
         ("%flyte_call train inputs allow_pickle=True", "train inputs --allow-pickle"),
         ("%flyte_to_literal df --columns first name", 'df --columns "first name"'),
         ("%flyte_from_literal lit --columns name score", "lit --columns name,score"),

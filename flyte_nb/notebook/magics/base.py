@@ -24,6 +24,7 @@ from flyte_nb.errors import (
     unknown_name,
 )
 from flyte_nb.literals.loading import name_destination, read_file
+from flyte_nb.notebook.magics.lookups import columns_in
 from flyte_nb.paths import Expression
 from flyte_nb.runs.locations import is_location
 from flyte_nb.storage import mappings, store, uris
@@ -318,9 +319,10 @@ def split_at_commas(text: str) -> list[str]:
 
 def _separated(words: list[str]) -> list[str]:
     """Arguments that were written as in a call: with commas, and with spaces around ``=``."""
-    joined = " ".join("\0=\0" if word == "=" else word for word in words)
+    gaps = ("" if "=" in pair else " " for pair in itertools.pairwise([*words, "="]))
+    joined = "".join(word + gap for word, gap in zip(words, gaps, strict=True))
     found: list[str] = []
-    for part in split_at_commas(re.sub(" ?\0 ?", "", joined)):
+    for part in split_at_commas(joined):
         own = [word.text for word in split_words(part)]
         if own and found and "=" in found[-1] and not _NAMED.match(own[0]):
             name, _, code = found.pop().partition("=")  # so the comma was a tuple's
@@ -331,9 +333,7 @@ def _separated(words: list[str]) -> list[str]:
 
 def _names_meant(words: list[str], arguments: list[str], scope: Scope) -> str:
     """``first name`` is one column, unless the table has one of each word."""
-    from flyte_nb.notebook.magics.completion import columns_in  # which reads lines as we do
-
-    known = columns_in(arguments[0], scope)
+    known = columns_in(arguments[0], scope.peek)
     names = [
         meant
         for name in split_names(" ".join(words))

@@ -1,6 +1,5 @@
 """Tab completion on a magic's line, and of paths into Literals. No code of the user's runs."""
 
-import itertools
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -9,19 +8,14 @@ from IPython.core.completer import SimpleCompletion, context_matcher
 
 from flyte_nb.concurrency.progress import without_progress
 from flyte_nb.errors import FlyteNbError, StorageError
-from flyte_nb.handles import frame_handlers
-from flyte_nb.handles.dataframe import DataFrame
-from flyte_nb.literals import loading
 from flyte_nb.literals.literals import Literals
-from flyte_nb.notebook.magics.base import SYNTAX, Scope, split_words, unquoted
+from flyte_nb.notebook.magics.base import SYNTAX, Scope, split_words
+from flyte_nb.notebook.magics.lookups import columns_in, subject_of
 from flyte_nb.notebook.magics.places import RESOLVER_COMMANDS, SETTINGS
 from flyte_nb.paths import format_path, parse_path
-from flyte_nb.runs.run import Action, Run
-from flyte_nb.runs.subjects import reach_of, root_of
-from flyte_nb.storage import access, mappings, resolver, store, timeouts, uris
-from flyte_nb.tree.contents import Fields, descend, open_node, walk
-from flyte_nb.tree.references import Reference
-from flyte_nb.wire.files import LITERAL_SUFFIXES
+from flyte_nb.runs.run import Action
+from flyte_nb.storage import access, mappings, store, timeouts
+from flyte_nb.tree.contents import Fields, descend, open_node
 
 # What the offers replace, and the offers.
 Offers = tuple[str, Iterable[str]]
@@ -32,12 +26,7 @@ _LAST_NAME = re.compile(r"""(?:(?:[^,'"]|"[^"]*"|'[^']*')*,)*(.*)""")
 _PATH_INTO = re.compile(
     r"""((?:\w+\.)?load\(['"][^'"]+['"]\)|[\w.]+?)(\.value\(|\.replace\(|\[)(['"])([^'"]*)$"""
 )
-
-
-_LOADED = re.compile(r"(?:\w+\.)?load\((.*)\)")
-_MEMBER = re.compile(r"""([\w.]+)\[(['"].*['"])\]""")
 _NAMES_TO_OFFER = 500
-_NODES_TO_SEARCH = 200
 
 
 class Completer:
@@ -58,7 +47,7 @@ class Completer:
 
     def _offers(self, typed: str, rest: str) -> Offers:
         if into := _PATH_INTO.search(typed):
-            subject = _subject_of(into[1], self._scope)
+            subject = subject_of(into[1], self._scope.peek)
             return into[4], _paths_in(subject, "" if into[2] == "[" else into[4], into[3])
         called = _MAGIC.search(typed)
         if not called or called[1] not in SYNTAX:
@@ -87,15 +76,15 @@ class Completer:
         if name == "flyte_resolver" and last in ("", "remove"):
             return word, [s for t in mappings.tables() for s in t] if last else RESOLVER_COMMANDS
         if name == "flyte_call" and len(earlier) > 1 and "=" not in word:
-            inputs = _paths_in(_subject_of(earlier[1], self._scope), word, '"')
+            inputs = _paths_in(subject_of(earlier[1], self._scope.peek), word, '"')
             return word, inputs
         variables = self._scope.variables() if last != "--type" else []
         return word, [*variables, *(_paths(word) if syntax.takes_paths else ())]
 
     def _columns(self, word: str, others: list[str]) -> Offers:
         fragment = _LAST_NAME.sub(r"\1", word, count=1)
-        subjects = (_subject_of(other, self._scope) for other in others)
-        columns = dict.fromkeys(name for subject in subjects for name in _columns_of(subject))
+        peek = self._scope.peek
+        columns = dict.fromkeys(name for other in others for name in columns_in(other, peek))
         return fragment, _quoted_as_needed(columns, fragment)
 
 
@@ -134,21 +123,6 @@ def _quoted_as_needed(texts: Iterable[str], typed: str) -> list[str]:
     return list(map(quoted, texts))
 
 
-def _subject_of(code: str, scope: Scope) -> Any:
-    """A variable, a member of `Literals` or of a run, or a literal file; else None."""
-    owner, _, part = code.rpartition(".")
-    if part in ("inputs", "outputs"):
-        found = _subject_of(owner, scope)
-        return getattr(found, part) if isinstance(found, Action | Run) else scope.peek(code)
-    if member := _MEMBER.fullmatch(code):
-        container = _subject_of(member[1], scope)
-        return container.get(unquoted(member[2])) if isinstance(container, Literals | Run) else None
-    path = unquoted(_LOADED.sub(r"\1", code))
-    if (found := scope.peek(code)) is None and uris.suffix_of(path) in LITERAL_SUFFIXES:
-        return loading.load(path)
-    return found
-
-
 def _paths_in(subject: Any, typed: str, quote: str) -> list[str]:
     """The paths that go on from the last dot of a typed one."""
     literals = subject.inputs if isinstance(subject, Action) else subject
@@ -160,34 +134,3 @@ def _paths_in(subject: Any, typed: str, quote: str) -> list[str]:
     keys = content.keys()[:_NAMES_TO_OFFER] if isinstance(content, Fields) else []
     paths = (format_path([*steps, key]) if steps else key for key in keys)
     return [path for path in paths if quote not in path]
-
-
-def columns_in(code: str, scope: Scope) -> list[str]:
-    """Those of the tables that an argument names, as far as that is plain."""
-    try:
-        return _columns_of(_subject_of(code, scope))
-    except FlyteNbError:
-        return []
-
-
-def _columns_of(subject: Any) -> list[str]:
-    if isinstance(subject, DataFrame) and subject.val is not None:
-        subject = subject.val
-    if frame_handlers.is_frame_class(type(subject)) and not isinstance(subject, DataFrame):
-        attribute = "column_names" if hasattr(type(subject), "column_names") else "columns"
-        return list(map(str, getattr(subject, attribute, ())))
-    if (root := root_of(subject)) is None:
-        return []
-    with access.restricted_to(reach_of(subject) or access.named_by_user):
-        contents = (content for *_, content in itertools.islice(walk(root), _NODES_TO_SEARCH))
-        datasets = (c for c in contents if isinstance(c, Reference) and c.kind == "dataset")
-        return [name for dataset in itertools.islice(datasets, 8) for name in _columns(dataset)]
-
-
-def _columns(dataset: Reference) -> list[str]:
-    from flyte_nb.tables.formats import open_reference
-
-    if dataset.columns:
-        return dataset.columns
-    table = open_reference(dataset, resolver.locate(dataset.uri), glance=True)
-    return [name for name in table.schema.names if not name.startswith("__index_level_")]

@@ -156,6 +156,7 @@ class RunMagics(Magics):
           %flyte_save example/bad.pb loss=0.26 epochs=3
           %flyte_diff example/good.pb example/bad.pb --tolerance 0.05
         """
+        _check_arguments("flyte_diff", line, scope)
         a, b = map(scope.value_or_path, line.exactly(2))
         return diffs.diff(
             a,
@@ -201,7 +202,7 @@ def _check_arguments(name: str, line: Line, scope: Scope) -> None:
         if word.endswith(",") or (position and split_at_commas(word)[1:]):
             raise MalformedLine("spaces go between the arguments, and no commas")
         if position and option_meant(word, scope, SYNTAX[name]) is not None:
-            raise MalformedLine(f"{word} is an option, and would be taken for an input")
+            raise MalformedLine(f"{word} is an option, and would be taken for a value")
 
 
 def _is_being_assigned() -> bool:

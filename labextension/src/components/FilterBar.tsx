@@ -33,7 +33,6 @@ export function FilterBar({ columns, shown, query, onQuery, onFind }: Props) {
     <select
       aria-label={label}
       value={draft[key]}
-      title={draft[key]}
       onChange={(event) => setDraft({ ...draft, [key]: event.currentTarget.value })}
     >
       {options.map((option) => (
