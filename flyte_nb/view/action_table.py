@@ -143,7 +143,7 @@ def _is_unasked(line: Action) -> bool:
 def _cells(line: Action) -> dict[str, Any]:
     started, ended = line.started, line.ended
     return {
-        "task": line.task and title(line),
+        "task": line.task,
         "action": line.name,
         "status": status_text(line),
         "elements": tally(line.children) if is_map(line) else _NOTHING,

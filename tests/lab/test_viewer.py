@@ -119,7 +119,7 @@ def test_a_saved_graph_folds_and_opens_and_so_does_an_offer(lab):
     add_offer(root, "Show the first", "n0")
     nbformat.write(notebook_showing(bundle_of(root)), lab.server.root / "saved.ipynb")
     saved = open_without_kernel(lab, "saved.ipynb")
-    inner = saved.get_by_role("button", name=re.compile("^n0/n1: "))
+    inner = saved.get_by_role("button", name="n0/n1: ")
     inner.click()
     expect(saved.locator(":focus")).to_contain_text("run['n0/n1']")
     saved.get_by_role("button", name="Actions of n0", exact=True).click()
@@ -175,7 +175,7 @@ def test_a_runs_tab_opens_in_a_notebook(lab):
     lab.page.get_by_text("Open in notebook").click()
     lab.wait_for_kernel()
     lab.command("notebook:run-all-cells")
-    expect(lab.output(1).locator(".fnb-explorer")).to_contain_text("flytekit_tasks.invert")
+    expect(lab.output(1).locator(".fnb-explorer .fnb-graph")).to_contain_text("invert")
 
 
 def test_the_palettes_cells_run_in_a_fresh_notebook(lab):

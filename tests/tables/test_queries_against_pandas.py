@@ -86,7 +86,8 @@ def test_filters(table, name, row):
     elif isinstance(cells.dtype, pd.IntervalDtype):
         present = present.astype(object)
     rule = RowFilter("x", name, texts_of(pager, "x")[row])
-    assert numbers(pager, filters=[rule]) == chosen(OPERATORS[name](present, present[row]))
+    expected = OPERATORS[name](present, present[row]).reindex(cells.index, fill_value=name == "!=")
+    assert numbers(pager, filters=[rule]) == chosen(expected)
 
 
 @given(tables(list(COLUMNS)), st.integers(0, 6), st.integers(0, 12))
