@@ -19,6 +19,8 @@ const MARKS = {
   path: "upstream of the marked action",
 };
 const MARGIN = 12;
+// A layout can take a while, so none is made before the width is known.
+const UNMEASURED: Diagram = { boxes: [], links: [], note: "", isPartial: false };
 const RULER = document.createElement("canvas").getContext("2d");
 
 interface Props {
@@ -77,7 +79,8 @@ function useRoving(first: string) {
   const [current, setCurrent] = useState(first);
   const group = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
-    if (!group.current?.querySelector('[tabindex="0"]')) setCurrent("0"); // it was folded away
+    const has = (selector: string) => group.current?.querySelector(selector);
+    if (has("button") && !has('[tabindex="0"]')) setCurrent("0"); // it was folded away
   });
 
   function onKeyDown(event: KeyboardEvent) {
@@ -120,7 +123,7 @@ function RunGraph({ diagram, isUnfolded, onFold, onOpen }: Parts) {
     return RULER.measureText(text).width;
   };
   const laid = useMemo(
-    () => arrange({ diagram, isUnfolded, widthOf }, room || 1000),
+    () => arrange({ diagram: room ? diagram : UNMEASURED, isUnfolded, widthOf }, room || 1),
     [diagram, isUnfolded, room],
   );
   const { width, height, scale, isDownward } = laid;
