@@ -12,6 +12,7 @@ from flyte_nb.concurrency.loops import iterate_blocking, wait_for
 from flyte_nb.errors import DuplicateHandlerError, InvalidArgumentError, mismatch
 from flyte_nb.handles.libraries import HANDLER_MODULES
 from flyte_nb.storage import uris
+from flyte_nb.storage.filesystems import is_store
 from flyte_nb.wire import pb
 
 ANY_FORMAT = ""
@@ -129,6 +130,11 @@ class _Registry(Generic[H]):
         handlers = self.handlers.get(base, {})
         if protocol in uris.WAREHOUSES and (protocol, ANY_FORMAT) in handlers:  # it has no files
             handlers = {k: h for k, h in handlers.items() if k[0] == protocol or not h._is_built_in}
+        # As for `hf://repo?split=train`, which names no files. The stores stay ours to read.
+        is_ours = is_store(protocol) or any(where == protocol for where, _ in handlers)
+        theirs = None if is_ours else self.fallback(cls, protocol, file_format)
+        if theirs and theirs.protocol == protocol:
+            return theirs
         for what in (file_format or _default_formats.get(base, ANY_FORMAT), ANY_FORMAT):
             for where in (protocol, ANY_PROTOCOL):
                 if (where, what) in handlers:

@@ -65,7 +65,9 @@ def as_declared(handle: Any, cls: Any) -> Any:
     if sdk == "flyte":
         return cls(path=address, format=handle.format, hash=handle.hash)
     if name == "FlyteFile":
-        return cls(address, metadata=handle.metadata or None)
+        file = cls(address)
+        file.metadata = handle.metadata or None  # no argument before flytekit 1.15
+        return file
     if is_local:
         return cls(address)
     directory = cls(handle.path, handle.download)

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+import IPython
+
 from flyte_nb.notebook import display
-from flyte_nb.notebook.magics.completion import Completer
 from flyte_nb.notebook.magics.places import PlaceMagics
 from flyte_nb.notebook.magics.runs import RunMagics
 from flyte_nb.notebook.magics.values import ValueMagics
@@ -19,7 +20,10 @@ def load_ipython_extension(shell: Any) -> None:
     """
     unload_ipython_extension(shell)
     shell.register_magics(*_MAGICS)
-    shell.Completer.custom_matchers.append(Completer(shell.user_ns).match)
+    if IPython.version_info >= (8, 6):  # Colab's is older, and has no such matchers
+        from flyte_nb.notebook.magics.completion import Completer
+
+        shell.Completer.custom_matchers.append(Completer(shell.user_ns).match)
     display.register(shell.display_formatter.mimebundle_formatter)
 
 
@@ -31,7 +35,7 @@ def unload_ipython_extension(shell: Any) -> None:
     """
     display.unregister(shell.display_formatter.mimebundle_formatter)
     matchers = shell.Completer.custom_matchers
-    matchers[:] = [m for m in matchers if not isinstance(getattr(m, "__self__", None), Completer)]
+    matchers[:] = [m for m in matchers if getattr(m, "matcher_identifier", "") != "flyte_nb"]
     manager = shell.magics_manager
     for group in _MAGICS:
         manager.registry.pop(group.__name__, None)

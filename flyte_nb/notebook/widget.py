@@ -1,18 +1,18 @@
 """What both widgets share: the bundle, requests from the page, and a static twin."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 import anywidget
 import traitlets
+from IPython import get_ipython
 
 from flyte_nb.view.model import Node
 from flyte_nb.view.queries import Reply
 from flyte_nb.view.rendering import Bundle, bundle_of
 
 _BUNDLE = Path(__file__).parent.parent / "static" / "widget.js"
-
-_WIDGET_MIME_TYPE = "application/vnd.jupyter.widget-view+json"
 
 
 class QueryWidget(anywidget.AnyWidget):
@@ -29,16 +29,28 @@ class QueryWidget(anywidget.AnyWidget):
     def _static_view(self) -> Node:
         raise NotImplementedError
 
-    def _repr_mimebundle_(self, **_options: Any) -> Bundle:
+    def _repr_mimebundle_(self, **options: Any) -> Bundle | tuple[Bundle, dict[str, Any]]:
         """The static view rides along, for a notebook that is opened without this kernel."""
-        bundle = bundle_of(self._static_view())
-        if self.comm is not None:
-            model = {"version_major": 2, "version_minor": 1, "model_id": self.model_id}
-            bundle[_WIDGET_MIME_TYPE] = model
-        return bundle
+        static = bundle_of(self._static_view())
+        if self.comm is None or _is_unattended():
+            return static
+        live, metadata = super()._repr_mimebundle_(**options)
+        bundle: Bundle = live | static
+        return (bundle, metadata) if metadata else bundle
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
+
+
+def _is_unattended() -> bool:
+    """Under nbconvert or papermill, which would keep a widget that no kernel will ever answer.
+
+    They say so by refusing `input()`. Voilà does too, but keeps its kernel.
+    """
+    kernel: Any = getattr(get_ipython(), "kernel", None)
+    request = kernel.get_parent() if hasattr(kernel, "get_parent") else {}
+    is_batch = request.get("content", {}).get("allow_stdin") is False
+    return is_batch and not os.environ.get("SERVER_SOFTWARE", "").startswith("voila")
 
 
 def _on_request(widget: QueryWidget, message: Any, _buffers: object) -> None:

@@ -14,7 +14,7 @@ from flyte_nb.readers.byte_sources import ByteSource, cut_short
 
 Values = np.ndarray[Any, Any]
 
-_DIMENSIONS = 32
+_DIMENSIONS = 32 if np.__version__.startswith("1.") else 64
 _CHUNK_BYTES = 8 * 2**20
 _GAP_BYTES = 32 * 1024  # a shorter gap is read along, to save a request
 _SAMPLED_RUNS = 16
@@ -67,8 +67,10 @@ class Array:
     def __post_init__(self) -> None:
         numbers = (*self.shape, *self.strides, self.offset)
         is_sound = all(type(n) is int and 0 <= n < 2**63 for n in numbers)
-        if not is_sound or len(self.shape) > _DIMENSIONS:
+        if not is_sound:
             raise UnreadableDataError("an array has an impossible shape")
+        if len(self.shape) > _DIMENSIONS:
+            raise UnreadableDataError(f"an array has more than numpy's {_DIMENSIONS} dimensions")
         if self.data is not None and self.stored is not None:
             if len(self.strides) != len(self.shape) or self.stored.hasobject:
                 raise UnreadableDataError("an array has an impossible layout")

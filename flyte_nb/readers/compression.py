@@ -7,6 +7,7 @@ import io
 import lzma
 import struct
 import zipfile
+import zlib
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -66,7 +67,20 @@ _ZIP_UNPACKERS: dict[int | None, Callable[[Any], Any]] = {
 def plain_suffix(name: str) -> str:
     """The suffix of a name, or the one before that of a compression: ``csv`` for ``a.csv.gz``."""
     _, *suffixes = name.lower().split(".")
-    return next((suffix for suffix in reversed(suffixes[-2:]) if suffix not in _UNPACKERS), "")
+    packed = {*_UNPACKERS, "zstd"}
+    return next((suffix for suffix in reversed(suffixes[-2:]) if suffix not in packed), "")
+
+
+def bare_start(head: bytes, length: int) -> bytes:
+    """The first bytes in a bare stream. Nothing if `head` only looks like one, as text may."""
+    if head[:2] not in _BARE:
+        return b""
+    is_zlib = head.startswith(b"x")
+    unpacker = zlib.decompressobj() if is_zlib else lzma.LZMADecompressor(memlimit=2**27)
+    try:
+        return unpacker.decompress(head, length)
+    except (zlib.error, lzma.LZMAError):
+        return b""
 
 
 def unpacked(span: ByteSource, head: bytes, *, bare: bool = False) -> ByteSource:

@@ -1,6 +1,7 @@
 """Tensors, as ``torch.save``, a plain pickle and safetensors write them down."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -126,7 +127,8 @@ def attach_storages(machine: Machine, members: Mapping[str, ByteSource], folder:
 
 
 def is_safetensors(head: bytes) -> bool:
-    return head[4:10] == b'\0\0\0\0{"'
+    """The length of a header, and then that header, which is a JSON object."""
+    return bool(re.match(rb'\0{4}\s*\{\s*["}]', head[4:]))
 
 
 def read_safetensors(span: ByteSource, allowance: int) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """fsspec filesystems with the user's options, and their failures as short errors."""
 
 import functools
-import os
 import pkgutil
 import re
 from collections.abc import Callable, Coroutine, Iterator, Mapping
@@ -17,14 +16,9 @@ from flyte_nb.errors import (
     NotFetchedError,
     StorageError,
 )
-from flyte_nb.storage import access, settings, timeouts, uris
+from flyte_nb.storage import access, sdk_settings, settings, timeouts, uris
 
 _SAME_PROTOCOL = {"s3a": "s3", "gcs": "gs", "http": "https", "abfss": "abfs", "az": "abfs"}
-_S3_VARIABLES = {
-    "endpoint_url": "FLYTE_AWS_ENDPOINT",
-    "key": "FLYTE_AWS_ACCESS_KEY_ID",
-    "secret": "FLYTE_AWS_SECRET_ACCESS_KEY",
-}
 # A notebook user would rather hear of a dead endpoint than wait out botocore's retries.
 _S3_CLIENT = {"connect_timeout": 5, "retries": {"max_attempts": 1}, "max_pool_connections": 64}
 _S3_CLIENT["user_agent"] = "flyte-nb"  # botocore would spell out its own twice for each request
@@ -41,6 +35,7 @@ _OPTION_NAMES = {
     "location_mode max_concurrency read_timeout request_session sas_token tenant_id version_aware",
 }
 _FSSPEC_NAMES = {"skip_instance_cache", "use_listings_cache", "listings_expiry_time", "max_paths"}
+_AZURE_ACCOUNT = re.compile(r"\w+://[^/@]+@([^/.]+)\.(?:dfs|blob)\.")
 
 
 def family_of(uri: str) -> str:
@@ -49,6 +44,11 @@ def family_of(uri: str) -> str:
 
 def _family(protocol: str) -> str:
     return _SAME_PROTOCOL.get(protocol, protocol)
+
+
+def is_store(protocol: str) -> bool:
+    """Whether it is one that we know to hold plain files."""
+    return _family(protocol) in (*_STORES, "file", "local", "memory", "https")
 
 
 def options_for(uri: str) -> dict[str, Any]:
@@ -60,7 +60,11 @@ def options_for(uri: str) -> dict[str, Any]:
     for more in own:
         options.update(more if isinstance(more, Mapping) else {})
     if family == "s3":
-        options = with_s3_defaults(options)
+        options = sdk_settings.for_s3(options)
+        options["config_kwargs"] = {**_S3_CLIENT, **options["config_kwargs"]}
+    elif family == "abfs":
+        in_uri = {"account_name": named[1]} if (named := _AZURE_ACCOUNT.match(uri)) else {}
+        options = sdk_settings.for_azure(in_uri | options)
     for stated in (options, options.get("client_kwargs") or {}):
         uris.check_scheme(str(stated.get("endpoint_url")))
     return options
@@ -96,25 +100,11 @@ def _owns(family: str, names: set[str], *, has_own: bool) -> bool:
     )
 
 
-def with_s3_defaults(options: dict[str, Any]) -> dict[str, Any]:
-    defaults: dict[str, Any] = {
-        key: os.environ[name] for key, name in _S3_VARIABLES.items() if os.environ.get(name)
-    }
-    client = options.get("client_kwargs", {})
-    if "endpoint_url" in client:
-        defaults.pop("endpoint_url", None)
-    if {"key", "username", "profile", "anon", "aws_access_key_id"} & {*options, *client}:
-        defaults = {key: value for key, value in defaults.items() if key == "endpoint_url"}
-    config: dict[str, Any] = {**_S3_CLIENT, **options.get("config_kwargs", {})}
-    if style := os.environ.get("FLYTE_AWS_S3_ADDRESSING_STYLE"):
-        config.setdefault("s3", {"addressing_style": style})
-    return {**defaults, **options, "config_kwargs": config}
-
-
 def secrets(options: Mapping[str, Any] | None = None) -> Iterator[str]:
     """The texts among the options that no message may show."""
     if options is None:
-        options = {**settings.current().storage_options, **with_s3_defaults({})}
+        yield from (secret for secret in sdk_settings.secrets() if len(secret) > 3)
+        options = settings.current().storage_options
     for key, value in options.items():
         if isinstance(value, Mapping):
             yield from secrets(value)
@@ -133,7 +123,13 @@ _STORES = {
 }
 # gcsfs would take `take#2` for a generation of `take`, but those have 16 digits.
 _NUMBERED_NAME = re.compile(r"#\d{1,15}$")
-_MOST_BYTES_SKIPPED = 64 * 2**20
+MOST_BYTES_SKIPPED = 64 * 2**20
+# The errors of the stores' clients for a login that is missing or has run out, and S3's codes.
+_LOGIN_FAILURES = {
+    *("NoCredentialsError", "PartialCredentialsError", "CredentialRetrievalError"),
+    *("SSOError", "TokenRetrievalError", "LoginError", "RefreshError", "ClientAuthenticationError"),
+    *("ExpiredToken", "InvalidToken", "TokenRefreshRequired"),
+}
 
 
 def filesystem(uri: str, **overrides: Any) -> tuple[FileSystem, str]:
@@ -212,16 +208,28 @@ def run_request(fs: FileSystem, request: Coroutine[Any, Any, T]) -> T:
         answer.cancel()  # after an interrupt, the download would go on
 
 
-async def get_web_range(fs: FileSystem, url: str, start: int, end: int) -> bytes:
-    """A web server may answer with the whole file, which fsspec would take for the range."""
+async def _ask_for_range(fs: FileSystem, url: str, start: int, end: int) -> Any:
     asked = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
     options = {**fs.kwargs, "headers": {**fs.kwargs.get("headers", {}), **asked}}
     session = await fs.set_session()
-    async with session.get(fs.encode_url(url), **options) as response:
+    return await session.get(fs.encode_url(url), **options)
+
+
+def sends_ranges(url: str) -> bool:
+    async def ask(fs: FileSystem, path: str) -> bool:
+        async with await _ask_for_range(fs, path, 0, 1) as response:
+            return bool(response.status == 206)
+
+    return read_with(url, lambda fs, path: run_request(fs, ask(fs, path)))
+
+
+async def get_web_range(fs: FileSystem, url: str, start: int, end: int) -> bytes:
+    """A web server may answer with the whole file, which fsspec would take for the range."""
+    async with await _ask_for_range(fs, url, start, end) as response:
         if response.status == 416:
             return b""
         unwanted = 0 if response.status == 206 else start
-        if unwanted > _MOST_BYTES_SKIPPED:
+        if unwanted > MOST_BYTES_SKIPPED:
             raise OSError("its server sends only whole files; download it first")
         data = bytearray()
         while len(data) < end - start and (chunk := await response.content.readany()):
@@ -250,16 +258,27 @@ def _translated(error: Exception, uri: str, verb: str) -> StorageError:
     if isinstance(error, FileNotFoundError):
         missing = "it does not exist" if verb == "read" else "its bucket or folder is missing"
         return MissingDataError(f"cannot {verb} {shown}: {missing}", uri)
-    if _is_denial(error):
-        return AccessDeniedError(f"cannot {verb} {shown}: access denied")
     reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
     for secret in secrets():
         reason = reason.replace(secret, "…")
-    return StorageError(f"cannot {verb} {shown}: {uris.redacted(reason.splitlines()[0])[:200]}")
+    reason = uris.redacted(reason.splitlines()[0])[:200]
+    if not _is_denial(error):
+        return StorageError(f"cannot {verb} {shown}: {reason}")
+    adds_nothing = re.fullmatch(r"(?i)(access ?|permission )denied\.?|forbidden", reason)
+    cause = "" if adds_nothing else f" ({reason})"
+    return AccessDeniedError(f"cannot {verb} {shown}: access denied{cause}")
 
 
 def _is_denial(error: Exception) -> bool:
     """Azure's errors and those of gcsfs have a status, except that gcsfs spells out a 403."""
     status = getattr(error, "status_code", None) or getattr(error, "code", None)
     is_spelled_out = type(error) is OSError and str(error).startswith("Forbidden")
-    return isinstance(error, PermissionError) or status in (401, 403) or is_spelled_out
+    names = {s3_code_of(error), *(cls.__name__ for cls in type(error).__mro__)}
+    is_refused = isinstance(error, PermissionError) or status in (401, 403) or is_spelled_out
+    return is_refused or bool(names & _LOGIN_FAILURES)
+
+
+def s3_code_of(error: Exception) -> str:
+    """S3's name for a failure, or its status if the answer had no body. Empty for any other."""
+    response = getattr(error.__cause__, "response", None)
+    return str(response.get("Error", {}).get("Code", "")) if isinstance(response, dict) else ""

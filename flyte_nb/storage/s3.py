@@ -9,7 +9,7 @@ from typing import Any
 
 from flyte_nb.concurrency.threads import in_thread, result_of, stoppable
 from flyte_nb.storage import uris
-from flyte_nb.storage.filesystems import FileSystem, run_request
+from flyte_nb.storage.filesystems import FileSystem, run_request, s3_code_of
 
 _PAGE = 1000
 _PLAIN_KEY = re.compile(r"[\w.=/-]+", re.ASCII)  # obstore may escape any other
@@ -21,6 +21,15 @@ _refused_by_obstore = weakref.WeakSet[FileSystem]()
 
 def serves(uri: str) -> bool:
     return uris.protocol_of(uri) in ("s3", "s3a")
+
+
+def info(fs: FileSystem, path: str) -> dict[str, Any]:
+    try:
+        return dict(fs.info(path))
+    except OSError as error:
+        if s3_code_of(error) in ("400", "403") and fs.split_path(path)[1]:
+            get(fs, path, (0, 1))  # fails alike, but unlike a HEAD with a body that says why
+        raise
 
 
 def get(fs: FileSystem, path: str, span: tuple[int, int] | None = None, etag: str = "") -> bytes:

@@ -80,7 +80,7 @@ def info(uri: str) -> Entry:
 
 def _stat(fs: FileSystem, path: str) -> Stat:
     if "file" not in fs.protocol:
-        return _remote_stat(fs.info(path))
+        return _remote_stat(s3.info(fs, path) if "s3" in fs.protocol else fs.info(path))
     status = os.stat(path)
     if not (stat.S_ISDIR(status.st_mode) or stat.S_ISREG(status.st_mode)):
         raise OSError("it is not a regular file")  # reading a pipe or a device may never end

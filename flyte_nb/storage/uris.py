@@ -17,6 +17,8 @@ _SHORT_FILE_URI = re.compile(r"file:/(?!/)")  # RFC 8089 allows it, and Spark wr
 _ROOT = re.compile(r"[/\\]|[a-zA-Z]:[/\\]")
 _USERINFO = re.compile(r"(?<=://)[^/\s]*:[^/\s]*@")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*")
+# What ends a name. In a bucket's key, a question mark is otherwise a character like any other.
+_QUERY_MARKS = {"http": "?", "https": "?", "s3": "?versionId=", "s3a": "?versionId="}
 
 
 def protocol_of(uri: str) -> str:
@@ -88,7 +90,8 @@ def join(uri: str, *names: str) -> str:
 
 
 def name_of(uri: str) -> str:
-    path = uri.partition("?")[0] if protocol_of(uri) in ("http", "https") else uri
+    query = _QUERY_MARKS.get(protocol_of(uri))
+    path = uri.partition(query)[0] if query else uri
     path = path.replace(os.path.sep, "/") if is_local(uri) else path
     return path.rstrip("/").rpartition("/")[2]
 

@@ -97,7 +97,8 @@ class Files:
     @cached_property
     def magic(self) -> bytes:
         """How the first data file begins."""
-        return b"".join(read_range(e, 0, min(e.size, _MAGIC_BYTES)) for e in self.data[:1])
+        first = _filled(self.data)[:1]
+        return b"".join(read_range(e, 0, min(e.size, _MAGIC_BYTES)) for e in first)
 
     @property
     def are_named_alike(self) -> bool:
@@ -131,7 +132,7 @@ class Files:
             ):
                 raise self._not_one_table(f"{name[: top.start()]} is a table of its own")
         if self.is_dir:
-            self.data = _committed(self.uri, self.entries, self.data)
+            self.data = _filled(_committed(self.uri, self.entries, self.data))
         if not self.data:
             raise MissingDataError(f"{shown} holds no table: it is empty")
         if self.is_dir and "=" in uris.name_of(self.uri):
@@ -187,6 +188,11 @@ def is_data(entry: Entry) -> bool:
     is_hidden = any(part.startswith(("_", ".")) and "=" not in part for part in parts)
     # flytekit's CSV has only a suffix for a name, and Hadoop marks folders on S3 with files.
     return entry.name == ".csv" or not (is_hidden or entry.name.endswith("_$folder$"))
+
+
+def _filled(parts: list[Entry]) -> list[Entry]:
+    """Hive leaves a file of no bytes for a task without rows, and Spark passes over those."""
+    return [part for part in parts if part.size] or parts
 
 
 def _plain_folders(name: str) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Literal files as protobuf, JSON, YAML or protobuf text, by what their name and bytes say."""
 
+import functools
 import json
 import re
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 from google.protobuf import json_format, text_format
+from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
@@ -120,6 +122,7 @@ _LITERAL_KEYS = {"scalar", "collection", "map", "offloadedMetadata", "offloaded_
 _ARTIFACT_KEYS = {"producedArtifacts", "produced_artifacts"}
 _NAMED_KEYS = {"literals", "context", *_ARTIFACT_KEYS}
 _TEXT_TOKEN = re.compile(r"""\"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|#.*|[{}<>]|\w+""")
+_SPACED_TIME = re.compile(r"^(\d{4}-\d\d-\d\d)[ t]+([\d:.]+) *")
 _WRAPPERS = {
     "inputs": ("full_inputs", "fullInputs", "inputs"),
     "outputs": ("full_outputs", "fullOutputs", "outputs"),
@@ -261,7 +264,7 @@ def _named_in_tree(tree: Tree) -> Document:
     tree = {**tree, "literals": entries}
     named: Named = pb.Outputs() if tree.keys() & _ARTIFACT_KEYS else pb.Inputs()
     try:
-        json_format.ParseDict(tree, named, max_recursion_depth=limits.MESSAGE_DEPTH)
+        _parse(tree, named, is_strict=True)
         source = None
     except json_format.ParseError:
         named, source = _parse(tree, type(named)()), tree
@@ -269,10 +272,35 @@ def _named_in_tree(tree: Tree) -> Document:
     return Document(named, keyed=keyed, source=source)
 
 
-def _parse(tree: Tree, message: M) -> M:
+def _parse(tree: Tree, message: M, *, is_strict: bool = False) -> M:
     return json_format.ParseDict(
-        tree, message, ignore_unknown_fields=True, max_recursion_depth=limits.MESSAGE_DEPTH
+        _with_strict_times(tree, message.DESCRIPTOR),
+        message,
+        ignore_unknown_fields=not is_strict,
+        max_recursion_depth=limits.MESSAGE_DEPTH,
     )
+
+
+def _with_strict_times(tree: Any, kind: Descriptor | None) -> Any:
+    """RFC 3339 allows a space before the time, and YAML's writers put one. protobuf wants a T."""
+    if kind is None:
+        return tree
+    if isinstance(tree, list):
+        return [_with_strict_times(item, kind) for item in tree]
+    if isinstance(tree, str) and kind.name == "Timestamp":
+        return _SPACED_TIME.sub(r"\1T\2", tree)
+    if not isinstance(tree, dict) or kind.file.package == "google.protobuf":
+        return tree
+    kind_of = _member_kinds(kind)
+    return {key: _with_strict_times(item, kind_of(key)) for key, item in tree.items()}
+
+
+@functools.cache
+def _member_kinds(kind: Descriptor) -> Callable[[str], Descriptor | None]:
+    """The message, if any, that stands under each key of a message's JSON."""
+    if kind.GetOptions().map_entry:
+        return lambda _: kind.fields_by_name["value"].message_type
+    return {name: f.message_type for f in kind.fields for name in (f.name, f.json_name)}.get
 
 
 def _dump_json(document: Document) -> bytes:

@@ -79,7 +79,7 @@ def test_a_read_follows_a_redirect_and_a_view_says_that_it_does_not(web):
 def test_a_server_that_ignores_ranges_gives_the_bytes_asked_for(web, monkeypatch):
     entry = store.info(f"{web}/200/notes.txt")
     assert [read_range(entry, *span) for span in [(0, 5), (6, 9)]] == [b"hello", b"wor"]
-    monkeypatch.setattr(filesystems, "_MOST_BYTES_SKIPPED", 5)
+    monkeypatch.setattr(filesystems, "MOST_BYTES_SKIPPED", 5)
     with pytest.raises(fnb.StorageError, match="only whole files"):
         read_range(entry, 6, 9)
 

@@ -13,7 +13,7 @@ from flyte_nb.wire import pb
 
 class SdkHandler(DataFrameEncoder, DataFrameDecoder):
     def __init__(self, sdk: Sdk, handler: Any) -> None:
-        super().__init__(handler.python_type, None, handler.supported_format)
+        super().__init__(handler.python_type, handler.protocol, handler.supported_format)
         self._sdk, self._handler = sdk, handler
 
     def __str__(self) -> str:

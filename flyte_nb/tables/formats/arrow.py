@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from flyte_nb.concurrency.progress import progress
 from flyte_nb.concurrency.threads import cached_property
-from flyte_nb.errors import TypeTransformerFailedError
-from flyte_nb.storage import store
+from flyte_nb.errors import TypeTransformerFailedError, UnreadableDataError
+from flyte_nb.storage import store, uris
 from flyte_nb.storage.store import Entry
 from flyte_nb.tables.formats.base import Options, TableFormat
 from flyte_nb.tables.layout import Files
@@ -29,13 +29,13 @@ from flyte_nb.tables.sources import opened
 from flyte_nb.tables.stored import StoredTable
 from flyte_nb.wire.hints import KEY, Hints, dump_hints, parse_hints
 
-_FILE, _STREAM = b"ARROW1", b"\xff\xff\xff\xff"
+_FILE, _FEATHER_1 = b"ARROW1", b"FEA1"
 
 
 class Arrow(TableFormat):
     name, title = "arrow", "Arrow"
     suffixes = (".arrow", ".feather", ".ipc", ".arrows")
-    magic = (_FILE,)
+    magic = (_FILE, _FEATHER_1)
 
     def write(self, table: pa.Table, uri: str, hints: Hints) -> None:
         groups = [
@@ -58,7 +58,12 @@ class Arrow(TableFormat):
                 ) from None
 
     def open(self, files: Files, options: Options, *, glance: bool) -> StoredTable:
-        if files.magic.startswith(_STREAM):
+        if files.magic.startswith(_FEATHER_1):
+            raise UnreadableDataError(
+                f"{uris.redacted(files.uri)} is Feather V1, which is older than Arrow's format and "
+                "is not read; load it with pyarrow.feather.read_table and store that"
+            )
+        if _is_stream(files.magic):
             parts = {e: LoadedPart(partial(_read_stream, e, glance)) for e in files.data}
             return self.assemble(files, parts, glance=glance)
         return self.assemble(files, {e: ArrowFile(e, glance) for e in files.data}, glance=glance)
@@ -118,6 +123,11 @@ class ArrowFile(TablePart):
         fields = [self.schema.get_field_index(name) for name in names]
         with opened(self.entry, "Arrow") as source:
             yield pa.ipc.open_file(source, options=pa.ipc.IpcReadOptions(included_fields=fields))
+
+
+def _is_stream(start: bytes) -> bool:
+    """A stream begins with a marker, or before Arrow 0.15 with the length of its schema."""
+    return start.startswith(b"\xff\xff\xff\xff") or start[3:4] == b"\0"
 
 
 def _read_stream(entry: Entry, glance: bool) -> LoadedRows:

@@ -2,14 +2,19 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from flyte_nb.errors import AccessDeniedError, MissingDataError, StorageError
+from flyte_nb.errors import (
+    AccessDeniedError,
+    MissingDataError,
+    StorageError,
+    TypeTransformerFailedError,
+)
 from flyte_nb.tables import arrow_types
 from flyte_nb.tables.projection import Columns, check_columns
 from flyte_nb.tables.warehouses.base import IfExists, WarehouseTable, widest
@@ -38,8 +43,10 @@ class BigQueryTable(WarehouseTable):
     title, extra, library = "BigQuery", "bigquery", "google.cloud.bigquery"
     form = "bq://project:dataset.table"
     # An old project has a domain before it, and a table may have a partition after it.
+    # Beyond ASCII, where names have marks, dashes and spaces, BigQuery is the judge.
     pattern = re.compile(
-        r"(?P<project>([\w-]+\.[\w.-]+:)?[\w-]+)[:.](?P<dataset>\w+)\.(?P<table>[\w -]+(\$\w+)?)"
+        r"(?P<project>([\w-]+\.[\w.-]+:)?[\w-]+)[:.](?P<dataset>\w+)"
+        r"\.(?P<table>[\w \xa0-\U0010ffff-]+(\$\w+)?)"
     )
 
     def _connect(self, options: dict[str, Any]) -> Any:
@@ -79,12 +86,13 @@ class BigQueryTable(WarehouseTable):
     def _write(self, client: Any, table: pa.Table, if_exists: IfExists) -> None:
         from google.cloud import bigquery
 
-        if if_exists == "fail" and self._exists(client):  # the job would fill an empty table
+        existing = None if if_exists == "replace" else self._existing_fields(client)
+        if if_exists == "fail" and existing is not None:  # the job would fill an empty table
             raise self._taken()
         load = {
             "sourceFormat": "PARQUET",
             "parquetOptions": {"enableListInference": True},
-            "schema": {"fields": list(map(_described, table.schema))},
+            "schema": {"fields": _described(table.column_names, table.columns, existing or ())},
             "writeDisposition": _DISPOSITIONS[if_exists],
         }
         with tempfile.TemporaryFile() as file:
@@ -98,14 +106,14 @@ class BigQueryTable(WarehouseTable):
             )
         job.result()
 
-    def _exists(self, client: Any) -> bool:
+    def _existing_fields(self, client: Any) -> list[dict[str, Any]] | None:
         from google.api_core.exceptions import NotFound
 
         try:
-            client.get_table(self._reference, **_patience())
+            table = client.get_table(self._reference, **_patience())
         except NotFound:
-            return False
-        return True
+            return None
+        return [field.to_api_repr() for field in table.schema]
 
     def _diagnose(self, error: Exception) -> tuple[type[StorageError], str]:
         from google.api_core import exceptions
@@ -174,10 +182,27 @@ def _without_null_lists(column: pa.Array) -> pa.Array:
     return pa.ListArray.from_arrays(offsets, _without_null_lists(items))
 
 
-def _described(field: pa.Field) -> dict[str, Any]:
+def _described(
+    names: Sequence[str], columns: Sequence[pa.ChunkedArray], existing: Sequence[dict[str, Any]]
+) -> list[dict[str, Any]]:
     """Left to itself, a load job would take times without a zone for UTC."""
-    if pa.types.is_list(field.type):
-        return _described(field.with_type(field.type.value_type)) | {"mode": "REPEATED"}
-    if pa.types.is_struct(field.type):
-        return {"name": field.name, "type": "RECORD", "fields": list(map(_described, field.type))}
-    return {"name": field.name, "type": _TYPE_NAMES[field.type]}
+    by_name = {field["name"].lower(): field for field in existing}
+    pairs = zip(names, columns, strict=True)
+    return [_field(name, column, by_name.get(name.lower(), {})) for name, column in pairs]
+
+
+def _field(name: str, column: pa.ChunkedArray, existing: dict[str, Any]) -> dict[str, Any]:
+    """A job may not change the mode of a field that the table has."""
+    field: dict[str, Any] = {"name": name}
+    if pa.types.is_list(column.type):
+        field["mode"], column = "REPEATED", pc.list_flatten(column)
+    elif existing.get("mode") == "REQUIRED":
+        if column.null_count:
+            raise TypeTransformerFailedError(f"column {name!r} has nulls, and is REQUIRED there")
+        field["mode"] = "REQUIRED"
+    if not pa.types.is_struct(column.type):
+        return field | {"type": _TYPE_NAMES[column.type]}
+    members = _described(
+        column.type.names, column.drop_null().flatten(), existing.get("fields", ())
+    )
+    return field | {"type": "RECORD", "fields": members}

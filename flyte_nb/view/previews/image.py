@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # Pillow knows more, but opens some of them by running another program.
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "ICO", "PPM")
+_OTHER_SUFFIXES = ("jpg", "tif", "pbm", "pgm", "pnm", "pfm")
 # At a glance, and in the explorer.
 _FILE_BYTES = (32_000_000, 256_000_000)
 _PIXELS = (25_000_000, 80_000_000)
@@ -39,7 +40,7 @@ _large_images = ThreadPoolExecutor(1)
 
 
 class ImagePreview(Preview):
-    labels = (IMAGE_FORMAT.lower(), "jpg", "tif", "pgm", *map(str.lower, _FORMATS))
+    labels = (IMAGE_FORMAT.lower(), *_OTHER_SUFFIXES, *map(str.lower, _FORMATS))
     media_types = ("image/",)
 
     def __init__(self, content: Content, closely: bool) -> None:

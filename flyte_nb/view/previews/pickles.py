@@ -46,7 +46,8 @@ class PicklePreview(Preview, ViewProxy):
     @classmethod
     def begins(cls, head: bytes, media_type: str) -> bool:
         is_archive = bool(_TORCH_ZIP.match(head) or _NUMPY_ZIP.match(head))
-        return is_archive or torch_files.is_safetensors(head) or head.startswith(cls.magic)
+        start = compression.bare_start(head, 8) or head
+        return is_archive or torch_files.is_safetensors(head) or start.startswith(cls.magic)
 
     @property
     def inner(self) -> Viewable:
