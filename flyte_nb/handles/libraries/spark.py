@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
-from pyspark.errors import AnalysisException, PySparkRuntimeError
+from pyspark.errors import AnalysisException, PySparkException, PySparkRuntimeError
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql import types as spark
@@ -86,7 +86,11 @@ def reading_of(table: StoredTable, parts: Sequence[ParquetFile], columns: Column
     """Warns of what Spark does not keep."""
     plans = {name: _column_plan(table, parts, name) for name in table.check_columns(columns)}
     losses = [f"column {name!r}: {loss}" for name in plans for loss in plans[name].losses]
-    losses += [f"column {n!r}: {loss}" for n in plans if (loss := _pandas_loss(table, n))]
+    losses += [
+        f"column {name!r}: Spark has no type for these Python objects, so it gets them as JSON text"
+        for name in plans
+        if is_json(recipes_of(table).get(name, {}))
+    ]
     if losses := [*dict.fromkeys(losses), *(_index_losses(table) if columns is None else ())]:
         warn_caller("\n".join(losses), LossyConversionWarning)
     paths = {".".join(path): path for path in column_paths(table.schema)}
@@ -101,14 +105,6 @@ def reading_of(table: StoredTable, parts: Sequence[ParquetFile], columns: Column
     return Reading(spark.StructType(fields), selected)
 
 
-def _pandas_loss(table: StoredTable, name: str) -> str | None:
-    if period_frequency(table.schema.field(name)):
-        return "Spark has no periods, so it gets their numbers since 1970; use to_timestamp()"
-    if is_json(recipes_of(table).get(name, {})):
-        return "Spark has no type for these Python objects, so it gets them as JSON text"
-    return None
-
-
 def _index_losses(table: StoredTable) -> Iterator[str]:
     match (table.schema.pandas_metadata or {}).get("index_columns"):
         case [{"start": start, "step": step, "name": name}] if (start, step, name) != (0, 1, None):
@@ -118,6 +114,8 @@ def _index_losses(table: StoredTable) -> Iterator[str]:
 def _column_plan(table: StoredTable, parts: Sequence[ParquetFile], name: str) -> _Plan:
     """Spark reads every part alike, and would take one's nanoseconds for another's microseconds."""
     kind = table.schema.field(name).type
+    if frequency := period_frequency(table.schema.field(name)):
+        return _period_plan(frequency)
     try:
         found = {
             _writing_of(part, name): part
@@ -202,6 +200,15 @@ def _map_plan(key: _Plan, item: _Plan) -> _Plan:
     return _Plan(stored, convert if is_converted else None, key.losses + item.losses)
 
 
+def _period_plan(frequency: str) -> _Plan:
+    def text(ordinal: int | None) -> str | None:
+        import pandas as pd  # on an executor, which needs nothing of ours
+
+        return None if ordinal is None else str(pd.Period(ordinal=ordinal, freq=frequency))
+
+    return _Plan(spark.LongType(), sql.udf(text), ("Spark has no periods, so they are text",))
+
+
 def _time_plan(kind: pa.DataType, *, is_int96: bool) -> _Plan:
     dropped = "Spark keeps microseconds, so any nanoseconds are dropped"
     losses: tuple[str, ...] = (dropped,) if kind.unit == "ns" else ()
@@ -260,14 +267,14 @@ class SparkEncoder(Encoder):
         marker = uris.join(folder, transfer.UNFINISHED)
         store.write_bytes(marker, b"")
         try:
-            with _portably(frame.sparkSession), _running("write", folder):
-                frame.write.mode("append").parquet(_hadoop_path(folder))
+            with _running("write", folder), _portably(frame.sparkSession):
+                frame.write.mode("append").options(**_PORTABLE).parquet(_hadoop_path(folder))
         except BaseException:
             with contextlib.suppress(FlyteNbError):  # the marker stays, for any part on its way
                 for part in layout.Files(folder).data:
                     store.remove(part.uri)
             raise
-        if not layout.Files(folder).data:  # even a frame without rows has a part
+        if not (parts := layout.Files(folder).data):  # even a frame without rows has a part
             raise StorageError(
                 f"Spark's parts did not arrive in {uris.redacted(folder)}; "
                 "set a raw_data_prefix that the executors share with this kernel"
@@ -276,6 +283,12 @@ class SparkEncoder(Encoder):
         for column in frame.schema:
             if has_interval(column.dataType):
                 note_loss(f"column {column.name!r}: outside Spark, an interval reads as an integer")
+        for leaf in ParquetFile(parts[0]).footer.schema:
+            if leaf.physical_type == "INT96":
+                note_loss(
+                    f"column {leaf.path!r}: this session stores times only as INT96, "
+                    "which reads outside Spark as the time in UTC without a zone"
+                )
 
 
 def _check_unused(folder: str) -> None:
@@ -289,16 +302,15 @@ def _check_unused(folder: str) -> None:
 
 @contextlib.contextmanager
 def _portably(session: SparkSession) -> Iterator[None]:
-    """Before Spark 4 these are no options of one write, so the session is changed and restored."""
-    with _settings_lock:
-        before = {name: session.conf.get(name) for name in _PORTABLE}
-        try:
-            for name, value in _PORTABLE.items():
+    """Not every Spark takes these as options of one write, so the session has them meanwhile."""
+    with _settings_lock, contextlib.ExitStack() as restoring:
+        for name, value in _PORTABLE.items():
+            # Databricks' serverless compute lets no one read or set them.
+            with contextlib.suppress(PySparkException):
+                before = session.conf.get(name)
                 session.conf.set(name, value)
-            yield
-        finally:
-            for name, value in before.items():
-                session.conf.set(name, value)
+                restoring.callback(session.conf.set, name, before)
+        yield
 
 
 class SparkDecoder(Decoder):
@@ -321,7 +333,7 @@ def _parquet_parts(table: StoredTable) -> list[ParquetFile]:
     parts = [part for part in table.parts if isinstance(part, ParquetFile)]
     if len(parts) < len(table.parts):
         raise UnreadableDataError(
-            f"{shown} is {table.format}, and a Spark frame is made only of Parquet; "
+            f"{shown} is {table.format}, and a Spark frame is made only of whole Parquet files; "
             "use Spark's own reader, or read it as a pyarrow.Table and store that"
         )
     if any(uris.name_of(part.entry.uri).startswith(("_", ".")) for part in parts):

@@ -152,8 +152,8 @@ def _outline(field: dict[str, Any]) -> pa.Field:
 
 
 def _readable(field: dict[str, Any]) -> dict[str, Any]:
-    """The client has no Arrow type for an interval, so that keeps the text it arrives as."""
-    if field["type"] == "INTERVAL":
+    """These keep the text that they arrive as, which not every release of the client would."""
+    if field["type"] in ("INTERVAL", "JSON"):
         return field | {"type": "STRING"}
     return field | {"fields": list(map(_readable, field["fields"]))} if "fields" in field else field
 

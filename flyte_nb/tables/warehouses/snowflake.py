@@ -228,8 +228,10 @@ def _upload(client: Any, table: pa.Table) -> str:
     columns = ", ".join(f"{column.name} {_type_name(column.type)}" for column in table.schema)
     client.cursor().execute(f"CREATE TEMPORARY TABLE {name} ({columns})")
     if len(table):
-        # Without `overwrite` the connector loads bytes as text.
-        options = {"overwrite": True, "use_logical_type": True, "chunk_size": _CHUNK_ROWS}
+        # Without `overwrite` the connector loads bytes as text. With it, older ones also create a
+        # table of this name, which would be permanent unless they are told otherwise.
+        options: dict[str, Any] = {"overwrite": True, "table_type": "temporary"}
+        options |= {"use_logical_type": True, "chunk_size": _CHUNK_ROWS}
         frame = table.to_pandas(types_mapper=pd.ArrowDtype)
         if (loaded := pandas_tools.write_pandas(client, frame, name, **options)[2]) != len(table):
             raise OSError(f"only {loaded:,} of {len(table):,} rows were loaded")

@@ -177,19 +177,23 @@ def test_no_session_is_started(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("cells", "told"),
-    [(pd.period_range("2030", periods=2, freq="M"), "no periods"), ([1, "x"], "as JSON text")],
+    ("cells", "told", "texts"),
+    [
+        (pd.PeriodIndex(["2030-01", None], freq="M"), "no periods", ["2030-01", None]),
+        (pd.PeriodIndex(["1960Q4"], freq="Q-MAR"), "no periods", ["1960Q4"]),
+        ([1, "x"], "as JSON text", ["1", '"x"']),
+    ],
 )
-def test_what_only_pandas_has_is_told(cells, told):
+def test_what_only_pandas_has_is_text(cells, told, texts):
     with pytest.warns(fnb.LossyConversionWarning, match=f"'c'.*{told}"):
-        in_spark(pd.DataFrame({"c": cells}))
+        frame = in_spark(pd.DataFrame({"c": cells}))
+    assert [row.c for row in frame.collect()] == texts
 
 
-def test_old_days_in_sparks_legacy_calendar_are_told(spark, tmp_path):
+def test_old_days_in_sparks_legacy_calendar_read_as_spark_shows_them(spark, tmp_path):
     days = spark.sql("SELECT date'1500-01-01' AS old, date'2030-01-01' AS new")
     spark.conf.set(setting := "spark.sql.parquet.datetimeRebaseModeInWrite", "LEGACY")
     days.write.parquet(str(tmp_path / "t"))
     spark.conf.unset(setting)
-    with pytest.warns(fnb.LossyConversionWarning, match="'old' in its legacy calendar") as told:
-        fnb.DataFrame(uri="t").open(pa.Table).all_sync()
-    assert len(told) == 1
+    (row,) = fnb.DataFrame(uri="t").open(pa.Table).all_sync().to_pylist()
+    assert row == {"old": dt.date(1500, 1, 1), "new": dt.date(2030, 1, 1)}

@@ -11,6 +11,7 @@ from typing import Annotated
 import pandas as pd
 import pyarrow as pa
 import pytest
+from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameWriter
 from support.views import root_shown, text_shown
 
@@ -46,6 +47,27 @@ def test_every_type_reads_in_arrow_and_in_spark(spark):
         == (frame.selectExpr("to_json(struct(*))").first()[0])
     )
     assert spark.conf.get("spark.sql.parquet.outputTimestampType") == "INT96"
+
+
+@pytest.mark.parametrize("takes_options", [True, False])
+def test_a_session_that_refuses_settings_still_writes(spark, monkeypatch, takes_options):
+    """As Databricks' serverless compute does."""
+
+    def refuse(*_):
+        raise AnalysisException("[CONFIG_NOT_AVAILABLE] Configuration is not available.")
+
+    frame = spark.sql("SELECT TIMESTAMP '2030-01-01 00:00:00Z' AS at")
+    for method in ("get", "set"):
+        monkeypatch.setattr(type(spark.conf), method, refuse)
+    if takes_options:
+        literal, zone = fnb.to_literal(frame), dt.UTC
+    else:
+        monkeypatch.setattr(DataFrameWriter, "options", lambda writer, **_: writer)
+        with pytest.warns(fnb.LossyConversionWarning, match="'at'.*INT96"):
+            literal, zone = fnb.to_literal(frame), None
+    assert fnb.from_literal(literal, pa.Table)["at"].to_pylist() == [
+        dt.datetime(2030, 1, 1, tzinfo=zone)
+    ]
 
 
 def test_each_partition_is_a_part_that_pandas_and_the_explorer_read(spark):
