@@ -54,6 +54,10 @@ def text_column(column: pa.Array | pa.ChunkedArray, field: pa.Field) -> pa.Array
 
 
 def _arrow_spells_alike(times: pa.Array) -> bool:
+    try:
+        pa.array([0], times.type).cast(pa.string())
+    except pa.ArrowInvalid:  # an older Arrow knows no zone such as -03:30
+        return False
     known = _SECONDS_ARROW_ZONES if times.type.tz else _SECONDS_PYTHON_HOLDS
     ends = pc.min_max(times.cast(pa.int64())).as_py().values()
     return all(end is None or end // TICKS_PER_SECOND[times.type.unit] in known for end in ends)

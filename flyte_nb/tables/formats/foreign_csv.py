@@ -26,7 +26,7 @@ QUOTED_CELL = r'(?<![^,;\t|\r\n ])(?:"[^"]*")+'
 
 _DEFAULTS: dict[str, Any] = {
     "header": True,
-    "sample_size": -1,
+    "sample_size": 2048,
     "files_to_sniff": -1,
     # Left to guess, the reader drops rows that start with # and strips 'apostrophes'.
     "comment": "",
@@ -174,6 +174,8 @@ def _reader_options(given: Options, dialect: Dialect, *, is_spaced: bool) -> dic
     return {
         **_DEFAULTS,
         "auto_type_candidates": _DEFAULTS["auto_type_candidates"] + dated,
+        # To guess a type it must see every row, which reads the file twice.
+        **({"sample_size": -1} if dated or "auto_type_candidates" in given else {}),
         "delim": dialect.delimiter,
         "skip": dialect.skip,
         **({"nullstr": ["", " "]} if is_spaced else {}),

@@ -165,16 +165,17 @@ class Notation:
     def parse(self, cells: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> pa.Array:
         if self.decimal == "." and not self.thousands:
             with suppress(pa.ArrowInvalid):  # most columns need no cleaning
+                cells[:_FIRST_CELLS].cast(kind)  # Arrow goes on after a failure, and slowly
                 return cells.cast(kind)
         return self._plain(cells).cast(kind)
 
     def all_match(self, column: pa.ChunkedArray, pattern: str) -> bool:
         """Whether all cells do that are not missing."""
         choices = "|".join([pattern, "", *map(re.escape, self.missing)])
-        cell = f"^[{_SPACES}]*(?:{choices})[{_SPACES}]*$"
-        start = [column[:_FIRST_CELLS]] if len(column) > _FIRST_CELLS else []  # to fail early
-        matches = (pc.match_substring_regex(cells, cell) for cells in [*start, *column.chunks])
-        return all(pc.all(found, min_count=0).as_py() for found in matches)
+        cell = f"[{_SPACES}]*(?:{choices})[{_SPACES}]*"
+        # The first cells alone rule out most patterns.
+        start = [column[:_FIRST_CELLS].combine_chunks()] if len(column) > _FIRST_CELLS else []
+        return all(_each_matches(cells, cell) for cells in [*start, *column.chunks] if cells)
 
     def _plain(self, cells: pa.Array | pa.ChunkedArray) -> pa.Array:
         cells = pc.ascii_trim(cells, _SPACES)
@@ -191,6 +192,15 @@ class Notation:
         mark = re.escape(self.decimal)
         number = rf"(?:{self._integer(digits)}(?:{mark}\d*)?|-?{mark}\d+)"
         return rf"{number}(?:[eE][-+]?\d{{1,{exponent_digits}}})?|-?(?i:inf|infinity|nan)"
+
+
+def _each_matches(cells: pa.Array, pattern: str) -> bool:
+    """One match over all the cells as lines is several times faster than one for each."""
+    row = pa.ListArray.from_arrays([0, len(cells)], cells.fill_null(""))
+    lines = pc.binary_join(row, pa.scalar("\n", cells.type))
+    if not pc.match_substring_regex(lines, rf"^{pattern}(?:\n{pattern})*$")[0].as_py():
+        return False
+    return bool(lines[0].as_buffer().to_pybytes().count(b"\n") == len(cells) - 1)
 
 
 def _fits_float(text: str) -> bool:
