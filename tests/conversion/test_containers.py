@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from flyteidl2.core.execution_pb2 import ContainerError
-from google.protobuf.struct_pb2 import ListValue, Struct
+from google.protobuf.struct_pb2 import ListValue, Struct, Value
 from support.samples import Adam, Sgd
 from support.sdks import assert_exact, body_of, literal, packed, through_bytes
 
@@ -221,8 +221,8 @@ def test_an_ambiguous_record_is_not_guessed():
     [
         ContainerError(code="E", kind=1),
         ContainerError(),
-        Struct(fields={"a": {"number_value": 1}}),
-        ListValue(values=[{"string_value": "a"}, {"number_value": 2}]),
+        Struct(fields={"a": Value(number_value=1)}),
+        ListValue(values=[Value(string_value="a"), Value(number_value=2)]),
     ],
     ids=lambda message: type(message).__name__,
 )

@@ -14,7 +14,7 @@ import numpy as np
 import pydantic
 import pytest
 from google.protobuf.json_format import MessageToDict
-from google.protobuf.struct_pb2 import Struct
+from google.protobuf.struct_pb2 import Struct, Value
 from hypothesis import given
 from hypothesis import strategies as st
 from support.sdks import SDKS, Ours, shown
@@ -175,7 +175,7 @@ BOTH = [
     (Buoy, Buoy(1)),
     (Survey, SURVEY),
     (Voyage, VOYAGE),
-    (Struct, Struct(fields={"a": {"number_value": 1}})),
+    (Struct, Struct(fields={"a": Value(number_value=1)})),
     (Any, {1}),
     (Any, "x" * 20_000),
     (Decimal, Decimal("1.50")),

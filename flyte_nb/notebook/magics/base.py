@@ -357,6 +357,7 @@ def magic(
                 result = body(self, parse_line(line, valued, flags), scope)
             return result() if runs_result else result
 
+        del run.__wrapped__  # IPython 7 would hold each call to the body's signature
         return line_magic(no_var_expand(needs_local_scope(run)))
 
     return decorate

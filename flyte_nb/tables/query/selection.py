@@ -134,7 +134,10 @@ def _ticks(text: str, kind: pa.DataType) -> int | Decimal:
     import pandas as pd
 
     if pa.types.is_timestamp(kind):
-        moment = pd.Timestamp(pd.to_datetime(text, format="ISO8601"))
+        try:
+            moment = pd.Timestamp(pd.to_datetime(text, format="ISO8601"))
+        except pd.errors.OutOfBoundsDatetime:  # pandas 2 parses to nanoseconds
+            moment = pd.Timestamp(text)
         if kind.tz and moment.tz is None:
             moment = moment.tz_localize(zone_of(kind.tz), ambiguous=True)
     else:
