@@ -12,7 +12,8 @@ SOURCES := pyproject.toml hatch_build.py $(wildcard labextension/*.json labexten
 
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: lab test test-end-to-end test-extras lint bench bench-spark notebooks screenshots binder-check
+.PHONY: lab test test-end-to-end test-extras test-oldest lint bench bench-spark \
+	notebooks screenshots binder-check
 
 lab: $(VENV)/.lab
 	$(BIN)/jupyter lab --LabApp.default_url=/lab/tree/notebooks/01_a_failed_run.ipynb $(LAB_FLAGS)
@@ -32,6 +33,11 @@ test-extras: $(EXTRAS:%=test-extras-%)
 test-extras-%: $(VENV)/extras/%/.ready
 	PATH="$(abspath $(VENV))/extras/$*/bin:$$PATH" PYTHONPATH="$(CURDIR)" \
 		python -m pytest -o addopts="--import-mode=importlib -ra" tests/extras/$*
+
+# Every floor in pyproject.toml, beside the oldest SDKs.
+test-oldest: $(VENV)/oldest/.ready
+	PATH="$(abspath $(<D))/bin:$$PATH" python -m pytest -o addopts="--import-mode=importlib -ra" \
+		--numprocesses 2 --dist loadfile @tests/oldest/selection.txt
 
 lint: $(VENV)/.dev labextension/node_modules
 	$(BIN)/ruff check .
@@ -75,6 +81,12 @@ $(VENV)/extras/%/.ready: tests/extras/%/requirements.txt pyproject.toml | $(VENV
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
 	[ ! -f $(<D)/setup.sh ] || bash $(<D)/setup.sh $(abspath $(@D))
 	$(BIN)/uv pip install --quiet --python $(@D)/bin/python -r pyproject.toml -r $< pytest hypothesis
+	touch $@
+
+$(VENV)/oldest/.ready: tests/oldest/requirements.txt pyproject.toml | $(VENV)/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --resolution lowest-direct \
+		--editable '.[s3,gcs,azure,polars,dask,delta,bigquery,lab]' -r $<
 	touch $@
 
 labextension/node_modules: labextension/package-lock.json | $(VENV)/.dev

@@ -12,6 +12,9 @@ _RETRIES = re.compile(r"\[\d+/\d+\] currentAttempt done\. Last Error: \w+::")
 _ELEMENTS = re.compile(r"^((?:\[\d+(?:-\d+)?\])+): ", re.M)
 _KILLED = re.compile(r"terminated with exit code \((\d+)\)\. Reason \[([^\]\n]*)\]")
 _HEADER = re.compile(r"( *\+ Exception Group )?Traceback \(most recent call last\):\n")
+# What flytekit 1.13 adds to a traceback: two blank lines, a heading and some indents.
+_OLD_START = "Traceback (most recent call last):\n\n"
+_OLD_PADDING = re.compile(r'(?<=last\):\n)\n|^    (?=  File ")|^\nMessage:\n\n    ', re.M)
 _CHAIN = re.compile(
     r"\n+(?:During handling of the above exception, another exception occurred"
     r"|The above exception was the direct cause of the following exception):\n+"
@@ -24,7 +27,7 @@ _LIBRARY = re.compile(
 )
 _SDKS = ("flyte", "flytekit", "flyte_nb", "asyncio", "concurrent", "threading", "contextlib")
 # flytekit's codes for any exception.
-_VAGUE_CODE = re.compile(r"((USER|SYSTEM):\w+)?")
+_VAGUE_CODE = re.compile(r"(USER|SYSTEM)?(:\w+)?")
 _FRAMES_SHOWN = 4
 _MESSAGE_LINES = 8
 
@@ -53,6 +56,7 @@ def without_colours(text: str) -> str:
 def exceptions(code: str, text: str) -> list[Raised]:
     """The causes of an error, and then the error itself."""
     text = _RETRIES.sub("", without_colours(text).replace("\r\n", "\n"), count=1)
+    text = _OLD_PADDING.sub("", text) if text.startswith(_OLD_START) else text
     code = code.rpartition("|")[2]  # RetriesExhausted|OOMKilled
     code = "" if _VAGUE_CODE.fullmatch(code) else code
     trace, heading, said = text.partition("\nMessage:\n")

@@ -35,6 +35,8 @@ def noise(mode):
 
 @pytest.mark.parametrize("mode", [mode for mode in Image.MODES if mode not in NEAREST])
 def test_mode_pixels_and_palette_are_kept(mode):
+    if mode == "YCbCr":
+        pytest.importorskip("PIL", "13", reason="an older Pillow cannot read it back, so we warn")
     back = through_bytes(noise(mode), Image.Image)
     assert (back.mode, back.tobytes()) == (mode, noise(mode).tobytes())
     assert back.getpalette() == noise(mode).getpalette()
@@ -51,6 +53,7 @@ def test_a_mode_that_no_file_holds_warns(mode):
 
 @pytest.mark.filterwarnings("ignore::flyte_nb.errors.PickleFallbackWarning")
 def test_a_palettes_alpha_is_kept_in_a_file_and_missed_in_a_pickle():
+    pytest.importorskip("PIL", "12.2", reason="an older Pillow adds a colour, so we warn")
     image = noise("RGBA").quantize(4)
     assert through_bytes(image, Image.Image).getpalette(None) == image.getpalette("RGBA")
     fnb.configure(target="flyte")

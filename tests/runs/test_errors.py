@@ -61,6 +61,12 @@ def test_a_traceback_is_found_in_a_log_and_nothing_else_is_taken(headline):
     assert tracebacks.last_in_log(log, "another failure") is None
 
 
+def test_the_layout_of_flytekit_1_13():
+    frame = '  File "tasks.py", line 4, in find\n    return berths[name]\n'
+    text = f"Traceback (most recent call last):\n\n    {frame}\nMessage:\n\n    KeyError: 'a'"
+    assert tracebacks.exceptions("USER", text) == [("KeyError", "'a'", (("tasks.py", frame),))]
+
+
 def test_a_maps_error_is_split_by_element():
     said = "[0-2][7]: the net tore\nbadly\n[4]: no fish\n"
     assert tracebacks.element_errors(said) == [

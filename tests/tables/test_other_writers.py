@@ -149,6 +149,8 @@ def test_arrow_ipc_whole_and_cut_short(opening):
 
 @pytest.mark.parametrize("as_int96", [False, True])
 def test_days_in_sparks_legacy_calendar_keep_their_dates(as_int96):
+    if as_int96:
+        pytest.importorskip("pyarrow", "27", reason="an older one may write far years wrongly")
     # Days since 1970 of Julian 0001-01-01, 1000-03-01 and 1582-10-04, and Gregorian 1582-10-15.
     days = pa.array([-719_164, -354_221, -141_428, -141_427, None], pa.int32())
     noons = pc.add(pc.multiply(days.cast(pa.int64()), 86_400), 43_200)

@@ -396,6 +396,7 @@ HOOKS: Hooks = {
     "flytekit.core.condition:LocalExecutedConditionalSection.__init__": _branch_begins,
     "flytekit.core.condition:LocalExecutedConditionalSection.start_branch": _case_begins,
     "flytekit.core.condition:LocalExecutedConditionalSection.end_branch": _case_ends,
-    "flytekit.core.type_engine:AsyncTypeTransformer.to_literal": _blob,
+    "flytekit.types.file.file:FlyteFilePathTransformer.to_literal": _blob,
+    "flytekit.types.directory.types:FlyteDirToMultipartBlobTransformer.to_literal": _blob,
     "flytekit.deck.deck:_get_deck": _deck,
 }

@@ -3,6 +3,7 @@
 import functools
 import importlib.abc
 import importlib.util
+import inspect
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -53,14 +54,14 @@ class Patches(ExitStack, importlib.abc.MetaPathFinder):
         for target, hook in hooks.items():
             try:
                 self._patch(target, hook)
-            except (ImportError, AttributeError, KeyError):
+            except (ImportError, AttributeError):
                 self.failures.append(f"this version of {package} has no {target}")
 
     def _patch(self, target: str, hook: Callable[..., Any]) -> None:
         module, _, path = target.partition(":")
         *classes, name = path.split(".")
         owner = functools.reduce(getattr, classes, import_module(module))
-        original = vars(owner)[name]
+        original, is_inherited = inspect.getattr_static(owner, name), name not in vars(owner)
         function = original.fget if isinstance(original, property) else original
 
         def wrapper(*args: Any, **kwargs: Any) -> Any:
@@ -69,4 +70,7 @@ class Patches(ExitStack, importlib.abc.MetaPathFinder):
 
         functools.update_wrapper(wrapper, function)  # type: ignore[arg-type]
         setattr(owner, name, property(wrapper) if isinstance(original, property) else wrapper)
-        self.callback(setattr, owner, name, original)
+        if is_inherited:
+            self.callback(delattr, owner, name)
+        else:
+            self.callback(setattr, owner, name, original)

@@ -108,7 +108,8 @@ def time_of(message: Any, field: str) -> dt.datetime | None:
 def error_document(error: Any) -> ErrorDocument:
     """From either generation's account, whose ``kind`` is what a document calls the origin."""
     document = ErrorDocument()
-    document.error.code, document.error.message = error.code, error.message
+    document.error.code = getattr(error, "code", "")  # an older flyteidl2 has none
+    document.error.message = error.message
     document.error.origin = error.kind
     return document
 
