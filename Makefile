@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := UV_PYTHON_DOWNLOADS=never $(BIN)/uv pip install --quiet --python $(BIN)/python
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+# For the environments that have no nbval.
+PLAIN_PYTEST := -m pytest -o addopts="--import-mode=importlib -ra"
 # Each of these tests drives a browser, or a whole program in a process of its own.
 END_TO_END := tests/lab tests/project/test_tutorials.py
 NPM := npm --prefix labextension --silent
@@ -32,12 +34,18 @@ test-extras: $(EXTRAS:%=test-extras-%)
 
 test-extras-%: $(VENV)/extras/%/.ready
 	PATH="$(abspath $(VENV))/extras/$*/bin:$$PATH" PYTHONPATH="$(CURDIR)" \
-		python -m pytest -o addopts="--import-mode=importlib -ra" tests/extras/$*
+		python $(PLAIN_PYTEST) tests/extras/$*
 
-# Every floor in pyproject.toml, beside the oldest SDKs.
+# The floors in pyproject.toml, beside the oldest SDKs. flyte needs a later protobuf than we do, so
+# that floor has a run of its own.
+OLDEST_PROTOBUF := $(shell sed -n 's/.*"protobuf>=\(.*\)".*/\1/p' pyproject.toml)
+
 test-oldest: $(VENV)/oldest/.ready
-	PATH="$(abspath $(<D))/bin:$$PATH" python -m pytest -o addopts="--import-mode=importlib -ra" \
-		--numprocesses 2 --dist loadfile @tests/oldest/selection.txt
+	PATH="$(abspath $(<D))/bin:$$PATH" python $(PLAIN_PYTEST) --numprocesses 2 --dist loadfile \
+		@tests/oldest/selection.txt
+	$(BIN)/uv run --quiet --no-project --python $(<D)/bin/python \
+		--with protobuf==$(OLDEST_PROTOBUF) --with googleapis-common-protos \
+		python $(PLAIN_PYTEST) tests/conversion/test_containers.py tests/literals/test_loading.py
 
 lint: $(VENV)/.dev labextension/node_modules
 	$(BIN)/ruff check .
