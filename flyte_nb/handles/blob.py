@@ -20,6 +20,9 @@ class Blob(Displayable, RecordField, os.PathLike[str]):
     _declared_format: ClassVar[str] = ""
     # The hash, and the state of the local data, when its path was first handed out.
     _handed_out: tuple[str, object] | None = None
+    # Literals share what a local store holds, so used as a path it is a copy, in this first state.
+    _is_shared = False
+    _state_of_copy: object = None
 
     def __init__(
         self,
@@ -130,19 +133,24 @@ class Blob(Displayable, RecordField, os.PathLike[str]):
                     self._fetch()
                     self._is_downloaded = True
         else:
-            self._hand_out_path()
+            with _download_lock(self.path):
+                self._hand_out_path()
         return self._local_path
 
     def _hand_out_path(self) -> None:
         """Whoever has the path of local data can change it behind this handle's back."""
+        if self._is_shared and self._state_of_copy is None and os.path.exists(self.path):
+            self._copy(self.path, copy := transfer.scratch_path(self.path))
+            self._local_path = copy
+            self._state_of_copy = self._state()
         is_noted = self._handed_out and self._handed_out[0] == self.hash
         if self.hash and not is_noted and os.path.exists(self._local_path):
             self._handed_out = (self.hash, self._state())
 
     def _state(self) -> object:
-        root = store.info(self.path)
-        leaves = store.list_tree(self.path, empty_folders=True) if root.is_dir else [root]
-        return [leaf.version for leaf in leaves]
+        root = store.info(self._local_path)
+        leaves = store.list_tree(self._local_path, empty_folders=True) if root.is_dir else [root]
+        return [(leaf.name, leaf.size, leaf.version) for leaf in leaves]
 
     def _forget_stale_hash(self) -> None:
         """Flyte's cache would take the new data for the old."""
@@ -165,7 +173,13 @@ class Blob(Displayable, RecordField, os.PathLike[str]):
         self._copy(self._readable(), target)
         return target
 
+    def _has_changed_copy(self) -> bool:
+        is_here = self._state_of_copy is not None and os.path.exists(self._local_path)
+        return is_here and self._state() != self._state_of_copy
+
     def _readable(self) -> str:
+        if self._has_changed_copy():
+            return self._local_path
         return os.fspath(self) if self._downloader else resolver.resolve(self.uri)
 
     @abc.abstractmethod
@@ -243,7 +257,10 @@ class Blob(Displayable, RecordField, os.PathLike[str]):
         cls = type(self)
         is_made = "[" in cls.__name__
         spec = (cls.__base__, cls._declared_format) if is_made else (cls, None)
-        return _blank, spec, vars(self)
+        state = dict(vars(self))
+        if self._is_shared and not self._has_changed_copy():  # the copy ends with this process
+            state |= {"_local_path": self.path, "_state_of_copy": None, "_handed_out": None}
+        return _blank, spec, state
 
 
 def _blank(cls: Any, stated_format: str | None) -> Any:

@@ -25,7 +25,7 @@ class Dir(Blob):
 
     @entry_point
     def download(self, destination: Location | None = None) -> str:
-        """The path of a local copy: at `destination` if given, else the folder itself if local."""
+        """The path of a local copy: at `destination` if given, else the folder as a path."""
         if destination is not None:
             if others := transfer.other_files(self._readable(), uris.absolute(destination)):
                 warn_caller(
@@ -40,7 +40,10 @@ class Dir(Blob):
     def list_files_sync(self) -> list[File]:
         """Every file in the tree, sorted by path. Nothing is downloaded."""
         leaves = transfer.list_finished_tree(self._readable())
-        return [File.from_source(leaf.uri) for leaf in leaves if not leaf.is_dir]
+        files = [File.from_source(leaf.uri) for leaf in leaves if not leaf.is_dir]
+        for file in files:
+            file._is_shared = self._is_shared and uris.is_under(file.uri, self.path)
+        return files
 
     list_files = asynchronous(list_files_sync)
 

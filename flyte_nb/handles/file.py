@@ -133,7 +133,7 @@ class File(Blob):
     def _writing(self, mode: str) -> Iterator[IO[bytes]]:
         if self._source and uris.is_local(self._source):  # it works on a copy, which now differs
             self.path, self._source = os.fspath(self), None
-        uri = resolver.destination(self if self._downloader else self.uri)
+        uri = resolver.destination(self if self._downloader or self._is_shared else self.uri)
         old = resolver.current_location(uri) if "a" in mode else uri
         had_data = ("w" not in mode or self.hash) and store.exists(old)
         if "x" in mode and had_data:

@@ -1,4 +1,5 @@
 import asyncio
+import os
 from pathlib import Path
 
 import fsspec
@@ -89,3 +90,13 @@ def test_a_link_cannot_lead_a_download_outside(tree):
     with pytest.raises(OSError, match="leads outside"):
         Dir(tree).download("here")
     assert contents("elsewhere") == {}
+
+
+def test_changing_a_handles_files_leaves_the_literal_that_it_came_from():
+    Path("plots").mkdir()
+    Path("plots/a.txt").write_text("a")
+    literal = fnb.to_literal(Path("plots"))
+    Path(fnb.from_literal(literal).list_files_sync()[0]).write_text("b")
+    Path(folder := fnb.from_literal(literal), "a.txt").rename(Path(folder, "c.txt"))
+    assert Path(fnb.from_literal(literal), "a.txt").read_text() == "a"
+    assert os.listdir(fnb.from_literal(fnb.to_literal(folder))) == ["c.txt"]

@@ -231,3 +231,14 @@ def test_a_new_local_file_can_be_written_by_its_path():
     file = File.new_remote_file("a.txt")
     Path(file).write_text("tide")
     assert Path(fnb.from_literal(fnb.to_literal(file))).read_text() == "tide"
+
+
+@pytest.mark.parametrize("through", ["path", "open"])
+def test_writing_to_a_handle_leaves_the_literal_that_it_came_from(local, through):
+    literal = fnb.to_literal(local)
+    file = fnb.from_literal(literal)
+    assert (Path(file).read_text(), fnb.to_literal(file)) == ("tide", literal)
+    with open(file, "a") if through == "path" else file.open("a") as stream:
+        stream.write("s")
+    assert Path(fnb.from_literal(literal)).read_text() == "tide"
+    assert Path(fnb.from_literal(fnb.to_literal(file))).read_text() == "tides"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pydantic
 import pytest
 from flyteidl2.core import literals_pb2, types_pb2
@@ -307,3 +308,15 @@ def test_an_sdks_handlers_store_a_format_that_we_lack(teach_handlers, sdk, ours)
         fnb.to_literal(frame).scalar.structured_dataset.metadata.structured_dataset_type.format
         == "parquet"
     )
+
+
+def test_a_plugins_decoder_serves_its_own_protocol():
+    from flyte.io import extend
+
+    class FromHub(extend.DataFrameDecoder):
+        async def decode(self, flyte_value, current_task_metadata):
+            return pa.table({"uri": [flyte_value.uri]})
+
+    extend.DataFrameTransformerEngine.register(FromHub(pa.Table, "fishhub", "parquet"))
+    literal = fnb.to_literal(fnb.DataFrame(uri="fishhub://catches?split=train"))
+    assert fnb.from_literal(literal, pa.Table)["uri"][0].as_py() == "fishhub://catches?split=train"

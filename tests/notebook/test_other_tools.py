@@ -1,12 +1,17 @@
 """What other tools get from our outputs, and we from theirs."""
 
+import re
 import subprocess
 import sys
+import types
 
+import nbconvert
 import nbformat
 import pytest
 from flyteidl2.core.literals_pb2 import Literal
 from google.protobuf import text_format
+from IPython.core.formatters import DisplayFormatter
+from traitlets.config import Config
 
 import flyte_nb as fnb
 from flyte_nb.view.model import MIME_TYPE
@@ -66,3 +71,21 @@ def test_a_terminal_shows_the_view_alone():
 def test_our_classes_show_themselves_without_the_extension(kernel, code):
     kernel.outputs("%unload_ext flyte_nb")
     assert kernel.shown(code)[MIME_TYPE]["root"]["kind"] != "unreadable"
+
+
+def test_colab_is_told_which_widget_manager_to_use(monkeypatch):
+    colab = types.SimpleNamespace(
+        enable_custom_widget_manager=lambda: None,
+        _widgets=types.SimpleNamespace(_installed_url="manager.js"),
+    )
+    monkeypatch.setitem(sys.modules, "google.colab.output", colab)
+    bundle, metadata = DisplayFormatter().format(fnb.explore([1, 2]))
+    assert "colab" in metadata["application/vnd.jupyter.widget-view+json"]
+    assert MIME_TYPE in bundle
+
+
+def test_nbconvert_shows_the_static_view_of_an_explorer_that_it_ran():
+    cell = nbformat.v4.new_code_cell("import flyte_nb as fnb\nfnb.explore(['cod'.upper()])")
+    exporter = nbconvert.HTMLExporter(Config(ExecutePreprocessor={"enabled": True}))
+    page, _ = exporter.from_notebook_node(nbformat.v4.new_notebook(cells=[cell]))
+    assert "COD" in re.sub(r"(?s)<script.*?</script>", "", page)

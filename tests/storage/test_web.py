@@ -1,5 +1,6 @@
 """A web server's answer is called what it is."""
 
+import functools
 import http.server
 import threading
 from pathlib import Path
@@ -86,3 +87,17 @@ def test_a_server_that_ignores_ranges_gives_the_bytes_asked_for(web, monkeypatch
 
 def test_a_server_that_honours_ranges_gives_the_same(web):
     assert read_range(store.info(f"{web}/206/notes.txt"), 6, 9) == b"wor"
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "feather", "csv"])
+def test_a_table_from_a_server_without_ranges(suffix, tmp_path):
+    frame = pd.DataFrame({"n": range(50_000)})
+    getattr(frame, f"to_{suffix}")(f"t.{suffix}", **({"index": False} if suffix == "csv" else {}))
+    files = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), files) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            table = fnb.DataFrame(uri=f"http://127.0.0.1:{server.server_port}/t.{suffix}")
+            assert table.open(pd.DataFrame).all_sync().equals(frame)
+        finally:
+            server.shutdown()

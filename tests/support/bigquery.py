@@ -75,11 +75,18 @@ class BigQuery:
             failure = {"reason": "duplicate", "message": "Already Exists"}
         if load["writeDisposition"] == "WRITE_TRUNCATE" or fields is None:
             fields, rows = load["schema"]["fields"], []
+        if _required(load["schema"]["fields"]) != _required(fields):
+            failure = {"reason": "invalid", "message": "A field has changed mode"}
         if not failure:
             self.tables[key] = fields, rows + pq.read_table(io.BytesIO(data)).to_pylist()
         outcome = {"errorResult": failure, "errors": [failure]} if failure else {}
         self._job = job | {"status": {"state": "DONE", **outcome}}
         return job | {"status": {"state": "RUNNING"}}
+
+
+def _required(fields):
+    inner = {f"{f['name']}.{name}" for f in fields for name in _required(f.get("fields", ()))}
+    return inner | {field["name"] for field in fields if field.get("mode") == "REQUIRED"}
 
 
 def _record(fields, row):

@@ -287,3 +287,10 @@ def test_options_win_over_what_the_cells_suggest():
 
 def test_large_floats_are_floats_however_they_are_spelled():
     assert read("n,x\n1,123456789012345680000\n2,1e300\n")["x"] == [1.2345678901234568e20, 1e300]
+
+
+@pytest.mark.parametrize("late", ["0x1F", '"1\n2"', "007"])
+def test_one_late_cell_leaves_a_column_as_text(late):
+    Path("late.csv").write_text("k,n\n" + "a,1\n" * 5000 + f"a,{late}\n")
+    column = fnb.DataFrame(uri="late.csv").open(pa.Table).all_sync()["n"]
+    assert column[-2:].to_pylist() == ["1", late.strip('"')]

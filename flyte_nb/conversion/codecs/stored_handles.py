@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from flyte_nb.conversion import options
 from flyte_nb.handles.blob import Blob
 from flyte_nb.handles.dataframe import DataFrame, select_columns
-from flyte_nb.storage import resolver, uris
+from flyte_nb.storage import resolver, settings, uris
 from flyte_nb.tree.data_folders import is_in_a_saved_run
 from flyte_nb.tree.references import Reference
 from flyte_nb.wire import hints, pb
@@ -30,6 +30,8 @@ def blob_handle(
     )
     if options.current().copies_local_files or is_in_a_saved_run(uri):
         handle._work_on_copy()
+    elif uris.is_local(uri):
+        handle._is_shared = uris.is_under(handle.path, settings.current().raw_data_prefix)
     return handle
 
 

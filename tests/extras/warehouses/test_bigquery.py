@@ -32,6 +32,7 @@ def read(uri=URI, columns=None):
         ("bq://example.com:old:ships.csv", ("example.com:old", "ships", "csv")),
         ("bq://p:_a1b2.anon9f$20300101", ("p", "_a1b2", "anon9f$20300101")),
         ("bq://p:d.années 20-30", ("p", "d", "années 20-30")),
+        ("bq://p:d.ग्राहक", ("p", "d", "ग्राहक")),
     ],
 )
 def test_names_as_bigquery_allows_them(bigquery, uri, key):
@@ -74,6 +75,16 @@ def test_types_that_only_bigquery_has(bigquery):
 def test_a_time_without_a_zone_is_not_taken_for_utc(bigquery):
     write(pa.table({"local": [dt.datetime(2030, 1, 1)]}))
     assert bigquery.tables[KEY][0] == [{"name": "local", "type": "DATETIME"}]
+
+
+def test_an_append_keeps_required_columns_required(bigquery):
+    required = {"name": "n", "type": "INTEGER", "mode": "REQUIRED"}
+    ship = {"name": "ship", "type": "RECORD", "fields": [required]}
+    bigquery.tables[KEY] = [required, ship], []
+    write(pa.table({"n": [1, 2], "ship": [{"n": 3}, None]}), if_exists="append")
+    with pytest.raises(fnb.TypeTransformerFailedError, match="'n' has nulls, and is REQUIRED"):
+        write(pa.table({"n": [4, None]}), if_exists="append")
+    assert read()["n"].to_pylist() == [1, 2]
 
 
 def test_a_missing_list_is_told_to_become_empty(bigquery):
