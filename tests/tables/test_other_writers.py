@@ -166,3 +166,17 @@ def test_days_in_sparks_legacy_calendar_keep_their_dates(as_int96):
     assert found["day"].cast(pa.string()).to_pylist() == [*dates, None]
     assert [str(at)[:16] for at in found["at"].to_pylist()[:4]] == [f"{d} 12:00" for d in dates]
     assert open_table("t.parquet").facts(["day"]).columns["day"].bounds[0] == found["day"][0]
+
+
+@pytest.mark.parametrize("mark", [{"legacyDateTime": ""}, {"version": "2.4.8"}])
+def test_nested_days_in_sparks_legacy_calendar_too(mark):
+    def rows(day):
+        cells = [None, {"n": 1, "days": [None, day], "by": [("k", day)]}]
+        members = {"n": pa.int8(), "days": pa.list_(pa.date32())}
+        kind = pa.struct(members | {"by": pa.map_(pa.string(), pa.date32())})
+        return pa.table({"ship": pa.array(cells, kind)})
+
+    with pq.ParquetWriter("t.parquet", rows(0).schema, store_schema=False) as writer:
+        writer.write(rows(-141_428))  # Julian 1582-10-04
+        writer.add_key_value_metadata({f"org.apache.spark.{k}": v for k, v in mark.items()})
+    assert read("t.parquet").to_pylist() == rows(-141_438).to_pylist()

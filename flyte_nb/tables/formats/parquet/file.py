@@ -1,6 +1,7 @@
 """Reading one Parquet file: its rows, what its footer says, and Hive's and Spark's times."""
 
 import itertools
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -83,7 +84,7 @@ class ParquetFile(TablePart):
         return schema.with_metadata(kept) if kept else schema.remove_metadata()
 
     @cached_property
-    def _julian(self) -> list[str]:
+    def _julian(self) -> dict[str, list[bool]]:
         return _julian_columns(self.footer, self.schema)
 
     def facts(self, names: Sequence[str]) -> TableStatistics:
@@ -150,7 +151,8 @@ class ParquetFile(TablePart):
                     table = table.set_column(position, member, cast(table[name], member.type))
         for name in set(self._julian).intersection(names):
             position = table.schema.get_field_index(name)
-            table = table.set_column(position, table.field(name), _gregorian(plain(table[name])))
+            rebased = _rebased(plain(table[name]), iter(self._julian[name]))
+            table = table.set_column(position, table.field(name), rebased)
         return table.replace_schema_metadata(self.schema.metadata)
 
     @cached_property
@@ -300,21 +302,41 @@ def _ticks(array: pa.Array) -> Iterator[pa.Array]:
     return (leaf.cast(pa.int64()) for leaf in times)
 
 
-def _julian_columns(footer: pq.FileMetaData, schema: pa.Schema) -> list[str]:
-    """Those whose early days Spark has written in its legacy calendar, by its marks."""
+def _julian_columns(footer: pq.FileMetaData, schema: pa.Schema) -> dict[str, list[bool]]:
+    """Those whose early days Spark has written in its legacy calendar, and in which leaves."""
     marks = footer.metadata or {}
-    is_legacy = b"org.apache.spark.legacyDateTime" in marks
-    has_legacy_int96 = b"org.apache.spark.legacyINT96" in marks
+    version = marks.get(b"org.apache.spark.version", b"3")
+    is_legacy = b"org.apache.spark.legacyDateTime" in marks or version.startswith(b"2.")
+    # Up to Spark 3.0, one mark served for INT96 too.
+    has_one_mark = version.startswith((b"2.", b"3.0."))
+    has_legacy_int96 = b"org.apache.spark.legacyINT96" in marks or (is_legacy and has_one_mark)
     if not (is_legacy or has_legacy_int96):
-        return []
-    int96 = {leaf.path for leaf in footer.schema if leaf.physical_type == "INT96"}
+        return {}
 
-    def is_julian(field: pa.Field) -> bool:
-        if field.name in int96:  # Spark 3.0 had one mark for both
-            return has_legacy_int96 or marks.get(b"org.apache.spark.version", b"")[:4] == b"3.0."
-        return is_legacy and bool(field.type == pa.date32() or getattr(field.type, "tz", None))
+    def is_julian(leaf: Any) -> bool:
+        if leaf.physical_type == "INT96":
+            return has_legacy_int96
+        logical = json.loads(leaf.logical_type.to_json())
+        is_instant = logical["Type"] == "Timestamp" and logical["isAdjustedToUTC"]
+        return is_legacy and (logical["Type"] == "Date" or is_instant)
 
-    return [field.name for field in schema if is_julian(field)]
+    flags = {
+        name: [is_julian(footer.schema.column(index)) for index in indices]
+        for name, indices in _leaves_by_column(schema).items()
+    }
+    return {name: some for name, some in flags.items() if any(some)}
+
+
+def _rebased(array: pa.Array, is_julian: Iterator[bool]) -> pa.Array:
+    """`is_julian` answers for each leaf in turn."""
+    if not array.type.num_fields:
+        return _gregorian(array) if next(is_julian) else array
+    if pa.types.is_struct(array.type):
+        members = [_rebased(member, is_julian) for member in array.flatten()]
+        return pa.StructArray.from_arrays(members, fields=list(array.type), mask=array.is_null())
+    items = _rebased(array.values, is_julian)
+    own = array.buffers()[: array.type.num_buffers]
+    return pa.Array.from_buffers(array.type, len(array), own, -1, array.offset, [items])
 
 
 def _gregorian(times: pa.Array) -> pa.Array:
