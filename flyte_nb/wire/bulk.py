@@ -1,4 +1,4 @@
-"""The members of long lists, encoded directly as protobuf bytes and parsed from those.
+"""The members of long lists and maps, encoded directly as protobuf bytes and parsed from those.
 
 Parsing is several times faster than reaching each member's nested messages from Python.
 """
@@ -14,8 +14,8 @@ _CHUNK = 16 * 1024
 _WORTH_NUMPY = 2048
 
 # The tags of fields: each is the field's number and its wire type.
-_LITERALS = _SCALAR = _PRIMITIVE = _BINARY_VALUE = b"\x0a"
-_BINARY_TAG = b"\x12"
+_LITERALS = _SCALAR = _PRIMITIVE = _BINARY_VALUE = _KEY = b"\x0a"
+_BINARY_TAG = _VALUE = b"\x12"
 _BINARY = _STRING = b"\x1a"
 _INTEGER, _FLOAT, _BOOLEAN = b"\x08", b"\x11", b"\x20"
 
@@ -100,6 +100,37 @@ def fill_collection(out: Literal, field: str, values: Sequence[Any]) -> bool:
         out.collection.ClearField("literals")
         return False
     return True
+
+
+def fill_map(out: Literal, field: str, mapping: Mapping[str, Any]) -> bool:
+    """As `fill_collection`, for numbers and bools, whose members all have one width."""
+    if field == "string_value" or len(mapping) < _WORTH_NUMPY:
+        return False
+    keys, values = list(mapping), list(mapping.values())
+    try:
+        for start in range(0, len(keys), _CHUNK):
+            members = _ENCODERS[field](values[start : start + _CHUNK])
+            out.map.MergeFromString(_entries(keys[start : start + _CHUNK], members))
+    except OverflowError:
+        out.map.ClearField("literals")
+        return False
+    return True
+
+
+def _entries(keys: Sequence[str], members: bytes) -> bytes:
+    """A list's members become a map's values by their first byte."""
+    width, values = len(members) // len(keys), bytearray(members)
+    values[::width] = _VALUE * len(keys)
+    names = list(map(str.encode, keys))
+    sizes = list(map(len, names))
+    openings = {}
+    for size in set(sizes):
+        of_key = _KEY + _varint(size)
+        openings[size] = _LITERALS + _varint(len(of_key) + size + width) + of_key
+    pieces = [b""] * (3 * len(keys))
+    pieces[0::3], pieces[1::3] = map(openings.__getitem__, sizes), names
+    pieces[2::3] = struct.unpack(f"{width}s" * len(keys), values)
+    return b"".join(pieces)
 
 
 def binary_openings(tag: str) -> Mapping[int, bytes]:

@@ -13,6 +13,7 @@ from flyte_nb.deferred_warnings import note_loss
 from flyte_nb.errors import mismatch
 from flyte_nb.paths import EACH, Key
 from flyte_nb.values.introspection import is_instance
+from flyte_nb.wire import bulk
 from flyte_nb.wire.pb import Literal, LiteralType
 from flyte_nb.wire.scalar_messages import check_text
 
@@ -65,9 +66,10 @@ class MapCodec(_Container):
             self._check(value)
         keys = _checked_keys(value)
         out.map.SetInParent()
-        slots, member = out.map.literals, self.member
-        if isinstance(member, ScalarCodec) and self._write_plain(member, value, slots):
+        member = self.member
+        if isinstance(member, ScalarCodec) and self._write_plain(member, value, out):
             return
+        slots = out.map.literals
         convert_each(
             lambda pair: member.write(*pair),
             [(item, slots[key]) for key, item in zip(keys, value.values(), strict=True)],
@@ -76,10 +78,12 @@ class MapCodec(_Container):
         )
 
     @staticmethod
-    def _write_plain(member: ScalarCodec, value: dict[str, Any], slots: Any) -> bool:
+    def _write_plain(member: ScalarCodec, value: dict[str, Any], out: Literal) -> bool:
         if not member.are_plain(value.values()):
             return False
-        field = member.field
+        if bulk.fill_map(out, member.field, value):
+            return True
+        field, slots = member.field, out.map.literals
         try:
             for key, item in value.items():
                 setattr(slots[key].scalar.primitive, field, item)
