@@ -5,11 +5,12 @@ from typing import Any
 import IPython
 
 from flyte_nb.notebook import display
+from flyte_nb.notebook.magics.explaining import ExplainMagics
 from flyte_nb.notebook.magics.places import PlaceMagics
 from flyte_nb.notebook.magics.runs import RunMagics
 from flyte_nb.notebook.magics.values import ValueMagics
 
-_MAGICS = (RunMagics, ValueMagics, PlaceMagics)
+_MAGICS = (RunMagics, ExplainMagics, ValueMagics, PlaceMagics)
 
 
 def load_ipython_extension(shell: Any) -> None:

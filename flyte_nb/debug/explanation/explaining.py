@@ -13,12 +13,14 @@ from flyte_nb.debug.explanation.gaps import GapSearch
 from flyte_nb.debug.explanation.lineage import Lineage, label_of
 from flyte_nb.debug.explanation.quotes import QuoteSearch, quotes_in
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, entry_point
+from flyte_nb.paths import format_path
 from flyte_nb.runs.opening import open_run
 from flyte_nb.runs.run import Action, ActionTree, descendants
 from flyte_nb.storage import access
 from flyte_nb.wording import counted, listed
 
 _LISTED = 4
+_SUSPECTS = 100
 
 
 @entry_point
@@ -45,7 +47,7 @@ def explain(run_or_action: Any, *, baseline: Any = None) -> Explanation:
     clues = [
         *(siblings.oversized(lineage) if siblings.was_killed(target) else ()),
         *_of_maps(lineage, notes),
-        *(c for quote in quotes_in(error) for c in QuoteSearch(lineage, error, quote).clues()),
+        *_of_quotes(lineage, error),
         *row_counts.emptiness(lineage, bool(error)),
         *row_counts.fan_outs(lineage),
     ]
@@ -69,7 +71,20 @@ def explain(run_or_action: Any, *, baseline: Any = None) -> Explanation:
     if usual and usual.root.status != "succeeded":
         notes.append(f"The baseline {usual.record.name} did not succeed either.")
     notes += [*list(lineage.doubts)[:_LISTED], *_coverage(lineage, usual)]
-    return Explanation(target.name, findings, notes, target)
+    return Explanation(target.name, findings, notes, target, usual is not None)
+
+
+def suspected_rows(action: Action) -> dict[str, list[int]]:
+    """By input, the rows of the likeliest finding among the action's own values."""
+    lineage, error = Lineage(action, {}, alone=True), _error_of(action)
+    clues = [*_of_quotes(lineage, error), *GapSearch(lineage, error or "NaN").clues()]
+    for clue in sorted(clues, key=lambda clue: -clue.tie):
+        if rows := clue.rows:
+            numbers = rows.data.rows_of(rows.column, rows.first[:_SUSPECTS]).tolist()
+            given = lineage.catalogue.at(action, ("inputs",))
+            alike = (value for value in given if value.data.rows == rows.data.rows)
+            return {format_path(value.steps[1:]): numbers for value in alike}
+    return {}
 
 
 def _tree_of(thing: Any) -> ActionTree:
@@ -86,7 +101,7 @@ def _target(thing: Any) -> Action:
 
 
 def _counterparts(tree: ActionTree, usual: ActionTree) -> dict[Action, Action]:
-    pairs = run_matching.match(tree, usual)
+    pairs = run_matching.counterparts(tree, usual)
     if tree.by_name.keys() - {tree.root.name} and not pairs.keys() - {tree.root}:
         raise InvalidArgumentError(
             f"the baseline {usual.record.name} has none of the steps of {tree.record.name}"
@@ -101,6 +116,11 @@ def _error_of(action: Action) -> str:
             chain = tracebacks.exceptions(document.error.code, document.error.message)
             return "\n".join(f"{each.type}: {each.message}" for each in reversed(chain))[:4000]
     return "" if action.status == "succeeded" else action.status
+
+
+def _of_quotes(lineage: Lineage, error: str) -> Iterator[Clue]:
+    for quote in quotes_in(error):
+        yield from QuoteSearch(lineage, error, quote).clues()
 
 
 def _of_maps(lineage: Lineage, notes: list[str]) -> Iterator[Clue]:

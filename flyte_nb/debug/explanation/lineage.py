@@ -142,18 +142,30 @@ def _parts(node: Subtree, steps: Steps, holder: str = "") -> Iterator[tuple[Step
 class Lineage:
     """What one action was given, or what it gave if it did not fail, and all that led to that.
 
+    With `alone`, no edge is followed.
+
     Attributes:
         ends: The values that the walk starts from.
         values: Those and all that are upstream of them, each after its sources.
         doubts: Where the walk had to guess which step a value came from.
     """
 
-    def __init__(self, target: Action, counterparts: Mapping[Action, Action]) -> None:
+    def __init__(
+        self, target: Action, counterparts: Mapping[Action, Action], *, alone: bool = False
+    ) -> None:
         self.target, self.counterparts = target, counterparts
         self.catalogue = Catalogue()
         self.doubts: dict[str, None] = {}
         self._tree = target._tree
         self._given: dict[Action, list[Value]] = {}
+        if alone:
+            side = "outputs" if target.status == "succeeded" else "inputs"
+            self.ends = self.values = self.catalogue.at(target, (side,))
+        else:
+            self._walk()
+
+    def _walk(self) -> None:
+        target = self.target
         self._fetch_ahead()
         if target.status == "succeeded":
             self.ends = self._made_by(target) or self._left_over(target) or self._given_to(target)

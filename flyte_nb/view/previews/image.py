@@ -42,6 +42,7 @@ _large_images = ThreadPoolExecutor(1)
 class ImagePreview(Preview):
     labels = (IMAGE_FORMAT.lower(), *_OTHER_SUFFIXES, *map(str.lower, _FORMATS))
     media_types = ("image/",)
+    unsearched = "image"
 
     def __init__(self, content: Content, closely: bool) -> None:
         self._content, self._closely = content, closely
