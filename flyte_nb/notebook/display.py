@@ -33,7 +33,8 @@ _CLASSES = [(module, name) for module, names in _SHOWN.items() for name in names
 _MESSAGE_BYTES = 50_000
 
 
-def show(thing: Any) -> Bundle | None:
+def show(thing: Any) -> Any:
+    """A bundle, or None to leave it to IPython. In Colab a widget's comes with its metadata."""
     if isinstance(thing, Report):
         # Each registers its views.
         from flyte_nb.view import diffs, explanations, reports, shrunk  # noqa: F401
@@ -54,7 +55,7 @@ def show(thing: Any) -> Bundle | None:
         return bundle_of(Node(name="", path="", kind="unreadable", type=kind, preview=cause))
 
 
-def _hook(thing: Any) -> Bundle | None:
+def _hook(thing: Any) -> Any:
     bundle = show(thing)
     if bundle and isinstance(thing, Message) and not _is_in_a_terminal():
         return _parseable(bundle, thing)

@@ -281,7 +281,7 @@ def _parse(tree: Tree, message: M, *, is_strict: bool = False) -> M:
     )
 
 
-def _with_strict_times(tree: Any, kind: Descriptor | None) -> Any:
+def _with_strict_times(tree: Any, kind: Any) -> Any:
     """RFC 3339 allows a space before the time, and YAML's writers put one. protobuf wants a T."""
     if kind is None:
         return tree

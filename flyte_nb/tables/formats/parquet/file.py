@@ -318,7 +318,7 @@ def _julian_columns(footer: pq.FileMetaData, schema: pa.Schema) -> dict[str, lis
             return has_legacy_int96
         logical = json.loads(leaf.logical_type.to_json())
         is_instant = logical["Type"] == "Timestamp" and logical["isAdjustedToUTC"]
-        return is_legacy and (logical["Type"] == "Date" or is_instant)
+        return is_legacy and bool(logical["Type"] == "Date" or is_instant)
 
     flags = {
         name: [is_julian(footer.schema.column(index)) for index in indices]
