@@ -37,7 +37,8 @@ test-extras-%: $(VENV)/extras/%/.ready
 		python $(PLAIN_PYTEST) tests/extras/$*
 
 # The floors in pyproject.toml, beside the oldest SDKs. flyte needs a later protobuf than we do, so
-# that floor has a run of its own.
+# that floor has a run of its own. The deselected tests pass on a file out of a dataclass, which
+# flytekit 1.13 itself cannot.
 OLDEST_PROTOBUF := $(shell sed -n 's/.*"protobuf>=\(.*\)".*/\1/p' pyproject.toml)
 
 test-oldest: $(VENV)/oldest/.ready

@@ -282,7 +282,7 @@ def test_a_failure_that_comes_only_sometimes_is_told(pattern):
 
 
 @pytest.mark.parametrize("stop", ["time", "interrupt"])
-def test_being_stopped_gives_the_best_so_far(stop):
+def test_being_stopped_gives_the_best_so_far(stop, interruptible):
     def check(xs: list[int]):
         if len(xs) < 30:
             if stop == "interrupt":
