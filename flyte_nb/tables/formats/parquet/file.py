@@ -333,7 +333,8 @@ def _rebased(array: pa.Array, is_julian: Iterator[bool]) -> pa.Array:
         return _gregorian(array) if next(is_julian) else array
     if pa.types.is_struct(array.type):
         members = [_rebased(member, is_julian) for member in array.flatten()]
-        return pa.StructArray.from_arrays(members, fields=list(array.type), mask=array.is_null())
+        mask = array.is_null() if array.null_count else None  # a map's entries may have none
+        return pa.StructArray.from_arrays(members, fields=list(array.type), mask=mask)
     items = _rebased(array.values, is_julian)
     own = array.buffers()[: array.type.num_buffers]
     return pa.Array.from_buffers(array.type, len(array), own, -1, array.offset, [items])
