@@ -18,6 +18,7 @@ PARTS = (
     "remote_tables",
     "whole_runs",
     "many_runs",
+    "diffs",
     "explain",
     "replay",
 )

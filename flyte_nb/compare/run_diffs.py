@@ -2,29 +2,29 @@
 
 import contextlib
 import itertools
+import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from flyte_nb import tracebacks
-from flyte_nb.compare.comparing import ActionName, Comparison, Operand
+from flyte_nb.compare.comparing import ActionName, Comparison, Keys, Operand
 from flyte_nb.compare.diff_report import ActionDiff, Change, Diff
 from flyte_nb.compare.results import as_outputs
-from flyte_nb.compare.run_matching import digest_of, match_actions, short_task
+from flyte_nb.compare.run_matching import Pair, digest_of, match_actions, short_task
 from flyte_nb.compare.text_diffs import compare_errors
 from flyte_nb.concurrency.progress import progress
 from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.literals.literals import Literals
-from flyte_nb.paths import Expression, Steps
+from flyte_nb.paths import Expression, Step, Steps
 from flyte_nb.runs.maps import ElementInputs
 from flyte_nb.runs.records import in_passing, value_of
 from flyte_nb.runs.run import Action, ActionTree, Run, ancestors, descendants
 from flyte_nb.tree.contents import Failure, Fields
+from flyte_nb.tree.relocation import references_in
 from flyte_nb.wording import clipped, counted
 
-# A parent of these kinds has no code, so it fails only because a child does.
-_PASSING_ON = ("workflow", "map", "branch")
 _NAMES = 20  # of failed children, which a parent's error may quote
 
 
@@ -39,6 +39,9 @@ def diff_replay(action: Action, result: Any, comparison: Comparison, *, is_later
     """`is_later` if the result is the second side."""
     order = 1 if is_later else -1
     if (recorded := action.outputs) is None:
+        part = action._record.outputs
+        if result is None and action.status == "succeeded" and not (part and part.note):
+            return Diff([])  # a task that declares no outputs
         before, after = [_outcome(action), "a result"][::order]
         detail = f"{action.name} has no outputs"
         return Diff([Change(("outputs",), "changed", before, after, detail)])
@@ -54,12 +57,14 @@ def diff_runs(a: Run, b: Run, comparison: Comparison) -> Diff:
     root = _Pair(old.root, new.root, new.root.name if is_action else "", comparison)
     for action, pair in pairs.items():
         pair.parent = pairs.get(action.parent) if action.parent else None
+    if comparison.keys.has_paths:
+        _pass_keys_on(new, comparison.keys)
     with progress("Comparing", len(pairs) + 1, "action") as advance:
         concurrently(lambda pair: (pair.compare(), advance(1)), [*pairs.values(), root])
 
     given = [c for changes in root.inputs.values() for c in changes if c._is_known]
     story = _Story(given)
-    unmatched = _Unmatched(old, new, matches, comparison)
+    unmatched = _Unmatched(old, new, matches, comparison.notes)
     for x, y in matches:
         if x and y:
             story.tell(pairs[y])
@@ -81,6 +86,29 @@ def _stands_for_the_run(x: Action | None, y: Action | None, a: ActionTree, b: Ac
     if x and y:
         return x is a.root and y is b.root
     return (x is a.root and len(a.by_name) > 1) or (y is b.root and len(b.by_name) > 1)
+
+
+def _pass_keys_on(run: ActionTree, keys: Keys) -> None:
+    """A key that names one place of a table serves in all the others."""
+    for action, part in itertools.product([*run.by_name.values(), run.root], ("inputs", "outputs")):
+        with contextlib.suppress(FlyteNbError):  # the comparison says why
+            literals = in_passing(getattr(action._record, part)) or {}
+            for name in () if isinstance(literals, ElementInputs) else literals:
+                for reference, steps in references_in(literals[name], (name,)):
+                    key = keys.at(_path(action.name, action, part, *steps))
+                    # A Flyte 2 parent stores a table again to hand it on.
+                    may_be_a_copy = not key and part == "inputs"
+                    if may_be_a_copy and (edge := run.graph.origin(action.name, steps)):
+                        maker = run.by_name[edge.producer]
+                        key = keys.at(_path(maker.name, maker, "outputs", *edge.path))
+                    if key:
+                        keys.by_uri.setdefault(reference.uri, key)
+
+
+def _path(name: str, action: Action, *steps: Step) -> Steps:
+    first = ActionName(name)
+    first.task = short_task(action)
+    return (first, *steps)
 
 
 def _gaps(*runs: ActionTree) -> Iterator[Change]:
@@ -137,7 +165,7 @@ class _Pair:
     def other_inputs(self) -> list[str] | None:
         inherited = self.parent.inputs if self.parent else {}
         found = self.inputs | {name: inherited[name] for name in self.bound if name in inherited}
-        names = [name for name, changes in found.items() if changes[0]._is_known or changes[1:]]
+        names = [name for name, changes in found.items() if any(c._is_known for c in changes)]
         return names if names or (self.has_inputs and not found) else None
 
     @property
@@ -146,8 +174,8 @@ class _Pair:
 
     @property
     def parts(self) -> bool:
-        was_cut_off = _was_cut_off(self.a) or _was_cut_off(self.b)
-        return self.differs and self.other_inputs == [] and not was_cut_off
+        is_own = not (was_cut_off(self.a) or was_cut_off(self.b))
+        return self.differs and self.other_inputs == [] and is_own
 
     def summary(self, changes: list[Change]) -> ActionDiff:
         old, new = self.a._record.source_digest, self.b._record.source_digest
@@ -155,9 +183,7 @@ class _Pair:
         return ActionDiff(self.a, self.b, changes, self.other_inputs, self.differs, code_changed)
 
     def _at(self, *steps: str) -> Steps:
-        name = ActionName(self.name)
-        name.task = short_task(self.b)
-        return (name, *steps)
+        return _path(self.name, self.b, *steps)
 
     def _unknown(self, part: str, reason: str) -> list[Change]:
         return [Change(self._at(part), "not compared", detail=reason)]
@@ -180,7 +206,7 @@ class _Pair:
         # Files alone do not tell a running task from a killed one.
         vague = [x for x in (a, b) if x.status == "unfinished" and x.phase is None]
         if outcomes == {"unfinished"} and vague:
-            is_explained = all(_was_cut_off(x) or _beneath(x) for x in vague)
+            is_explained = all(was_cut_off(x) or _beneath(x) for x in vague)
             is_unknown = not (is_explained or self._is_one_action)
         else:
             is_unknown = any("failed" in outcomes or x._tree.record.is_partial for x in vague)
@@ -199,7 +225,8 @@ class _Pair:
         except FlyteNbError as error:
             return self._unknown("error", str(error))
         if before and after:
-            names = _own_names(self.a), _own_names(self.b)
+            old, new = map(_own_names, sides)
+            names = old - new, new - old
             return compare_errors(Failure.of(before), Failure.of(after), self._at("error"), names)
         silent = (x for x, error in zip(sides, (before, after), strict=True) if not error)
         is_explained = all(any(y.status == "failed" for y in _beneath(x)) for x in silent)
@@ -252,7 +279,7 @@ class _Pair:
         return self.comparison.once((self.b.task, part, name, key, digests), compare)
 
 
-def _was_cut_off(action: Action) -> bool:
+def was_cut_off(action: Action) -> bool:
     """A failure stops its neighbours, which is no difference of their own."""
     return action.status == "unfinished" and bool(action._tree.causes)
 
@@ -263,48 +290,39 @@ def _beneath(action: Action) -> list[Action]:
     return [*action.children, *others]
 
 
-def _own_names(action: Action) -> list[str]:
+def _own_names(action: Action) -> set[str]:
     """Those that Flyte puts into paths and pods' names."""
     run = action._tree
-    names = [run.record.name]
-    if run.record.has_hashed_names:
-        failed = (each for each in descendants(_beneath(action)) if each.status == "failed")
-        names += [action.name, *(each.name for each in itertools.islice(failed, _NAMES))]
-    return names
+    name = run.record.name
+    if not run.record.has_hashed_names:  # a Flyte 1 folder's begins with the project and the domain
+        return {name, name.split("-", 2)[-1], *re.findall(r"(?<=-)\w{16,}$", name)}
+    failed = (each for each in descendants(_beneath(action)) if each.status == "failed")
+    return {name, action.name, *(each.name for each in itertools.islice(failed, _NAMES))}
 
 
 class _Unmatched:
     """What to say of the actions that only one run has."""
 
-    def __init__(
-        self,
-        a: ActionTree,
-        b: ActionTree,
-        matches: list[tuple[Action | None, Action | None]],
-        comparison: Comparison,
-    ) -> None:
-        self._a, self._b, self._notes = a, b, comparison.notes
-        self._partners = {a.root: b.root, b.root: a.root}
-        for x, y in matches:
-            self._partners |= {x: y, y: x} if x and y else {}
-        gone, new = ([p[n] for p in matches if None in p and p[n]] for n in (0, 1))
+    def __init__(self, a: ActionTree, b: ActionTree, matches: list[Pair], notes: set[str]) -> None:
+        self._a, self._b = a, b
+        pairs = [(a.root, b.root), *((x, y) for x, y in matches if x and y)]
+        self._partners = dict([*pairs, *((y, x) for x, y in pairs)])
+        last = itertools.takewhile(lambda p: not (p[0] and p[1]) or _beneath(p[1]), matches[::-1])
+        self._trailing = {x or y for x, y in last}
+        gone, new = (sum(pair[side] is None for pair in matches) for side in (1, 0))
         hashed = {run.record.has_hashed_names for run in (a, b)}
-        self._obstacle = ""
-        if len(hashed) > 1:
-            self._obstacle = "Flyte 1 and Flyte 2 name them differently. Try diff(a[…], b[…])."
+        self._are_in_doubt = bool(gone and new and len(hashed) > 1)
+        if self._are_in_doubt:
+            notes.add(
+                f"{counted(gone, 'action')} of the first run and {new:,} of the second cannot be "
+                "matched: Flyte 1 and Flyte 2 name them differently. Try diff(a[…], b[…])."
+            )
         elif hashed == {True} and any(
-            x and y and x.name != y.name and not (x.task and y.task) for x, y in matches
+            x.name != y.name and not (x.task and y.task) for x, y in pairs
         ):
-            self._notes.add(
+            notes.add(
                 "A Flyte 2 bucket has no tasks' names, so actions were matched by their inputs. "
                 "Open both runs with remote=flyte to match them by task."
-            )
-        if not (gone and new):
-            self._obstacle = ""
-        elif self._obstacle:
-            self._notes.add(
-                f"{counted(len(gone), 'action')} of the first run and {len(new):,} of the second "
-                f"cannot be matched: {self._obstacle}"
             )
 
     def change(self, x: Action | None, y: Action | None) -> Change | None:
@@ -314,14 +332,15 @@ class _Unmatched:
         if (counterpart := self._partners.get(action.parent or action._tree.root)) is None:
             return None
         # A bucket does not show a cache hit, nor the children of a launch plan.
-        is_opaque = counterpart.kind is None and not _beneath(counterpart)
+        is_opaque = action.parent and counterpart.kind is None and not _beneath(counterpart)
         if counterpart.reused or (is_opaque and counterpart.status == "succeeded"):
             return None
         text = " ".join(filter(None, [action.task, action.status]))
         steps, sides = (Expression(action.name),), (text, "") if x else ("", text)
-        if self._obstacle or other.record.is_partial or is_opaque:
+        if self._are_in_doubt or other.record.is_partial or is_opaque:
             return Change(steps, "not compared", *sides, "no match")
-        detail = "" if counterpart.status == "succeeded" else "the other run did not come to it"
+        is_after_the_end = action in self._trailing and counterpart.status != "succeeded"
+        detail = "the other run stopped before it" if is_after_the_end else ""
         return Change(steps, "removed" if x else "added", *sides, detail)
 
 
@@ -373,7 +392,7 @@ class _Story:
     def _is_handed_on(self, pair: _Pair, change: Change) -> bool:
         if change.steps[1:] == ("outputs",):
             return False
-        if change.steps[1] != "outputs" and pair.b.kind in _PASSING_ON:
+        if change.steps[1] != "outputs" and pair.b.kind != "task":  # which may raise its own error
             return pair.b in self._above_failures
         return _signature(change) in self._made
 

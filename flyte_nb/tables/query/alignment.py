@@ -21,7 +21,8 @@ from flyte_nb.tables.stored import StoredTable
 
 Numbers = NDArray[np.int64]
 
-_CELLS_AT_ONCE = 2**22
+_CELLS_AT_ONCE = 2**21
+_BATCH_ROWS = 2**20  # threads wait for one another less between long batches
 _WINDOW_BYTES = 2**27
 _NO_ROWS = np.empty(0, np.int64)
 
@@ -71,8 +72,7 @@ class Alignment:
         partners[old] = _in_order(*_codes(cells)[:2], new)
         old, new = old[partners[old] < 0], np.setdiff1d(new, partners[old], assume_unique=True)
         partners[old] = _in_order(left[old], right[new], new)
-        rows = np.flatnonzero(repeated[0][left]), np.flatnonzero(repeated[1][right])
-        return cls(a, b, partners, rows)
+        return cls(a, b, partners, (_grouped(left, repeated[0]), _grouped(right, repeated[1])))
 
     def partners_of(self, rows: Numbers) -> Numbers:
         return rows if self.partners is None else self.partners[rows]
@@ -105,7 +105,7 @@ class Alignment:
 
 
 def _batches(side: Side, names: list[str]) -> Iterator[pa.Table]:
-    return (piece.table for piece in side.table.stream(names) if len(piece.table))
+    return (piece.table for piece in side.table.stream(names, _BATCH_ROWS) if len(piece.table))
 
 
 def _numbered(tables: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
@@ -176,14 +176,35 @@ def _codes(columns: Iterable[Sequence[pa.ChunkedArray]]) -> tuple[Numbers, Numbe
 def _encoded(values: pa.Array) -> tuple[Numbers, int]:
     if pa.types.is_signed_integer(values.type) and len(values) and not values.null_count:
         low, high = pc.min_max(values).as_py().values()
-        if high - low < 2 * len(values):  # as ids mostly are, which spares hashing them
-            return values.to_numpy().astype(np.int64) - low, high - low + 1
+        if (high - low).bit_length() + len(values).bit_length() < 64:
+            return _ranks(values.to_numpy().astype(np.int64) - low)
     if pa.types.is_floating(values.type):  # there are many NaNs, and two zeros
         values = pc.add(values.cast(pa.float64()), 0.0)
         values = pc.if_else(pc.is_nan(values), np.nan, values)
     is_hashable = not pa.types.is_null(values.type)
     encoded = (values if is_hashable else values.cast(pa.int8())).dictionary_encode("encode")
     return encoded.indices.to_numpy().astype(np.int64), len(encoded.dictionary)
+
+
+def _ranks(values: Numbers) -> tuple[Numbers, int]:
+    """Sorting each value with its row in its low bits is several times as fast as hashing it."""
+    bits = len(values).bit_length()
+    values <<= bits
+    values |= np.arange(len(values))
+    values.sort()
+    rows = values & (2**bits - 1)
+    values >>= bits
+    ascending = np.zeros(len(values), np.int64)
+    np.cumsum(values[1:] != values[:-1], out=ascending[1:])
+    values[rows] = ascending
+    return values, int(ascending[-1]) + 1
+
+
+def _grouped(codes: Numbers, is_wanted: NDArray[np.bool_]) -> Numbers:
+    """The rows of some codes, with equal ones together, in the order in which they first occur."""
+    rows = np.flatnonzero(is_wanted[codes])
+    _, first, groups = np.unique(codes[rows], return_index=True, return_inverse=True)
+    return rows[np.argsort(first[groups], kind="stable")]
 
 
 def _in_order(left: Numbers, right: Numbers, rows: Numbers) -> Numbers:

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -142,7 +142,7 @@ class DifferingRows:
         return restore_frame(Piece(shown, {}), self.alignment.b.table.uri)
 
     def table(self, kind: RowKind, limit: int | None = None) -> pa.Table:
-        """With columns that mark the changed cells, and the repeated keys."""
+        """With columns that mark the changed cells."""
         with self.reading_again():
             if kind == "changed":
                 return self._changed(self.changed[:limit])
@@ -151,13 +151,15 @@ class DifferingRows:
             side = int(kind == "added")
             return self._taken(side, self.alignment.unmatched()[side][:limit])
 
-    def _taken(self, side: int, rows: Numbers) -> pa.Table:
-        names = list(dict.fromkeys([*self._key, *self.sides[side].schema.names]))
+    def _taken(self, side: int, rows: Numbers, leading: Iterable[str] = ()) -> pa.Table:
+        """The key comes first, and then the `leading` columns."""
+        others = _types(self.sides[side], with_nameless_index=not self._key)
+        names = list(dict.fromkeys([*self._key, *leading, *others]))
         table = self.sides[side].table.take(rows, names).replace_schema_metadata()
         return table if self._key else table.add_column(0, self._unused("row"), [rows])
 
     def _changed(self, rows: Numbers) -> pa.Table:
-        table = self._taken(1, self.alignment.partners_of(rows))
+        table = self._taken(1, self.alignment.partners_of(rows), self.cells)
         before = self.alignment.a.table.take(rows, list(self.cells)) if self.cells else {}
         for name, differing in self.cells.items():
             old, marks = self.name_before(name), np.isin(rows, differing)
