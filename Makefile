@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := UV_PYTHON_DOWNLOADS=never $(BIN)/uv pip install --quiet --python $(BIN)/python
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+# For the environments that have no nbval.
+PLAIN_PYTEST := -m pytest -o addopts="--import-mode=importlib -ra"
 # Each of these tests drives a browser, or a whole program in a process of its own.
 END_TO_END := tests/lab tests/project/test_tutorials.py
 NPM := npm --prefix labextension --silent
@@ -12,7 +14,8 @@ SOURCES := pyproject.toml hatch_build.py $(wildcard labextension/*.json labexten
 
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: lab test test-end-to-end test-extras lint bench bench-spark notebooks screenshots binder-check
+.PHONY: lab test test-end-to-end test-extras test-oldest lint bench bench-spark \
+	notebooks screenshots binder-check
 
 lab: $(VENV)/.lab
 	$(BIN)/jupyter lab --LabApp.default_url=/lab/tree/notebooks/01_a_failed_run.ipynb $(LAB_FLAGS)
@@ -31,7 +34,19 @@ test-extras: $(EXTRAS:%=test-extras-%)
 
 test-extras-%: $(VENV)/extras/%/.ready
 	PATH="$(abspath $(VENV))/extras/$*/bin:$$PATH" PYTHONPATH="$(CURDIR)" \
-		python -m pytest -o addopts="--import-mode=importlib -ra" tests/extras/$*
+		python $(PLAIN_PYTEST) tests/extras/$*
+
+# The floors in pyproject.toml, beside the oldest SDKs. flyte needs a later protobuf than we do, so
+# that floor has a run of its own. The deselected tests pass on a file out of a dataclass, which
+# flytekit 1.13 itself cannot.
+OLDEST_PROTOBUF := $(shell sed -n 's/.*"protobuf>=\(.*\)".*/\1/p' pyproject.toml)
+
+test-oldest: $(VENV)/oldest/.ready
+	PATH="$(abspath $(<D))/bin:$$PATH" python $(PLAIN_PYTEST) --numprocesses 2 --dist loadfile \
+		@tests/oldest/selection.txt
+	$(BIN)/uv run --quiet --no-project --python $(<D)/bin/python \
+		--with protobuf==$(OLDEST_PROTOBUF) --with googleapis-common-protos \
+		python $(PLAIN_PYTEST) tests/conversion/test_containers.py tests/literals/test_loading.py
 
 lint: $(VENV)/.dev labextension/node_modules
 	$(BIN)/ruff check .
@@ -75,6 +90,12 @@ $(VENV)/extras/%/.ready: tests/extras/%/requirements.txt pyproject.toml | $(VENV
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
 	[ ! -f $(<D)/setup.sh ] || bash $(<D)/setup.sh $(abspath $(@D))
 	$(BIN)/uv pip install --quiet --python $(@D)/bin/python -r pyproject.toml -r $< pytest hypothesis
+	touch $@
+
+$(VENV)/oldest/.ready: tests/oldest/requirements.txt pyproject.toml | $(VENV)/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --resolution lowest-direct \
+		--editable '.[s3,gcs,azure,polars,dask,delta,bigquery,lab]' -r $<
 	touch $@
 
 labextension/node_modules: labextension/package-lock.json | $(VENV)/.dev

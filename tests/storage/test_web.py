@@ -1,5 +1,6 @@
 """A web server's answer is called what it is."""
 
+import functools
 import http.server
 import threading
 from pathlib import Path
@@ -79,10 +80,24 @@ def test_a_read_follows_a_redirect_and_a_view_says_that_it_does_not(web):
 def test_a_server_that_ignores_ranges_gives_the_bytes_asked_for(web, monkeypatch):
     entry = store.info(f"{web}/200/notes.txt")
     assert [read_range(entry, *span) for span in [(0, 5), (6, 9)]] == [b"hello", b"wor"]
-    monkeypatch.setattr(filesystems, "_MOST_BYTES_SKIPPED", 5)
+    monkeypatch.setattr(filesystems, "MOST_BYTES_SKIPPED", 5)
     with pytest.raises(fnb.StorageError, match="only whole files"):
         read_range(entry, 6, 9)
 
 
 def test_a_server_that_honours_ranges_gives_the_same(web):
     assert read_range(store.info(f"{web}/206/notes.txt"), 6, 9) == b"wor"
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "feather", "csv"])
+def test_a_table_from_a_server_without_ranges(suffix, tmp_path):
+    frame = pd.DataFrame({"n": range(50_000)})
+    getattr(frame, f"to_{suffix}")(f"t.{suffix}", **({"index": False} if suffix == "csv" else {}))
+    files = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), files) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            table = fnb.DataFrame(uri=f"http://127.0.0.1:{server.server_port}/t.{suffix}")
+            assert table.open(pd.DataFrame).all_sync().equals(frame)
+        finally:
+            server.shutdown()
