@@ -35,7 +35,9 @@ def as_outputs(result: Any, action: Action) -> Fields:
     recorded = action.outputs or Literals(Document())
     if values := local_outputs(result):
         result = tuple(values.values()) if len(values) > 1 else next(iter(values.values()))
-    task = replayed_with.get(action) or next(iter(tasks.imported_tasks(action.task or "")), None)
+    task = replayed_with.get(action)
+    if action.task and not tasks.sdk_of(task):
+        task = next(iter(tasks.imported_tasks(action.task)), task)
     if action.kind == "map" and tasks.inner(task) is task:
         task = None  # it returns one element's share
     if tasks.sdk_of(task) == sdk_of(action):

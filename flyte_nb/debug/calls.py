@@ -8,6 +8,7 @@ from typing import Any
 
 from flyte_nb.compare.results import replayed_with
 from flyte_nb.concurrency.threads import bound
+from flyte_nb.displayable import Report
 from flyte_nb.errors import (
     InvalidArgumentError,
     TypeTransformerFailedError,
@@ -95,7 +96,7 @@ def inputs_for(
     """The inputs in a source, known to be within its reach or in the `include`d places."""
     function, given = function_of(task), overrides if isinstance(overrides, Mapping) else {}
     if (action := action_of(source)) is None:
-        inputs = load(source)
+        inputs = load(getattr(source, "inputs", source) if isinstance(source, Report) else source)
     elif (known := action.inputs) is not None:
         inputs = known
     elif signature_of(function).parameters.keys() <= given.keys():

@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from flyte_nb.conversion import convert
+from flyte_nb.errors import FlyteNbError
 from flyte_nb.handles import sdk_handles
+from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.handles.dir import Dir
 from flyte_nb.handles.file import File
 from flyte_nb.handles.kinds import kind_of
@@ -132,6 +134,11 @@ class _Container(Piece):
         return self._piece(position).build() if self._is_piece(position) else self._items[position]
 
 
+class _Iterator(_Container):
+    def build(self) -> Any:
+        return iter(super().build())
+
+
 class _Array(Piece):
     """NumPy's or PyTorch's."""
 
@@ -213,11 +220,14 @@ class _Dataset(_Table):
     def __init__(self, handle: Any) -> None:
         import pyarrow as pa
 
-        super().__init__(sdk_handles.as_ours(handle).open(pa.Table).all_sync())
+        ours = sdk_handles.as_ours(handle)
+        super().__init__(ours.open(pa.Table).all_sync())
         self._class = type(handle)
+        self._format = ours._described().metadata.structured_dataset_type.format
 
     def build(self) -> Any:
-        return convert.read(convert.write(self._left(), None, []), self._class, [])
+        stored = convert.write(DataFrame(self._left(), file_format=self._format), None, [])
+        return convert.read(stored, self._class, [])
 
 
 class _Stored(Piece):
@@ -345,12 +355,14 @@ class _Handle(Piece):
 
 def piece_of(value: Any) -> Piece:
     kind = kind_of(type(value))
-    if kind == "DataFrame":
-        return _Dataset(value)
     # A path inside a record is only text, and may name anything.
     is_download = isinstance(value, Path) and value.is_relative_to(transfer.scratch_root())
     if kind or is_download:
-        return _Handle(value)
+        with contextlib.suppress(FlyteNbError):  # what we cannot read is left to the task
+            return _Dataset(value) if kind == "DataFrame" else _Handle(value)
+        return Piece(value)
+    if isinstance(value, Iterator):
+        return _Iterator(items := list(value), range(len(items)), items, "row")
     if (fields := record_fields(value)) is not None:
         return _Container(value, list(fields), list(fields.values()), None)
     if isinstance(value, dict):

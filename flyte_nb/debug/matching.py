@@ -6,7 +6,7 @@ import copy
 import functools
 import hashlib
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from flyte_nb.compare.diffs import diff
@@ -30,9 +30,10 @@ _WITH_NAMES = "Open the run with remote=, which gives its tasks' names"
 class Call(NamedTuple):
     task: Any
     place: str  # its node, as Flyte 1 names it
+    parent: Action | None  # what its caller was
     is_map: bool
     inputs: Document
-    reach: Reach  # of its inputs
+    reach: Reach  # the run's, and that of the inputs
 
 
 class _Value(NamedTuple):
@@ -60,7 +61,7 @@ class Matcher:
         self._taken: set[Action] = set()
         self._values: dict[bytes, _Value] = {}
         self._verdicts: dict[tuple[int, int], bool] = {}
-        self._indexes: dict[Hashable, DataIndex[Action]] = {}
+        self._indexes: dict[Hashable, tuple[set[str], DataIndex[Action]]] = {}
         self._owners: dict[Action, Any] = {}
         self._alike = functools.cache(self._by_shape)
         self._recorded_name = functools.cache(self._name_in_run)
@@ -77,22 +78,23 @@ class Matcher:
 
     def take(self, call: Call) -> Action | None:
         """The action that this call was, whether or not it succeeded."""
-        with self._lock, access.restricted_to(call.reach | self._run._reach):
+        with self._lock, access.restricted_to(call.reach):
             given = {name: self._value(each) for name, each in call.inputs.literals.items()}
-            likely = self._by_place.get(_plain(call.place))
+            in_place = self._by_place.get(_plain(call.place))
             if self.has_names or self._run._tree.record.has_hashed_names:
                 candidates = self._candidates(call, given)
-                likely = likely if likely in candidates else next(iter(candidates), None)
+                candidates.sort(key=lambda a: (a is not in_place, a.parent is not call.parent))
             else:
-                candidates = [likely] if likely and likely not in self._taken else []
-            if likely not in candidates or likely is None:
-                return None
-            if not self._has_inputs(likely, given, call):
-                others = self._with_like_data(candidates, given)
-                likely = next((a for a in others if self._has_inputs(a, given, call)), None)
-            if likely:
-                self._taken.add(likely)
-            return likely
+                candidates = [in_place] if in_place and in_place not in self._taken else []
+            for action in self._likeliest(candidates, given):
+                if self._has_inputs(action, given, call):
+                    self._taken.add(action)
+                    return action
+            return None
+
+    def withhold(self, action: Action) -> None:
+        """It has been reused with its parent."""
+        self._taken.add(action)
 
     def _candidates(self, call: Call, given: dict[str, _Value]) -> list[Action]:
         name = self._recorded_name(tasks.task_name(call.task)) if self.has_names else None
@@ -112,25 +114,29 @@ class Matcher:
                 found[_shape({n: self._value(each) for n, each in inputs.items()})].append(action)
         return found
 
-    def _with_like_data(self, candidates: list[Action], given: dict[str, _Value]) -> list[Action]:
+    def _likeliest(self, candidates: list[Action], given: dict[str, _Value]) -> Iterator[Action]:
         """Spares comparing each element of a map over files with every other."""
-        named = [(name, n) for name, value in given.items() for n in range(len(value.references))]
-        for name, position in named if candidates[1:] else ():
-            if (key := (candidates[-1], name, position)) not in self._indexes:
+        yield from candidates[:1]
+        others = candidates[1:]
+        for name, value in given.items():
+            for position, wanted in enumerate(value.references if others[1:] else ()):
                 places = collections.defaultdict(list)
-                for action in candidates:
-                    reference = self._value(action.inputs[name]).references[position]  # type: ignore[index]
+                for action in others:
+                    reference = self._reference(action, name, position)
                     places[reference.uri].append((reference, action))
-                self._indexes[key] = DataIndex(places, None)
-            wanted = given[name].references[position]
-            same = [a for a in candidates if self._uri(a, name, position) == wanted.uri]
-            alike = set(same or self._indexes[key].places_of(wanted))
-            if not (candidates := [action for action in candidates if action in alike])[1:]:
-                break
-        return candidates
+                if wanted.uri not in places:
+                    known, index = self._indexes.get((name, position), (set(), None))
+                    if index is None or not known >= places.keys():
+                        index = DataIndex(places, None)
+                        self._indexes[name, position] = set(places), index
+                    alike = set(index.places_of(wanted))
+                else:
+                    alike = {action for _, action in places[wanted.uri]}
+                others = [action for action in others if action in alike]
+        yield from others
 
-    def _uri(self, action: Action, name: str, position: int) -> str:
-        return self._value(action.inputs[name]).references[position].uri  # type: ignore[index]
+    def _reference(self, action: Action, name: str, position: int) -> Reference:
+        return self._value(part_of(action, "inputs")[name]).references[position]
 
     def _has_inputs(self, action: Action, given: dict[str, _Value], call: Call) -> bool:
         inputs = part_of(action, "inputs")
@@ -155,7 +161,7 @@ class Matcher:
         if recorded.references == given.references:
             return True
         if (key := (id(recorded), id(given))) not in self._verdicts:
-            before = Literals(Document.of([("input", recorded.literal)]), reach=self._run._reach)
+            before = Literals(Document.of([("input", recorded.literal)]), reach=reach)
             after = Literals(Document.of([("input", given.literal)]), reach=reach)
             self._verdicts[key] = not diff(before, after)
         return self._verdicts[key]

@@ -2,9 +2,9 @@
 
 import ast
 import dataclasses
+import json
 import keyword
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -36,7 +36,7 @@ import flyte_nb as fnb
 
 {imported}
 
-DATA = Path(__file__).with_name({folder!r})
+DATA = Path(__file__).with_name({folder})
 
 
 def test_{title}():
@@ -79,16 +79,16 @@ def write_test(
         try:
             # Whatever is configured here, the test will run with the default target.
             with settings.using(dataclasses.replace(settings.current(), target="flyte")):
-                call = f"fnb.call({alias}, DATA / {_saved(inputs, folder, 'inputs')!r})"
+                call = f'fnb.call({alias}, DATA / "{_saved(inputs, folder)}")'
                 body = [call] if expected is None else _checks(call, expected, function, folder)
             text = _TEMPLATE.format(
                 imported=f"from {module} import {name}" + (f" as {alias}" if alias != name else ""),
-                folder=folder.name,
+                folder=json.dumps(folder.name, ensure_ascii=False),
                 title=name.strip("_") + ("_does_not_fail" if expected is None else "_is_right"),
                 body="\n".join(f"    {line}" for line in body),
             )
             with file.open("x", encoding="utf-8") as stream:
-                stream.write(re.sub(r"(DATA / |with_name\()'([\w.-]+)'", r'\1"\2"', text))
+                stream.write(text)
         except BaseException:
             transfer.remove_tree(str(folder))
             raise
@@ -113,21 +113,21 @@ def _importable_as(function: Any) -> tuple[str, str]:
     """A module, and the name that the function has in it."""
     code = tasks.code_of(function)
     title = name_of(function_of(function))
-    home = getattr(function, "instantiated_in", None) if code is function else None
+    home = str(getattr(code, "instantiated_in", None) or getattr(code, "__module__", None))
     modules = {n: m for n, m in sys.modules.copy().items() if type(m) is ModuleType}
-    homes = [home or getattr(code, "__module__", None)]
-    if tasks.is_from_a_cell(function) or home == "__main__":
+    if home == "__main__":
         raise InvalidArgumentError(
             f"{title} is defined in a cell or a script, so a test cannot import it; "
             "move it into a module, and pass the one that you import from there"
         )
-    for name in (*homes, *modules):
-        if name in modules and _is_importable(name, modules[name]):
-            for attribute, value in vars(modules[name]).copy().items():
-                # After a reload, the module has its successor.
-                is_successor = name in homes and attribute == getattr(code, "__qualname__", None)
-                if (value is function or is_successor) and _is_a_name(attribute):
-                    return name, attribute
+    modules = {name: each for name, each in modules.items() if _is_importable(name, each)}
+    for name in sorted(modules, key=lambda name: name != home):
+        for attribute, value in vars(modules[name]).copy().items():
+            if value is function and _is_a_name(attribute):
+                return name, attribute
+    # After a reload, its module has its successor.
+    if home in modules and (title := getattr(code, "__qualname__", title)) in vars(modules[home]):
+        return home, title
     raise InvalidArgumentError(
         f"{title} is not at the top level of any module, so a test cannot import it"
     )
@@ -156,9 +156,9 @@ def _without_unused_context(inputs: Literals, function: Any) -> Literals:
     return Literals(dataclasses.replace(document, source=None), reach=inputs._reach)
 
 
-def _saved(literals: Literals, folder: Path, stem: str) -> str:
+def _saved(literals: Literals, folder: Path) -> str:
     is_small = literals._document.message.ByteSize() <= _READABLE_BYTES
-    save(folder / (name := f"{stem}.{'json' if is_small else 'pb'}"), literals, copy_data=True)
+    save(folder / (name := "inputs.json" if is_small else "inputs.pb"), literals, copy_data=True)
     return name
 
 
@@ -172,7 +172,7 @@ def _checks(call: str, expected: Any, function: Any, folder: Path) -> list[str]:
         return [f"assert {call} == {text}"]
     values = {"result": stored_locally(expected)}
     stored = save(folder / "expected.json", values, copy_data=True)
-    loaded = "fnb.load(DATA / 'expected.json')"
+    loaded = 'fnb.load(DATA / "expected.json")'
     if any(map(_is_pickle, (content for _, _, content in walk(stored["result"])))):
         # Equal objects can pickle differently.
         return [

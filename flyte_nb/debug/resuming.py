@@ -73,7 +73,7 @@ def resume(
     """
     sdk = _checked_sdk(workflow, run)
     reach = run._reach.including(include)
-    destination = None if folder is None else _checked_folder(folder, run._reach)
+    destination = None if folder is None else _checked_folder(folder, run)
     inputs = calls.inputs_for(workflow, run, overrides, reach.places)
     # The store may be a bucket, whose data stays within reach though nothing is written there.
     reach = reach.including([settings.current().raw_data_prefix] if reach.has_store else [])
@@ -113,14 +113,16 @@ def _local_settings(sdk: settings.TargetName) -> settings.Settings:
     return dataclasses.replace(current, chosen_prefix=prefix, target=sdk)
 
 
-def _checked_folder(folder: uris.Location, reach: Reach) -> str:
+def _checked_folder(folder: uris.Location, run: Run) -> str:
     uri = name_destination(folder)
     if not uris.is_local(uri):
         raise InvalidArgumentError(
             "resume writes only locally; afterwards, run.save takes a bucket"
         )
-    if any(uris.is_under(place, uris.real(uri)) for place in reach.places):
-        raise InvalidArgumentError(f"{uri} holds the run that is resumed; choose another folder")
+    real, home = uris.real(uri), run._tree.record.location
+    is_inside = home is not None and uris.is_under(real, uris.real(home))
+    if is_inside or any(uris.is_under(place, real) for place in run._reach.places):
+        raise InvalidArgumentError(f"{uri} overlaps the run that is resumed; choose another folder")
     return uri
 
 
@@ -226,7 +228,7 @@ class _Changes:
 def _has_changed(task: Any, action: Action) -> bool:
     today = tasks.source_digest(task)
     if known := action._record.source_digest:
-        return today is not None and today != known
+        return today != known
     return today not in _imported_sources(task, action.task or tasks.short(tasks.task_name(task)))
 
 
@@ -259,6 +261,7 @@ class _Resumption(Replay):
         self._workflow, self._run, self._changes, self._reach = workflow, run, changes, reach
         self._matcher = Matcher(run, workflow, changes.called, changes.tasks)
         self._borrowed: set[str] = set()
+        self._matched: dict[Span | None, Action | None] = {}
         self._downloads: dict[str, str] = {}
         self._lock = threading.RLock()
         self.obstacle: FlyteNbError | None = None
@@ -280,10 +283,12 @@ class _Resumption(Replay):
     ) -> Answer | None:
         with self._stopping():
             if span.parent is None and len(self._run) > 1:
+                self._matched[span] = self._run._tree.root
                 return None
             place, is_map = self._place_of(span), span.kind == "map"
-            call = Call(task, place, is_map, inputs, self._reach_of(inputs))
-            action = self._matcher.take(call)
+            parent = self._matched.get(span.parent)
+            call = Call(task, place, parent, is_map, inputs, self._reach_of(inputs))
+            action = self._matched[span] = self._matcher.take(call)
             if not action or (call.is_map and action.children):  # its elements are asked next
                 return None
             stored = part_of(action, "outputs")
@@ -329,6 +334,7 @@ class _Resumption(Replay):
         guess = "" if self._matcher.has_names else ", which has no tasks' names to go by"
         span.mark_reused(f"Its outputs are those of {action.name} in {self._run.name}{guess}.")
         for child in action.children:
+            self._matcher.withhold(child)
             self._copy(child, span)
         inputs, outputs = (
             (part_of(action, part) or Literals(Document()))._document

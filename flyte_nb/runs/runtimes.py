@@ -79,11 +79,10 @@ class Runtime:
             transfer.remove_tree(unwanted)
 
     def _environment(self, declared: Mapping[str, str] | None) -> AbstractContextManager[None]:
-        """Only a cluster sets the variables that a task declares."""
-        wanted = dict(declared or {}) if self._context.was_on_a_cluster else {}
-        wanted = {name: value for name, value in wanted.items() if name not in os.environ}
-        if self._context.attempt:
-            wanted["FLYTE_ATTEMPT_NUMBER"] = str(self._context.attempt)
+        """Only a cluster sets the variables that a task declares. The kernel's own stay."""
+        given = {**(declared or {}), "FLYTE_ATTEMPT_NUMBER": str(self._context.attempt)}
+        unset = given.keys() - os.environ.keys() if self._context.was_on_a_cluster else ()
+        wanted = {name: given[name] for name in unset}
         # The local cache would answer with what older code returned.
         return _variables({**wanted, "FLYTE_LOCAL_CACHE_ENABLED": "false"})
 

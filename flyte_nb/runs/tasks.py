@@ -92,18 +92,25 @@ def is_library(file: str) -> bool:
 def source_digest(task: Any) -> str | None:
     """Of its own code, whatever its decorators, comments and layout."""
     # By the code, because %autoreload gives a function new code in place.
-    code = getattr(code_of(task), "__code__", None)
-    return code and _digest(code, code.co_filename)
+    if code := getattr(task := code_of(task), "__code__", None):
+        return _digest(code, id(code))  # equal code can come from different source
+    text = getattr(task, "script", None) or getattr(task, "query_template", None)
+    is_inline = isinstance(text, str) and not getattr(task, "script_file", None)
+    return _hashed(str(text)) if is_inline else None
 
 
 @functools.lru_cache(256)
-def _digest(code: CodeType, _file: str) -> str | None:
+def _digest(code: CodeType, _identity: int) -> str | None:
     try:
         definition: Any = ast.parse(textwrap.dedent(inspect.getsource(code))).body[0]
     except (OSError, TypeError, SyntaxError, IndexError):
         return None
     definition.decorator_list = []
-    return hashlib.sha256(ast.unparse(definition).encode()).hexdigest()[:16]
+    return _hashed(ast.unparse(definition))
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def imported_tasks(name: str) -> list[Any]:

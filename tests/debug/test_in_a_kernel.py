@@ -46,7 +46,7 @@ def density(catch: pd.DataFrame) -> int:
     if len(catch) < 100:
         os.kill(os.getpid(), signal.SIGINT)
         time.sleep(600)
-    raise ValueError
+    return 1 // 0
 """
 STARTS = {"flytekit": "season(rows=100)", "flyte": "flyte.run(season, rows=100)"}
 

@@ -168,6 +168,16 @@ def test_a_signal_is_not_asked_for_again(recorded, monkeypatch):
     assert fnb.resume(asking, run, redo="check").outputs.value("o0") == 7
 
 
+def test_new_files_are_matched_by_their_content_in_any_order(recorded):
+    texts = ["a" * n for n in range(1, 7)]
+    run = recorded(counted2.lengths, texts=texts)
+    again = fnb.resume(
+        counted2.lengths, run, redo="write", overrides={"texts": ["b", *texts[::-1]]}
+    )
+    assert again.outputs.value("o0") == [1, 6, 5, 4, 3, 2, 1]
+    assert counted2.ran.count("read") == 1
+
+
 def test_a_trace_is_reused(recorded):
     run = recorded(counted2.traced, x=1)
     again = fnb.resume(counted2.traced, run, redo="check")
@@ -192,7 +202,8 @@ def test_mistakes_are_told_before_anything_runs(sdk, failed):
         (lambda: resume(redo=[sdk.roll]), "no task 'roll'"),
         (lambda: resume(redo=[len]), "or names in redo"),
         (lambda: resume(overrides={"rwos": 1}), "did you mean 'rows'"),
-        (lambda: resume(folder="run"), "holds the run that is resumed"),
+        (lambda: resume(folder="run"), "overlaps the run"),
+        (lambda: resume(folder="run/again"), "overlaps the run"),
         (lambda: resume(folder="memory://again"), "only locally"),
         (lambda: fnb.resume(other.share, failed), "was made by"),
         (lambda: fnb.resume(len, failed), "a workflow or a task"),

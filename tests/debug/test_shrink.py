@@ -3,6 +3,8 @@ import itertools
 import os
 import signal
 import time
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, TypedDict
 
@@ -44,7 +46,7 @@ def test_one_row_and_its_columns_are_left(capsys):
     assert "217" in small._repr_html_()
     assert isinstance(small, fnb.Shrunk)
     with pytest.raises(ZeroDivisionError):
-        fnb.call(densities, small.inputs)
+        fnb.call(densities, small)
 
 
 def test_a_million_rows_take_few_calls_and_few_rows():
@@ -168,6 +170,22 @@ def test_tables_of_each_kind_are_cut(declared, metres):
 
     small = fnb.shrink(check, saved(catch=boats()))
     assert small.inputs.value("catch", pd.DataFrame).to_dict("list") == {"metres": [0]}
+
+
+def test_iterators_series_and_csv_datasets_are_cut():
+    def check(words: Iterator[str], depths: pd.Series, catch: fnb.DataFrame):
+        [file] = Path(catch.uri).iterdir()
+        assert "x" not in list(words) or depths.all() or pd.read_csv(file).metres.all()
+
+    fnb.configure(target="flytekit")
+    with warnings.catch_warnings(action="ignore"):
+        inputs = saved(
+            words=fnb.to_literal(iter("abxd"), Iterator[str]),
+            depths=pd.Series([1, 0, 2]),
+            catch=fnb.DataFrame(boats(), file_format="csv"),
+        )
+    small = fnb.shrink(check, inputs, allow_pickle=True)
+    assert small.positions == {"words": [2], "depths": [1], "catch": [217]}
 
 
 def test_declared_columns_stay():

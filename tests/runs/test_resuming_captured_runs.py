@@ -121,6 +121,14 @@ def test_real_actions_replay_to_no_differences(captured, generation):
 
 
 @pytest.mark.parametrize("generation", [1, 2])
+def test_a_replay_is_the_attempt_that_it_replays(captured, generation):
+    first, last = captured(generation, "retried")["flaky"].attempts
+    assert fnb.call(HARBOURS[generation].flaky, last) == 12
+    with pytest.raises(Exception, match="the radio was down"):
+        fnb.call(HARBOURS[generation].flaky, first)
+
+
+@pytest.mark.parametrize("generation", [1, 2])
 def test_the_boat_that_caused_the_failure_is_found(captured, generation):
     run, harbour = captured(generation, "season-3"), HARBOURS[generation]
     small = fnb.shrink(harbour.enrich, run["enrich"], failing=lambda t: t.density.isna().any())

@@ -97,6 +97,17 @@ def rolled() -> int:
 
 
 @env.task
+async def read(note: File) -> int:
+    ran.append("read")
+    return len(Path(note.path).read_text())
+
+
+@env.task
+async def lengths(texts: list[str]) -> list[int]:
+    return [await read(await write(text)) for text in texts]
+
+
+@env.task
 async def tolerant(xs: list[int]) -> list[int | None]:
     results = await asyncio.gather(*map(check.aio, xs), return_exceptions=True)
     return [each if isinstance(each, int) else None for each in results]
