@@ -174,7 +174,7 @@ def test_tables_of_each_kind_are_cut(declared, metres):
 
 def test_iterators_series_and_csv_datasets_are_cut():
     def check(words: Iterator[str], depths: pd.Series, catch: fnb.DataFrame):
-        [file] = Path(catch.uri).iterdir()
+        [file] = Path(catch.uri).glob("0*")
         assert "x" not in list(words) or depths.all() or pd.read_csv(file).metres.all()
 
     fnb.configure(target="flytekit")
