@@ -17,6 +17,8 @@ PARTS = (
     "previews",
     "remote_tables",
     "whole_runs",
+    "many_runs",
+    "explain",
     "replay",
 )
 

@@ -25,13 +25,15 @@ from flyte_nb.errors import (
 from flyte_nb.storage.settings import configure
 
 if TYPE_CHECKING:
-    from flyte_nb.compare.diff_report import Change, ChangedLine, Diff
+    from flyte_nb.compare.diff_report import ActionDiff, Change, ChangedLine, Diff, ProfileChange
     from flyte_nb.compare.diffs import diff
     from flyte_nb.conversion.codecs.pickles import FlytePickle
     from flyte_nb.conversion.frame_engine import DataFrameTransformerEngine
     from flyte_nb.conversion.type_engine import TypeEngine
     from flyte_nb.debug.audits import Audit, AuditEntry, Fallback, audit
     from flyte_nb.debug.calls import call
+    from flyte_nb.debug.explanation.explaining import explain
+    from flyte_nb.debug.explanation.findings import Explanation, Finding
     from flyte_nb.debug.regressions import write_test
     from flyte_nb.debug.resuming import resume
     from flyte_nb.debug.roundtrips import RoundTrip, RoundTripChange, roundtrip
@@ -63,7 +65,7 @@ if TYPE_CHECKING:
     from flyte_nb.runs.recording.recorder import record
     from flyte_nb.runs.run import Action, Origin, Run
     from flyte_nb.storage.resolver import RemoteFSPathResolver
-    from flyte_nb.tables.query.comparison import TableChanges
+    from flyte_nb.tables.query.comparison import Sample, TableChanges
     from flyte_nb.tree.relocation import modify_literal_uris
 
 __version__ = "0.1.0"
@@ -71,6 +73,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AccessDeniedError",
     "Action",
+    "ActionDiff",
     "Audit",
     "AuditEntry",
     "Change",
@@ -83,8 +86,10 @@ __all__ = [
     "Diff",
     "Dir",
     "DuplicateHandlerError",
+    "Explanation",
     "Fallback",
     "File",
+    "Finding",
     "FlyteFile",
     "FlyteNbError",
     "FlytePickle",
@@ -102,6 +107,7 @@ __all__ = [
     "PDFFile",
     "PNGImageFile",
     "PickleFallbackWarning",
+    "ProfileChange",
     "PythonNotebook",
     "PythonPickledFile",
     "RemoteFSPathResolver",
@@ -111,6 +117,7 @@ __all__ = [
     "Run",
     "Runs",
     "SVGImageFile",
+    "Sample",
     "Shrunk",
     "SimpleTransformer",
     "StorageError",
@@ -125,6 +132,7 @@ __all__ = [
     "call",
     "configure",
     "diff",
+    "explain",
     "explore",
     "from_literal",
     "load",
@@ -145,13 +153,15 @@ __all__ = [
 
 # Imported on first use, so that converting a value loads only what that value needs.
 _LATE = {
-    "compare.diff_report": "Change ChangedLine Diff",
+    "compare.diff_report": "ActionDiff Change ChangedLine Diff ProfileChange",
     "compare.diffs": "diff",
     "conversion.codecs.pickles": "FlytePickle",
     "conversion.frame_engine": "DataFrameTransformerEngine",
     "conversion.type_engine": "TypeEngine",
     "debug.audits": "Audit AuditEntry Fallback audit",
     "debug.calls": "call",
+    "debug.explanation.explaining": "explain",
+    "debug.explanation.findings": "Explanation Finding",
     "debug.regressions": "write_test",
     "debug.resuming": "resume",
     "debug.roundtrips": "RoundTrip RoundTripChange roundtrip",
@@ -172,7 +182,7 @@ _LATE = {
     "runs.recording.recorder": "record",
     "runs.run": "Action Origin Run",
     "storage.resolver": "RemoteFSPathResolver",
-    "tables.query.comparison": "TableChanges",
+    "tables.query.comparison": "Sample TableChanges",
     "tree.relocation": "modify_literal_uris",
 }
 

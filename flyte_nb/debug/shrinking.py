@@ -22,6 +22,7 @@ from flyte_nb.concurrency.progress import progress
 from flyte_nb.conversion import convert
 from flyte_nb.debug import calls
 from flyte_nb.debug.cutting import Axis, Piece, Rows, Unit, piece_of
+from flyte_nb.debug.explanation.explaining import suspected_rows
 from flyte_nb.displayable import Report
 from flyte_nb.errors import (
     FlyteNbError,
@@ -36,7 +37,6 @@ from flyte_nb.paths import Steps, format_path
 from flyte_nb.runs import tasks
 from flyte_nb.runs.recording.replays import Replay
 from flyte_nb.runs.recording.spans import error_text
-from flyte_nb.runs.run import Action
 from flyte_nb.runs.runtimes import RunContext, runtime_of
 from flyte_nb.storage import settings, transfer, uris
 from flyte_nb.values.introspection import package_of
@@ -130,17 +130,12 @@ def shrink(
     with calls.under_way(Replay()), progress("Shrinking", None, " calls") as advance:
         trials = _Trials(function, calls.context_of(source, inputs), failing, advance)
         search = _Search(arguments, trials, deadline)
-        is_minimal = search.run(lambda: _suspected_rows(action) if action else {})
+        is_minimal = search.run(lambda: suspected_rows(action) if action else {})
         small = arguments.stored()
         if is_minimal:
             is_minimal = search.confirm(small)
     left = list(arguments.remainders())
     return Shrunk(small, trials.count, is_minimal, search.best.text, left, arguments.scalars)
-
-
-def _suspected_rows(action: Action) -> dict[str, list[int]]:
-    """By input, the positions of the rows that are tried first."""
-    return {}
 
 
 class _Failure(NamedTuple):

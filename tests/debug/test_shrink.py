@@ -22,6 +22,7 @@ from support.runs import counted1
 
 import flyte_nb as fnb
 from flyte_nb.debug import shrinking
+from flyte_nb.wire.pb import ErrorDocument
 
 
 def saved(**values):
@@ -260,10 +261,25 @@ def test_suspected_rows_are_tried_first(recorded, monkeypatch, suspects):
 
     action = recorded(counted1.split, fish=boats(), by=0)["n0"]
     monkeypatch.setattr(
-        shrinking, "_suspected_rows", lambda of: {"fish": suspects} if of is action else {}
+        shrinking, "suspected_rows", lambda of: {"fish": suspects} if of is action else {}
     )
     assert fnb.shrink(split, action).positions == {"fish": [217]}
     assert seen[1] == suspects[:2]
+
+
+def test_the_row_that_explain_finds_is_tried_first():
+    seen = []
+
+    def total(fish: pd.DataFrame) -> int:
+        seen.append(len(fish))
+        return round(fish.kg.to_numpy().sum())
+
+    fish = pd.DataFrame({"kg": [1.5] * 700 + [float("nan")] + [2.5] * 299})
+    fnb.save("run/n0/data/inputs.pb", {"fish": fish})
+    error = ErrorDocument(error={"message": "cannot convert float NaN to integer"})
+    fnb.save("run/n0/data/0/error.pb", error)
+    assert fnb.shrink(total, fnb.open_run("run")["n0"]).positions == {"fish": [700]}
+    assert seen[:2] == [1000, 1]
 
 
 def test_inputs_that_do_not_fail_are_refused():
