@@ -24,6 +24,7 @@ _CLASSES: dict[tuple[str, str], TargetName] = {
     ("flytekit", "LaunchPlan"): "flytekit",
 }
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+_NOT_USERS = ("builtins", "flyte", "flytekit", "flyte_nb")
 _SEARCHED_MEMBERS = 1000
 
 
@@ -93,16 +94,16 @@ def source_digest(task: Any) -> str | None:
     """Of its own code, whatever its decorators, comments and layout."""
     # By the code, because %autoreload gives a function new code in place.
     if code := getattr(task := code_of(task), "__code__", None):
-        return _digest(code, id(code))  # equal code can come from different source
+        return _digest(task, code)
     text = getattr(task, "script", None) or getattr(task, "query_template", None)
     is_inline = isinstance(text, str) and not getattr(task, "script_file", None)
     return _hashed(str(text)) if is_inline else None
 
 
 @functools.lru_cache(256)
-def _digest(code: CodeType, _identity: int) -> str | None:
+def _digest(function: Any, _code: CodeType) -> str | None:
     try:
-        definition: Any = ast.parse(textwrap.dedent(inspect.getsource(code))).body[0]
+        definition: Any = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
     except (OSError, TypeError, SyntaxError, IndexError):
         return None
     definition.decorator_list = []
@@ -151,8 +152,8 @@ def _reachable(task: Any) -> Iterator[Any]:
 def _parts(thing: Any, own_package: str) -> list[Any]:
     def is_users(definition: Any) -> bool:
         file = getattr(sys.modules.get(definition.__module__), "__file__", None) or ""
-        is_own = package_of(definition) == own_package and not own_package.startswith("flyte")
-        return is_own or not (is_library(file) or definition.__module__ == "builtins")
+        package = package_of(definition)
+        return package not in _NOT_USERS and (package == own_package or not is_library(file))
 
     if sdk_of(thing):
         if (function := function_of(task := inner(thing))) is not task:

@@ -175,7 +175,7 @@ def test_tables_of_each_kind_are_cut(declared, metres):
 
 def test_iterators_series_and_csv_datasets_are_cut():
     def check(words: Iterator[str], depths: pd.Series, catch: fnb.DataFrame):
-        [file] = Path(catch.uri).glob("0*")
+        [file] = Path(catch.uri).glob("*.csv")
         assert "x" not in list(words) or depths.all() or pd.read_csv(file).metres.all()
 
     fnb.configure(target="flytekit")
@@ -186,6 +186,7 @@ def test_iterators_series_and_csv_datasets_are_cut():
             catch=fnb.DataFrame(boats(), file_format="csv"),
         )
     small = fnb.shrink(check, inputs, allow_pickle=True)
+    assert small.failure.startswith("AssertionError")
     assert small.positions == {"words": [2], "depths": [1], "catch": [217]}
 
 

@@ -50,8 +50,9 @@ def write(text: str) -> Catch:
 
 
 @task
-def scribble(note: FlyteFile) -> str:
+def scribble(catch: Catch) -> str:
     ran.append("scribble")
+    note = catch.note
     with open(note, "a") as stream:
         stream.write("!")
     if "scribble" in broken:
@@ -61,7 +62,7 @@ def scribble(note: FlyteFile) -> str:
 
 @workflow
 def noted(text: str) -> str:
-    return scribble(note=write(text=text).note)
+    return scribble(catch=write(text=text))
 
 
 @task(cache=True, cache_version="1")
