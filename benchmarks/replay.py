@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +15,7 @@ import pandas as pd
 
 import flyte_nb as fnb
 from benchmarks.measuring import heading, milliseconds, row, verdict
+from flyte_nb.literals.arguments import function_of
 
 REUSED = 200
 ROWS = 1_000_000
@@ -139,7 +141,13 @@ def _shrinking() -> None:
     ]
     heading(f"Shrinking {ROWS:,} rows", *columns, "at most 60 calls and 3 replays")
     random = np.random.default_rng(0)
-    for function, bad in [(f, bad) for f in (by_row, at_once) for bad in (412_345, ROWS - 1)]:
+    cases = {
+        "a loop over rows": by_row,
+        "vectorised": at_once,
+        "vectorised, a flytekit task": flytekit.task(at_once),
+        "vectorised, a flyte task": env.task(at_once),
+    }
+    for (label, function), bad in itertools.product(cases.items(), (412_345, ROWS - 1)):
         frame = pd.DataFrame({name: random.random(ROWS) + 1 for name in ("metres", "kg", "fuel")})
         frame["port"] = np.array(["Vik", "Nes"])[np.arange(ROWS) % 2]
         frame.loc[bad, "metres"] = 0.0
@@ -147,11 +155,11 @@ def _shrinking() -> None:
         _, replay = _best(functools.partial(_replay, function, inputs))
         small, seconds = _best(functools.partial(fnb.shrink, function, inputs))
         calls, plain = _best(
-            lambda f=function, at=inputs: ddmin(f, at.value("catch", pd.DataFrame))
+            lambda f=function_of(function), at=inputs: ddmin(f, at.value("catch", pd.DataFrame))
         )
         holds = small.positions == {"catch": [bad]} and small.calls <= 60 and seconds <= 3 * replay
         times = milliseconds(replay), milliseconds(seconds), small.calls, f"{seconds / replay:.1f}"
-        row(function.__name__, f"{bad:,}", *times, milliseconds(plain), calls, verdict(holds))
+        row(label, f"{bad:,}", *times, milliseconds(plain), calls, verdict(holds))
 
 
 def run(folder: Path) -> None:

@@ -79,7 +79,8 @@ def prepare(
     def run() -> Any:
         __tracebackhide__ = True
         with under_way(Replay()):
-            return runtime.execute(arguments)
+            runtime.check(result := runtime.execute(arguments))
+        return result
 
     return run
 

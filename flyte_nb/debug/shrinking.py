@@ -49,6 +49,7 @@ _FIRST_STEP = 256
 # The result is tried again at least and at most so often, and in between as the calls allow.
 _REPEATS, _CALLS = (4, 12), 60
 _SHOWN_ROWS = 60
+_FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
 
 
 class Remainder(NamedTuple):
@@ -139,7 +140,8 @@ def shrink(
 
 
 class _Failure(NamedTuple):
-    way: object  # equal for failures of the same way
+    cls: type | None
+    line: tuple[str, int] | None  # the last of the user's own
     text: str
 
 
@@ -155,10 +157,13 @@ class _Trials:
     ) -> None:
         self._task, self._context, self._failing, self._advance = task, context, failing, advance
         self.name, self.count, self.seconds = name_of(function_of(task)), 0, 0.0
+        self._stores_results = True
         self._package = package_of(tasks.code_of(task))
 
     def first(self, build: Callable[[], inspect.BoundArguments]) -> _Failure:
         if failure := self._call(build, is_first=True):
+            # Storing takes time, and matters only if that is what fails.
+            self._stores_results = not (self._failing or failure.line)
             return failure
         advice = (
             "failing(result) is false" if self._failing else "for a wrong result, pass failing="
@@ -178,7 +183,10 @@ class _Trials:
                 arguments = build()
                 self.count += 1
                 try:
-                    result = runtime_of(self._task, self._context, folder).execute(arguments)
+                    runtime = runtime_of(self._task, self._context, folder)
+                    result = runtime.execute(arguments)
+                    if self._stores_results:
+                        runtime.check(result)
                 except (Exception, SystemExit) as error:
                     if self._failing and is_first:
                         raise InvalidArgumentError(
@@ -189,7 +197,7 @@ class _Trials:
                 # A test of the whole result may not suit an empty one.
                 with contextlib.suppress(*(() if is_first else (Exception,))):
                     if self._failing and self._failing(result):
-                        return _Failure(None, "a result for which failing is true")
+                        return _Failure(None, None, "a result for which failing is true")
                 return None
         finally:
             self.seconds = time.monotonic() - start
@@ -202,9 +210,12 @@ class _Trials:
             for frame, line in traceback.walk_tb(error.__traceback__)
             if self._is_users(frame)
         ]
-        at = f" ({os.path.basename(lines[-1][0])}, line {lines[-1][1]})" if lines else ""
+        text = ": ".join(filter(None, [type(error).__name__, error_text(error)]))
+        if not lines:
+            return _Failure(type(error), None, text)
+        file, line = lines[-1]
         return _Failure(
-            (type(error), lines[-1:]), f"{type(error).__name__}: {error_text(error)}{at}"
+            type(error), (file, line), f"{text} ({os.path.basename(file)}, line {line})"
         )
 
     def _is_users(self, frame: Any) -> bool:
@@ -249,6 +260,8 @@ class _Arguments:
 
     def fits_its_type(self, name: str) -> bool:
         """A type can declare columns, keys and lengths."""
+        if isinstance(cls := self._types.get(name), type) and package_of(cls) in _FRAME_LIBRARIES:
+            return True
         try:
             with _scratch():
                 literal = self._literal(name)
@@ -432,7 +445,10 @@ class _Search:
             return self._trials.next(self._arguments.build)
 
     def _is_the_same(self, failure: _Failure | None) -> bool:
-        return failure is not None and failure.way == self.best.way
+        return failure is not None and (failure.cls, failure.line) == (
+            self.best.cls,
+            self.best.line,
+        )
 
     def _misses(self, failure: _Failure, axis: Axis, kept: Sequence[int]) -> bool:
         """Whether it now fails for want of what was cut, as a `KeyError` from the same line can."""

@@ -31,6 +31,7 @@ from flyte_nb.wire.sdk_objects import as_literal
 
 _CONVERT = "flyte._internal.runtime.convert"
 _CONTEXTS = "flytekit.core.context_manager"
+_STEPS = ("pre", "execute", "post")
 _PRIMITIVES = frozenset({type(None), bool, int, float, str, bytes})
 _LIST_ITERATOR: type = type(iter([]))
 
@@ -70,8 +71,11 @@ class Runtime:
         """Starts a local run, which the hooks see whole. Inputs are Literals or values."""
         raise NotImplementedError
 
-    def _check_outputs(self, result: Any) -> None:
+    def check(self, result: Any) -> None:
+        """Raises if the SDK could not store a result."""
         __tracebackhide__ = True
+        if not tasks.sdk_of(self._task) or tasks.is_workflow(self._task):
+            return
         unwanted = uris.join(self._folder, "outputs")
         try:
             type(self)(self._task, self._context, unwanted).encode(result)
@@ -91,17 +95,13 @@ class _FlyteRuntime(Runtime):
     def execute(self, arguments: inspect.BoundArguments) -> Any:
         __tracebackhide__ = True
         task, values = self._task, arguments.arguments
-        standard = sdk_part("flyte._task:AsyncFunctionTaskTemplate").execute
-        with self._in_task() as context:
-            if type(task).execute is not standard or inspect.iscoroutinefunction(task.func):
-                result = _awaited(task.execute(**values))
-            else:  # in this thread, where a breakpoint and Ctrl-C reach it
-                context = context.replace(data=_awaited(task.pre(**values)))
-                with _flyte_context().replace_task_context(context), _no_running_loop():
-                    result = task.func(**values)
-                    _awaited(task.post(result))
-        self._check_outputs(result)
-        return result
+        standard = sdk_part("flyte._task:AsyncFunctionTaskTemplate")
+        is_plugin = any(getattr(type(task), n) is not getattr(standard, n) for n in _STEPS)
+        with self._in_task():
+            if is_plugin or inspect.iscoroutinefunction(task.func):
+                return _awaited(task.execute(**values))
+            with _no_running_loop():  # in this thread, where a breakpoint and Ctrl-C reach it
+                return task.func(**values)
 
     def encode(self, result: Any) -> Document:
         __tracebackhide__ = True
@@ -126,7 +126,7 @@ class _FlyteRuntime(Runtime):
             _awaited(run())
 
     @contextmanager
-    def _in_task(self) -> Iterator[Any]:
+    def _in_task(self) -> Iterator[None]:
         models, run, folder = sdk_part("flyte.models"), self._context, self._folder
         os.makedirs(output := uris.join(folder, "action"), exist_ok=True)
         pairs = [{"key": key, "value": value} for key, value in run.custom.items()]
@@ -157,7 +157,7 @@ class _FlyteRuntime(Runtime):
                 FLYTE.storing_in(folder),
                 _flyte_context().replace_task_context(context),
             ):
-                yield context
+                yield
         finally:
             state.controller = earlier
 
@@ -188,9 +188,7 @@ class _FlytekitRuntime(Runtime):
                     return None
                 if type(result).__name__ == "LiteralMap":  # a dynamic task's
                     return self._decoded(result, context)
-                result = self._finished(result)
-        self._check_outputs(result)
-        return result
+                return self._finished(result)
 
     def encode(self, result: Any) -> Document:
         __tracebackhide__ = True

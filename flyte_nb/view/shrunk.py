@@ -18,11 +18,11 @@ def _shrunk(report: Shrunk) -> Sheet:
     verdict = "Smallest failing inputs" if report.minimal else "Not yet the smallest failing inputs"
     cut = {left.path for left in remainders}
     summary: list[list[Cell]] = [[left.path, _amount(left), _which(left)] for left in remainders]
-    summary += [
-        [name, "all", value_text(value)]
-        for name, value in report._scalars.items()
-        if name not in cut
-    ]
+    for name in report.inputs:
+        if name in report._scalars:
+            summary.append([name, "all", value_text(report._scalars[name])])
+        elif not any(path == name or path.startswith((f"{name}.", f"{name}[")) for path in cut):
+            summary.append([name, "all", ""])
     shown = [left for left in remainders if left.rows and left.labels]
     notes = [f"Fails with {report.failure}"]
     if not report.minimal:

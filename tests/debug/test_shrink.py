@@ -283,6 +283,13 @@ def test_the_row_that_explain_finds_is_tried_first():
     assert seen[:2] == [1000, 1]
 
 
+def test_a_result_that_cannot_be_stored_is_a_failure(as_task):
+    def halve(xs: list[int]) -> list[int]:
+        return [x // 2 if x % 2 == 0 else "odd" for x in xs]
+
+    assert fnb.shrink(as_task(halve), saved(xs=[2, 4, 5, 6])).positions == {"xs": [2]}
+
+
 def test_inputs_that_do_not_fail_are_refused():
     inputs = saved(catch=boats(bad=None))
     with pytest.raises(fnb.InvalidArgumentError, match=r"does not fail.*pass failing="):
