@@ -187,6 +187,13 @@ def test_a_trace_is_reused(recorded):
     assert counted2.ran[1:] == ["sound 1"]
 
 
+def test_a_trace_that_yields_gives_its_items_once(recorded):
+    assert fnb.resume(counted2.streamed, recorded(counted2.streamed, x=2)).outputs.value("o0") == [
+        0,
+        1,
+    ]
+
+
 def test_another_custom_context_is_another_input(recorded):
     run = recorded(counted2.sets_scale, scale="3")
     assert fnb.resume(counted2.sets_scale, run)["scaled"].reused

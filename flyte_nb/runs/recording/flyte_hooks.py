@@ -2,6 +2,7 @@
 
 import contextvars
 import dataclasses
+import inspect
 import os
 import sys
 from collections.abc import Callable
@@ -31,6 +32,12 @@ class _Call:
     span: Span | None = None
     exception: BaseException | None = None  # the SDK itself keeps only its text
     is_trace: bool = False
+
+    @property
+    def takes_an_answer(self) -> bool:
+        """Whatever it is given, flyte runs a traced function that yields or has no result."""
+        streams = inspect.isgeneratorfunction(self.task) or inspect.isasyncgenfunction(self.task)
+        return not self.is_trace or (bool(self.interface.outputs) and not streams)
 
 
 _submitted: contextvars.ContextVar[_Call | None] = contextvars.ContextVar("call", default=None)
@@ -62,8 +69,7 @@ def _start(original: Original, recorder: Any, **facts: Any) -> Any:
             )
             inputs, outputs = Document(facts["proto_inputs"]), call.interface.outputs
             call.span = span
-            # flyte runs a traced function again unless it is given a result.
-            if (replay := replaying.get()) and not retried and (outputs or not call.is_trace):
+            if (replay := replaying.get()) and not retried and call.takes_an_answer:
                 call.answer = replay.answer(span, call.task, inputs, outputs)
             span.keep("inputs", lambda: call.answer.inputs if call.answer else inputs)
             return span

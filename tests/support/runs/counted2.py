@@ -1,6 +1,7 @@
 """flyte tasks that note when they run, and that fail on the values in `broken`."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 import flyte
@@ -122,6 +123,17 @@ def sound(x: int) -> int:
 @env.task
 def traced(x: int) -> int:
     return check(sound(x))
+
+
+@flyte.trace
+async def soundings(x: int) -> AsyncIterator[int]:
+    for depth in range(x):
+        yield depth
+
+
+@env.task
+async def streamed(x: int) -> list[int]:
+    return [depth async for depth in soundings(x)]
 
 
 @env.task
