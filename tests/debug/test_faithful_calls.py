@@ -16,6 +16,7 @@ import flyte.io
 import flytekit
 import numpy as np
 import pandas as pd
+import pydantic
 import pytest
 from flytekit import FlyteFile, StructuredDataset, kwtypes
 from flytekit.extras.tasks.shell import OutputLocation, ShellTask
@@ -212,3 +213,14 @@ def test_another_function_gets_a_warning_and_a_mended_one_none(sdk, recorded):
 def test_a_version_that_lacks_a_part_is_named():
     with pytest.raises(fnb.FlyteNbError, match="this version of flyte has no flyte:Gone"):
         runtimes.sdk_part("flyte:Gone")
+
+
+def test_a_model_from_a_module_that_is_named_like_pydantic_replays(recorded):
+    level = enum.Enum("Level", {"LOW": "low"}, module="pydantic_models")
+    model = pydantic.create_model("Gauge", level=(level, ...))
+
+    def read(gauge: model) -> str:
+        return gauge.level.value
+
+    task = counted2.env.task(read)
+    assert fnb.call(task, recorded(task, gauge=model(level=level.LOW))) == "low"

@@ -211,5 +211,7 @@ def _is_pydantics(annotation: Any, metadata: Any = ()) -> bool:
         return False
     package = package_of(hint.origin)
     has_own_schema = hasattr(hint.origin, "__get_pydantic_core_schema__") and package != "flyte_nb"
-    is_foreign = package.startswith("pydantic") or has_own_schema or hint.origin is complex
+    is_foreign = (
+        package in ("pydantic", "pydantic_core") or has_own_schema or hint.origin is complex
+    )
     return is_foreign or package == "re" or any(map(_is_pydantics, hint.args))
