@@ -1,13 +1,11 @@
 """What `explain` found as something to show: the findings, the way to the failure, the rows."""
 
 import contextlib
-from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
 
 from flyte_nb import tracebacks
-from flyte_nb.concurrency.threads import cached_property
 from flyte_nb.debug.explanation.findings import Explanation, Finding
 from flyte_nb.debug.explanation.lineage import label_of
 from flyte_nb.errors import FlyteNbError
@@ -91,32 +89,18 @@ def _first_rows(finding: Finding) -> list[Sheet]:
 
 
 class ExplanationView(Viewable):
-    """Nothing is read until it is chosen. Its grid is that of its first finding."""
+    """Its grid is that of its first finding."""
 
-    def __init__(self, explain: Callable[[], Explanation]) -> None:
-        self._explain = explain
-
-    @cached_property
-    def _report(self) -> Explanation:
-        return self._explain()
-
-    @cached_property
-    def _findings(self) -> dict[int, "_FindingView"]:
-        return dict(enumerate(map(_FindingView, self._report.findings)))
-
-    @property
-    def reads(self) -> bool:
-        return True
+    def __init__(self, report: Explanation) -> None:
+        self._report = report
+        self._findings = dict(enumerate(map(_FindingView, report.findings)))
 
     def describe(self, node: Node) -> None:
-        node["kind"], node["type"], node["opens"] = "list", "Explanation", True
-        node["preview"] = "where the data first went wrong"
+        node["kind"], node["type"] = "value", "Explanation"
+        node["preview"] = counted(len(self._findings), "finding")
 
     def look(self, node: Node, closely: bool) -> None:
-        if not (closely or not node["path"]):
-            return
         report = self._report
-        node["preview"] = counted(len(report.findings), "finding")
         add_fact(node, "outcome", _plain(_outcome(report)))
         for number, finding in enumerate(report.findings):
             add_fact(node, "also" if number else "finding", _plain(finding.text))
@@ -126,23 +110,13 @@ class ExplanationView(Viewable):
             add_note(node, _plain(note))
 
     def members(self) -> Members | None:
-        return self._findings if "_report" in vars(self) else None
-
-    def member(self, step: Any) -> Any:
-        _ = self._report
-        return super().member(step)
-
-    def searched(self) -> None:
-        return None
+        return self._findings or None
 
     def rows(self) -> GridRows | None:
         return self._findings[0].rows() if self._findings else None
 
     def value(self, python_type: Any, allow_pickle: bool) -> Explanation:
         return self._report
-
-    def reach(self, code: str, step: Any) -> str:
-        return f"{code}.findings[{step}]"
 
 
 class _FindingView(Viewable):
