@@ -91,9 +91,9 @@ def at_once(catch: pd.DataFrame) -> int:
     return int((catch.kg / catch.metres).astype("int64").sum())
 
 
-def ddmin(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> int:
+def ddmin(function: Callable[[pd.DataFrame], Any], inputs: fnb.Literals) -> int:
     """Zeller and Hildebrandt's algorithm, on rows alone. Returns how often it called."""
-    calls = 0
+    frame, calls = inputs.value("catch", pd.DataFrame), 0
 
     def fails(rows: np.ndarray) -> bool:
         nonlocal calls
@@ -154,9 +154,7 @@ def _shrinking() -> None:
         inputs = fnb.save("inputs.pb", {"catch": frame})
         _, replay = _best(functools.partial(_replay, function, inputs))
         small, seconds = _best(functools.partial(fnb.shrink, function, inputs))
-        calls, plain = _best(
-            lambda f=function_of(function), at=inputs: ddmin(f, at.value("catch", pd.DataFrame))
-        )
+        calls, plain = _best(functools.partial(ddmin, function_of(function), inputs))
         holds = small.positions == {"catch": [bad]} and small.calls <= 60 and seconds <= 3 * replay
         times = milliseconds(replay), milliseconds(seconds), small.calls, f"{seconds / replay:.1f}"
         row(label, f"{bad:,}", *times, milliseconds(plain), calls, verdict(holds))
