@@ -3,6 +3,8 @@ import itertools
 import os
 import signal
 import time
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, TypedDict
 
@@ -45,7 +47,7 @@ def test_one_row_and_its_columns_are_left(capsys):
     assert "217" in small._repr_html_()
     assert isinstance(small, fnb.Shrunk)
     with pytest.raises(ZeroDivisionError):
-        fnb.call(densities, small.inputs)
+        fnb.call(densities, small)
 
 
 def test_a_million_rows_take_few_calls_and_few_rows():
@@ -171,6 +173,23 @@ def test_tables_of_each_kind_are_cut(declared, metres):
     assert small.inputs.value("catch", pd.DataFrame).to_dict("list") == {"metres": [0]}
 
 
+def test_iterators_series_and_csv_datasets_are_cut():
+    def check(words: Iterator[str], depths: pd.Series, catch: fnb.DataFrame):
+        [file] = Path(catch.uri).glob("*.csv")
+        assert "x" not in list(words) or depths.all() or pd.read_csv(file).metres.all()
+
+    fnb.configure(target="flytekit")
+    with warnings.catch_warnings(action="ignore"):
+        inputs = saved(
+            words=fnb.to_literal(iter("abxd"), Iterator[str]),
+            depths=pd.Series([1, 0, 2]),
+            catch=fnb.DataFrame(boats(), file_format="csv"),
+        )
+    small = fnb.shrink(check, inputs, allow_pickle=True)
+    assert small.failure.startswith("AssertionError")
+    assert small.positions == {"words": [2], "depths": [1], "catch": [217]}
+
+
 def test_declared_columns_stay():
     def check(catch: Annotated[pd.DataFrame, flytekit.kwtypes(metres=int, kg=int)]):
         assert catch.metres.all()
@@ -262,6 +281,13 @@ def test_the_row_that_explain_finds_is_tried_first():
     fnb.save("run/n0/data/0/error.pb", error)
     assert fnb.shrink(total, fnb.open_run("run")["n0"]).positions == {"fish": [700]}
     assert seen[:2] == [1000, 1]
+
+
+def test_a_result_that_cannot_be_stored_is_a_failure(as_task):
+    def halve(xs: list[int]) -> list[int]:
+        return [x // 2 if x % 2 == 0 else "odd" for x in xs]
+
+    assert fnb.shrink(as_task(halve), saved(xs=[2, 4, 5, 6])).positions == {"xs": [2]}
 
 
 def test_inputs_that_do_not_fail_are_refused():

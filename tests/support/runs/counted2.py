@@ -1,6 +1,7 @@
 """flyte tasks that note when they run, and that fail on the values in `broken`."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 import flyte
@@ -97,6 +98,17 @@ def rolled() -> int:
 
 
 @env.task
+async def read(note: File) -> int:
+    ran.append("read")
+    return len(Path(note.path).read_text())
+
+
+@env.task
+async def lengths(texts: list[str]) -> list[int]:
+    return [await read(await write(text)) for text in texts]
+
+
+@env.task
 async def tolerant(xs: list[int]) -> list[int | None]:
     results = await asyncio.gather(*map(check.aio, xs), return_exceptions=True)
     return [each if isinstance(each, int) else None for each in results]
@@ -111,6 +123,17 @@ def sound(x: int) -> int:
 @env.task
 def traced(x: int) -> int:
     return check(sound(x))
+
+
+@flyte.trace
+async def soundings(x: int) -> AsyncIterator[int]:
+    for depth in range(x):
+        yield depth
+
+
+@env.task
+async def streamed(x: int) -> list[int]:
+    return [depth async for depth in soundings(x)]
 
 
 @env.task
