@@ -177,11 +177,11 @@ def records_table(node: Subtree) -> tuple[int, pa.Table]:
     """With its row count. A list has a row for each member, and anything else is one row."""
     content = open_node(node)
     rows = content.nodes if isinstance(content, Items) else [node]
-    cells = collections.defaultdict[str, list[Any]](lambda: [None] * len(rows))
+    cells = collections.defaultdict[Steps, list[Any]](lambda: [None] * len(rows))
     for number, row in enumerate(rows):
         for steps, value in _fields(row, ()):
-            cells[format_path(steps)][number] = value
-    return len(rows), pa.table({name: column_of(values) for name, values in cells.items()})
+            cells[steps][number] = value
+    return len(rows), pa.table({format_path(at): column_of(each) for at, each in cells.items()})
 
 
 def _fields(node: Subtree, steps: Steps) -> Iterator[tuple[Steps, Any]]:

@@ -18,6 +18,7 @@ from flyte_nb.tree.contents import Fields, Items, Subtree, open_node
 from flyte_nb.tree.references import Reference, reference_in
 from flyte_nb.wire.inline_pickles import InlinePickle
 from flyte_nb.wire.pb import Literal
+from flyte_nb.wire.records import without_hints
 
 T = TypeVar("T")
 _Measure = Callable[[Reference, str], Hashable]  # None if the data cannot be compared so
@@ -25,6 +26,7 @@ _Measure = Callable[[Reference, str], Hashable]  # None if the data cannot be co
 _SMALL_INTEGER = 1000
 # One uncommon value is as unlikely to be met by chance as this many common ones in a row.
 _DISTINCTIVE = 3
+_LONG_LIST = 50_000  # numbers or texts, beyond which a list is only known as a whole
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,10 @@ def _fingerprint(node: Subtree, depth: int) -> Fingerprint:
         return Fingerprint(text if len(text) < 64 else _digest([text]), weight)
     if depth > limits.WALK_DEPTH:
         return _UNREADABLE
+    if _is_long_list(content):
+        plain = map(without_hints, content.nodes)
+        parts = [n.SerializeToString() if type(n) is Literal else ascii(n).encode() for n in plain]
+        return Fingerprint(_digest(parts), _DISTINCTIVE)
     members = [(step, _fingerprint(member, depth + 1)) for step, member in content.members()]
     is_named = isinstance(content, Fields)
     keys = [repr(step).encode() + member.key for step, member in members]
@@ -93,6 +99,11 @@ def _fingerprint(node: Subtree, depth: int) -> Fingerprint:
         any(member.has_data for _, member in members),
         members=[pair for pair in members if pair[1].is_distinctive],
     )
+
+
+def _is_long_list(content: Items | Fields) -> bool:
+    is_long = isinstance(content, Items) and len(content.nodes) > _LONG_LIST
+    return is_long and isinstance(open_node(content.nodes[0]), int | float | str)
 
 
 def _is_common(value: Any) -> bool:

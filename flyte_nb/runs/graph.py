@@ -31,6 +31,8 @@ _GLANCED_ACTIONS = 30
 _GLANCED_BYTES = 2**18
 # Flyte 1's nodes are already in order, and a store's clock may be coarse.
 _SLACK_SECONDS = 2
+_REPEATS = 16
+T = typing.TypeVar("T")
 
 
 class Edge(NamedTuple):
@@ -201,6 +203,11 @@ def _at(edges: Iterable[Edge], place: Steps) -> list[Edge]:
     ]
 
 
+def _thinned(same: list[T]) -> list[T]:
+    """Of many places with one value, the first and the last. Edges would grow by the square."""
+    return [same[0], same[-1]] if len(same) > _REPEATS else same
+
+
 def _read(part: Lazy[Literals] | None) -> Literals | dict[str, typing.Any]:
     """What cannot be read makes no edges. Its action's notes say why."""
     with contextlib.suppress(FlyteNbError):
@@ -285,11 +292,18 @@ class _Derivation:
         if any(found.action is None for found in places):
             return []  # whoever has it may have it from the run's own inputs
         basis: Basis = "same data" if value.has_data else "equal value"
-        return [Edge(place, action.name, path, basis) for action, path in places if action] or [
-            edge
-            for step, member in value.members
-            for edge in self._inferred(consumer, member, (*place, step))
-        ]
+        if places:
+            return [Edge(place, action.name, path, basis) for action, path in places if action]
+        edges: list[Edge] = []
+        repeated: dict[bytes, list[Edge]] = {}
+        for step, member in value.members:
+            if member.key in repeated:
+                edges += (edge._replace(place=(*place, step)) for edge in repeated[member.key])
+                continue
+            edges += (found := self._inferred(consumer, member, (*place, step)))
+            if not member.members:
+                repeated[member.key] = _thinned(found)
+        return edges
 
     def _possible(self, consumer: ActionRecord, places: Iterable[_Output]) -> list[_Output]:
         graph = self._graph
@@ -309,11 +323,11 @@ class _Derivation:
     def _index_outputs(self) -> tuple[dict[bytes, list[_Output]], DataIndex[_Output]]:
         def fingerprints(action: ActionRecord | None) -> list[tuple[Fingerprint, _Output]]:
             literals = _read(action.outputs if action else self._graph._run.root.inputs)
-            return [
-                (value, _Output(action, path))
-                for name, literal in literals.items()
-                for path, value in fingerprint(literal, self._most_bytes).walk((name,))
-            ]
+            equal = collections.defaultdict(list)
+            for name, literal in literals.items():
+                for path, value in fingerprint(literal, self._most_bytes).walk((name,)):
+                    equal[value.key].append((value, _Output(action, path)))
+            return [found for same in equal.values() for found in _thinned(same)]
 
         by_value, by_reference = collections.defaultdict(list), collections.defaultdict(list)
         for found in concurrently(fingerprints, [None, *self._producers], at_once=_READS_AT_ONCE):

@@ -77,7 +77,7 @@ def test_what_the_failed_elements_share():
     ]
     report = fnb.explain(planted.record("flytekit", planted.sweep, 2, "flaky"))
     assert not report
-    assert "Nothing in their inputs separates the 4 failed elements" in repr(report)
+    assert "Nothing in their scalar inputs separates the 4 failed elements" in repr(report)
 
 
 @pytest.mark.parametrize("generation", [1, 2])

@@ -40,6 +40,7 @@ class Data:
         self.rows = 0
         self.types: Mapping[str, pa.DataType] = {}
         self.cells: Mapping[str, Any] = {}  # of a record
+        self.row_shape: Sequence[int] = ()  # of a bare array
         self.index_names: Sequence[str] = ()
         self.nan_as_null: Collection[str] = ()
         self._profiles: dict[str, ColumnProfile] = {}
@@ -47,6 +48,9 @@ class Data:
     @property
     def has_rows(self) -> bool:
         return self.kind not in ("record", "opaque")
+
+    def family(self, column: str) -> str | None:
+        return family_of(self.types[column]) if column in self.types else None
 
     def size_of(self, column: str) -> int:
         return self.rows
@@ -145,6 +149,7 @@ class ArrayData(Data):
         super().__init__()
         self.arrays = {path: a for path, a in arrays.items() if profiles.has_plain_elements(a)}
         self.rows = math.prod(arrays[""].shape[:1]) if "" in arrays else 1
+        self.row_shape = arrays[""].shape[1:] if "" in arrays else ()
         self.types = {n: profiles.elements_of(a.first(1)).type for n, a in self.arrays.items()}
 
     def _profile(self, names: Sequence[str]) -> Mapping[str, ColumnProfile]:

@@ -2,15 +2,26 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from flyte_nb.compare.profiles import ColumnProfile, gaps_in
 from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.debug.explanation import shifts
-from flyte_nb.debug.explanation.data import among, family_of
-from flyte_nb.debug.explanation.findings import Clue, Rows, Tie, clue_at, counted_place, place_of
+from flyte_nb.debug.explanation.data import among
+from flyte_nb.debug.explanation.findings import (
+    Clue,
+    Rows,
+    Tie,
+    clue_at,
+    counted_place,
+    is_one_of_many,
+    makes,
+    percent,
+    place_of,
+    within,
+)
 from flyte_nb.debug.explanation.lineage import Lineage, Value
 from flyte_nb.debug.explanation.quotes import renaming
 from flyte_nb.debug.explanation.shifts import Categories
@@ -44,11 +55,12 @@ class _Pair:
     def __init__(self, lineage: Lineage, value: Value, twin: Value) -> None:
         self._value, self._twin = value, twin
         self._now, self._usual = value.data, twin.data
-        action = value.action
+        self._has_failed = lineage.target.status != "succeeded"
         # Two days' elements in one position need not be of the same shop or region.
-        self._is_element = action.kind == "element" or action._tree.task_counts[action.task] > 2
-        sources = ((each, lineage.twin(each)) for each in value.known_sources if each.data.has_rows)
-        counts = [(each.data.rows, other.data.rows) for each, other in sources if other]
+        self._is_element = is_one_of_many(value.action)
+        twins = ((each, lineage.twin(each)) for each in value.known_sources if each.data.has_rows)
+        self._sources = [(each, other) for each, other in twins if other]
+        counts = [(each.data.rows, other.data.rows) for each, other in self._sources]
         self._given = sorted(filter(all, counts), key=lambda pair: -pair[1])
 
     def moves(self) -> Iterator[Clue]:
@@ -74,16 +86,14 @@ class _Pair:
     ) -> Clue:
         return clue_at(self._value, kind, tie, said, column, rows, spreads=True)
 
-    def _families(self, name: str) -> tuple[str, str]:
-        return family_of(self._now.types[name]), family_of(self._usual.types[name])
+    def _families(self, name: str) -> tuple[str | None, str | None]:
+        return self._now.family(name), self._usual.family(name)
 
     def _schema(self) -> Iterator[Clue]:
         now, usual = self._now.types, self._usual.types
-        index = {name for data in (self._now, self._usual) for name in data.index_names}
-        gone, new = (
-            [n for n in a if n not in {*b, *index}] for a, b in ((usual, now), (now, usual))
-        )
-        if all(re.search(r"\d\d", name) for name in [*gone, *new]):  # as across a pivot table
+        gone = self._only_in(self._twin, self._value, [pair[::-1] for pair in self._sources])
+        new = self._only_in(self._value, self._twin, self._sources)
+        if all(re.search(r"\d\d", name) for name in [*gone, *new]):  # dates across a pivot table
             gone = new = []
         for name in gone:
             said = (
@@ -103,10 +113,24 @@ class _Pair:
                 )
                 yield self._clue("type", Tie.STRONG, said, name)
 
+    def _only_in(
+        self, one: Value, other: Value, sources: Sequence[tuple[Value, Value]]
+    ) -> list[str]:
+        """The columns of one that the other lacks, unless their sources already differ so.
+
+        A pivot or a one-hot encoding has a column for each category, and rare ones come and go.
+        That matters only if something failed.
+        """
+        names = one.data.types.keys() - {*other.data.types, *one.data.index_names}
+        for own, others in sources:
+            names -= own.data.types.keys() - others.data.types.keys()
+            if names and not self._has_failed:
+                names -= _categories_among(names, own) - _categories_among(names, others)
+        return [name for name in one.data.types if name in names]
+
     def _row_count(self) -> Iterator[Clue]:
         rows, usual = self._now.rows, self._usual.rows
-        place = place_of(self._value)
-        made = counted(rows, "row") + ("" if place == "its output" else f" in {place}")
+        made = counted(rows, "row") + within(self._value)
         if not self._given:
             is_far = max(rows, usual) >= _SOURCE_FACTOR * (min(rows, usual) + shifts.MANY_ROWS)
             if is_far and self._now.kind == "table" and not self._is_element:
@@ -125,8 +149,9 @@ class _Pair:
             shifts.yield_moved(rows, now, usual, before) for now, before in (self._given[0], total)
         ):
             said = (
-                f"makes {made} of {given:,} ({rows / given:.0%}), where the baseline makes "
-                f"{usual:,} of {usually:,} ({usual / usually:.0%})"
+                f"{makes(self._value)} {made} of {given:,} ({percent(rows / given)}), "
+                f"where the baseline {makes(self._twin)} {usual:,} of {usually:,} "
+                f"({percent(usual / usually)})"
             )
             yield self._clue("rows", Tie.GOOD, said)
 
@@ -134,8 +159,8 @@ class _Pair:
         count, before = now.nulls + now.nans, usual.nulls + usual.nans
         if shifts.share_moved(count, now.size, before, usual.size):
             said = (
-                f"has {count / now.size:.0%} missing, where the baseline has "
-                f"{before / usual.size:.0%}: {counted_place(self._value, name, count)}"
+                f"has {percent(count / now.size)} missing, where the baseline has "
+                f"{percent(before / usual.size)}: {counted_place(self._value, name, count)}"
             )
             rows = Rows(self._now, name, count, now.gaps, gaps_in) if count else None
             yield self._clue("nulls", Tie.FAIR, said, name, rows)
@@ -158,10 +183,11 @@ class _Pair:
         label, (_, usual) = categories.labels[n := max(far, key=surprise)], categories.shares(n)
         rows = Rows.passing(self._value, name, among([label]))
         is_sampled = categories.sizes[1] < self._usual.rows
-        before = f"{usual:.0%}" if usual else "none"
-        place = counted_place(self._value, name, rows.count if rows else 0)
+        before = percent(usual) if usual else "none"
+        value = self._value
+        place = counted_place(value, name, rows.count) if rows else place_of(value, name)
         said = (
-            f"has {value_text(label, 60)} in {place}, "
+            f"has {'' if rows else 'no '}{value_text(label, 60)} in {place}, "
             f"where {'a sample of ' if is_sampled else ''}the baseline has {before}"
         )
         yield self._clue("categories", Tie.FAIR, said, name, rows)
@@ -204,9 +230,9 @@ class _Pair:
 
     def _scalars(self) -> Iterator[Clue]:
         """One number can be anything, so only what looks like another unit counts."""
-        for name, cell in (
-            self._now.cells.items() if self._value.is_made and not self._is_element else ()
-        ):
+        if self._is_element or not self._value.is_made:
+            return
+        for name, cell in self._now.cells.items():
             usual = self._usual.cells.get(name, 0)
             if all(type(each) is float and 1 <= abs(each) < math.inf for each in (cell, usual)):
                 powers = (math.log10(abs(cell / usual) / growth) for growth in (1, self._growth))
@@ -216,6 +242,21 @@ class _Pair:
                         f"{place_of(self._value, name)}: {cell:,.6g} against {usual:,.6g}"
                     )
                     yield self._clue("scale", Tie.FAIR, said, name)
+
+
+def _categories_among(names: Iterable[str], value: Value) -> set[str]:
+    """The names that are a cell of its text, as in `DKK` or `currency_DKK`."""
+
+    def read() -> set[str]:
+        found = set[str]()
+        for column in (each for each in value.data.types if value.data.family(each) == "text"):
+            by_cell = {name.removeprefix(f"{column}_"): name for name in names}
+            test = among(list(by_cell))
+            for cells in value.data.chunks(column):
+                found.update(by_cell[cell] for cell in cells.take(test(cells)).unique().to_pylist())
+        return found
+
+    return value.reading(read) or set()
 
 
 def _times(ratio: float) -> str:

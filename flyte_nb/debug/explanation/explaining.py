@@ -2,7 +2,7 @@
 
 import collections
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from flyte_nb import tracebacks
@@ -11,7 +11,7 @@ from flyte_nb.debug.explanation import drift, row_counts, siblings
 from flyte_nb.debug.explanation.findings import Clue, Explanation, Tie, ranked
 from flyte_nb.debug.explanation.gaps import GapSearch
 from flyte_nb.debug.explanation.lineage import Lineage, label_of
-from flyte_nb.debug.explanation.quotes import QuoteSearch, quotes_in
+from flyte_nb.debug.explanation.quotes import QuoteSearch, quotes_in, retypings
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError, entry_point
 from flyte_nb.paths import format_path
 from flyte_nb.runs.opening import open_run
@@ -48,26 +48,17 @@ def explain(run_or_action: Any, *, baseline: Any = None) -> Explanation:
         *(siblings.oversized(lineage) if siblings.was_killed(target) else ()),
         *_of_maps(lineage, notes),
         *_of_quotes(lineage, error),
+        *retypings(lineage, error),
         *row_counts.emptiness(lineage, bool(error)),
         *row_counts.fan_outs(lineage),
     ]
     if usual:  # first, because it reads all the columns that the search for gaps will want
         clues += drift.moves(lineage)
     clues += gaps.clues()
-    is_clear = any(clue.tie >= Tie.FAIR for clue in clues)
-    clues = [
-        clue
-        for clue in clues
-        if not (clue.kind == "gap" and is_clear and clue.tie < Tie.FAIR)
-        and not (clue.kind == "nulls" and (clue.value, clue.column) in gaps.followed)
-    ]
-    findings, more = ranked(clues, lineage)
-    notes += [f"{counted(more, 'weaker finding')} left out."] if more else []
-    if gaps.set_aside:
-        notes.append(
-            f"Often empty, and so taken to be optional: {listed(gaps.set_aside)}. "
-            "A baseline would tell."
-        )
+    findings, more = ranked(_worth_saying(clues, gaps), lineage)
+    if more:
+        notes.append(f"{counted(more, 'weaker finding')} left out.")
+    notes += gaps.notes()
     if usual and usual.root.status != "succeeded":
         notes.append(f"The baseline {usual.record.name} did not succeed either.")
     notes += [*list(lineage.doubts)[:_LISTED], *_coverage(lineage, usual)]
@@ -85,6 +76,15 @@ def suspected_rows(action: Action) -> dict[str, list[int]]:
             alike = (value for value in given if value.data.rows == rows.data.rows)
             return {format_path(value.steps[1:]): numbers for value in alike}
     return {}
+
+
+def _worth_saying(clues: Sequence[Clue], gaps: GapSearch) -> Iterator[Clue]:
+    is_clear = any(clue.tie >= Tie.FAIR for clue in clues)
+    for clue in clues:
+        is_stray = clue.kind == "gap" and clue.tie < Tie.FAIR and is_clear
+        is_inherited = clue.kind == "nulls" and (clue.value, clue.column) in gaps.followed
+        if not (is_stray or is_inherited):
+            yield clue
 
 
 def _tree_of(thing: Any) -> ActionTree:
@@ -125,15 +125,17 @@ def _of_quotes(lineage: Lineage, error: str) -> Iterator[Clue]:
 
 def _of_maps(lineage: Lineage, notes: list[str]) -> Iterator[Clue]:
     """The target's own map, and those upstream whose failures were tolerated."""
-    own, steps = siblings.map_of(lineage.target), {value.action for value in lineage.values}
-    maps = {own[1][0]: own} if own[1] else {}
-    for action in lineage.target._tree.tolerated:
-        if not any(action in elements for _, elements in maps.values()):
-            whole, elements = siblings.map_of(action)
-            maps |= {elements[0]: (whole, elements)} if steps.intersection(elements) else {}
-    for whole, elements in maps.values():
+    target, steps = lineage.target, {value.action for value in lineage.values}
+    seen: set[Action] = set()
+    for action in [target, *target._tree.tolerated]:
+        if action in seen:
+            continue
+        whole, elements = siblings.map_of(action)
+        seen.update(elements)
+        if action is not target and steps.isdisjoint(elements):
+            continue
         with access.restricted_by_default(whole._reach):
-            found = siblings.separation(whole, elements, whole is own[0])
+            found = siblings.separation(whole, elements, is_cause=action is target)
         if isinstance(found, Clue):
             yield found
         elif found:

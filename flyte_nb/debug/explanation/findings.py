@@ -95,13 +95,35 @@ def first_with(value: Value) -> str:
     return "is the first step with" if value.is_made else "is the first step to be given"
 
 
+def makes(value: Value) -> str:
+    """An input has sources where a parent's own code has made it."""
+    return "makes" if value.is_made else "is given"
+
+
+def percent(share: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    text = f"{share:.0%}"
+    if share in (0, 1) or text not in ("0%", "100%"):
+        return text
+    return "under 1%" if text == "0%" else "over 99%" if share < 1 else "just over 100%"
+
+
+def noun_of(value: Value) -> str:
+    return {"table": "column", "array": "array"}.get(value.data.kind, "field")
+
+
 def place_of(value: Value, column: str = "") -> str:
     """Such as ``column `kg` `` or ``input `orders`, column `kg` ``. A lone output has no name."""
     side, name = str(value.steps[0]), value.path.partition(".")[2] or value.path
     is_lone = value.steps == ("outputs", "o0") and len(value.action.outputs or ()) == 1
-    noun = {"table": "column", "array": "array"}.get(value.data.kind, "field")
-    parts = ["" if is_lone else f"{side[:-1]} `{name}`", f"{noun} `{column}`" if column else ""]
-    return ", ".join(filter(None, parts)) or "its output"
+    whole = "" if is_lone else f"{side[:-1]} `{name}`"
+    part = f"{noun_of(value)} `{column}`" if column else ""
+    return ", ".join(filter(None, [whole, part])) or "its output"
+
+
+def within(value: Value) -> str:
+    """Such as `` in output `test` ``, where the step's name alone would not say which."""
+    return "" if (place := place_of(value)) == "its output" else f" in {place}"
 
 
 def counted_place(value: Value, column: str, count: int) -> str:
@@ -179,7 +201,8 @@ def ranked(clues: Iterable[Clue], lineage: Lineage) -> tuple[list[Finding], int]
     by_tie = _merged(sorted(clues, key=lambda clue: -clue.tie))
     spreading = collections.defaultdict[Value | None, list[Clue]](list)
     for clue in by_tie:
-        spreading[clue.value] += [clue] if clue.spreads and clue.tie >= Tie.FAIR else []
+        if clue.spreads and clue.tie >= Tie.FAIR:
+            spreading[clue.value].append(clue)
     order: list[Clue] = []
     for clue in by_tie[:_FINDINGS]:
         above = upstream_of(clue.value.sources if clue.value else lineage.ends)
@@ -188,13 +211,16 @@ def ranked(clues: Iterable[Clue], lineage: Lineage) -> tuple[list[Finding], int]
     return findings, len(by_tie) - len(findings)
 
 
+def is_one_of_many(action: Action) -> bool:
+    return action.kind == "element" or action._tree.task_counts[action.task] > 2
+
+
 def _merged(clues: Sequence[Clue]) -> list[Clue]:
     """The first about each column. The elements of a map make one, with their count."""
     groups = collections.defaultdict(list)
     for clue in clues:
         action = clue.action
-        is_one_of_many = action.kind == "element" or action._tree.task_counts[action.task] > 2
-        step = (action.parent, action.task) if is_one_of_many else action
+        step = (action.parent, action.task) if is_one_of_many(action) else action
         groups[step, clue.path, clue.column].append(clue)
     merged = []
     for first, *others in groups.values():

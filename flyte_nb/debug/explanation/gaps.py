@@ -1,5 +1,6 @@
 """Where the NaN, inf or null that reaches a failure first appears."""
 
+import collections
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,17 +16,24 @@ from flyte_nb.debug.explanation.findings import (
     clue_at,
     counted_place,
     first_with,
+    percent,
     place_of,
 )
 from flyte_nb.debug.explanation.lineage import Lineage, Value, label_of
 from flyte_nb.debug.explanation.shifts import share_moved
 from flyte_nb.readers.arrays import Values
 from flyte_nb.tables import arrow_types
+from flyte_nb.wording import listed
 
 _SPEAKS_OF_GAPS = re.compile(
     r"\b(nans?|nat|na|natype|infs?|infinit\w+|null\w*|none|nonetype|missing values?)\b|finite"
     r"|'float' object|did not converge",
     re.I,
+)
+# No NaN brings about these.
+_OF_THE_SURROUNDINGS = re.compile(
+    r"(\w+\.)*(\w*(Connection|Permission|Timeout|Import|ModuleNotFound|FileNotFound|Memory|HTTP)\w*"
+    r"|(OS|Name)Error|OOM\w*):"
 )
 _OFTEN = 0.2  # A column that is empty this often is taken to be optional.
 _SELDOM = 0.01
@@ -58,6 +66,16 @@ class Gap:
     def first_rows(self) -> Values:
         return self.value.data.rows_of(self.column, self.profile.gaps)
 
+    @property
+    def is_warm_up(self) -> bool:
+        """Whether it fills just the first rows of a table, or as many of each group in it."""
+        if not (self.value.data.kind == "table" and self.value.is_computed) or "inf" in self.words:
+            return False
+        rows = self.first_rows
+        stretches = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+        is_regular = len(rows) == self.count and len(set(map(len, stretches))) == 1
+        return is_regular and self.share < 0.5 and rows[0] == 0
+
     def lies_within(self, other: "Gap") -> bool:
         """Whether nearly all of its rows are the other's too, as far as both are known."""
         rows, known = self.first_rows, other.first_rows
@@ -70,15 +88,15 @@ class GapSearch:
 
     Attributes:
         followed: Each value and column that a gap was followed through.
-        set_aside: The columns that were taken to be optional.
     """
 
     def __init__(self, lineage: Lineage, error: str) -> None:
         self._lineage, self._error = lineage, error
         self._is_about_gaps = bool(_SPEAKS_OF_GAPS.search(error))
+        self._is_unrelated = not self._is_about_gaps and bool(_OF_THE_SURROUNDINGS.match(error))
+        self._set_aside = collections.defaultdict[str, dict[object, str]](dict)
         self._known: dict[tuple[Value, str], Gap | None] = {}
         self.followed: set[tuple[Value | None, str | None]] = set()
-        self.set_aside: list[str] = []
 
     def clues(self) -> Iterator[Clue]:
         ends = (gap for value in self._lineage.ends for gap in self._gaps_of(value))
@@ -96,6 +114,10 @@ class GapSearch:
                 elif clue := self._clue(gap, tie, earlier):
                     yield clue
 
+    def notes(self) -> Iterator[str]:
+        for reason, places in self._set_aside.items():
+            yield f"{reason}: {listed(list(places.values()))}. A baseline would tell."
+
     def _tie_at_the_end(self, gap: Gap) -> int:
         """Real tables have gaps as a matter of course, and numbers and arrays do not."""
         if self._is_about_gaps:
@@ -108,15 +130,18 @@ class GapSearch:
 
     def _clue(self, gap: Gap, tie: int, earlier: Sequence[Gap]) -> Clue | None:
         value, is_new_today = gap.value, self._lineage.twin(gap.value) is not None
+        if (self._is_unrelated and not is_new_today) or (gap.is_lone_none and not value.is_made):
+            return None
         tie += value.is_computed + gap.is_in_numbers
-        if self._is_optional(gap) and not self._is_named(gap):
+        if reason := self._why_usual(gap):
             if not (value.is_computed and tie >= Tie.GOOD):
                 place = f"{place_of(value, gap.column)} of {label_of(value.action)}"
-                self.set_aside.append(f"{place} ({gap.share:.0%})")
+                key = value.action.task or value.action, gap.column
+                self._set_aside[reason].setdefault(key, f"{place} ({percent(gap.share)})")
                 return None
             tie = Tie.WEAK
         is_worth_saying = self._error and (is_new_today or gap.share <= _SELDOM)
-        if (tie < Tie.WEAK and not is_worth_saying) or (gap.is_lone_none and not value.is_made):
+        if tie < Tie.WEAK and not is_worth_saying:
             return None
         words, place = " and ".join(gap.words), counted_place(value, gap.column, gap.count)
         said = f"{first_with(value)} {words}: {place}"
@@ -124,6 +149,16 @@ class GapSearch:
             said = f"adds {words} to the {sum(g.count for g in earlier):,} it was given: {place}"
         rows = Rows(value.data, gap.column, gap.count, gap.profile.gaps, gaps_in)
         return clue_at(value, "gap", tie + (1 - gap.share) / 2, said, gap.column, rows)
+
+    def _why_usual(self, gap: Gap) -> str | None:
+        """Why a healthy run may well have it too."""
+        if self._is_named(gap) or self._lineage.twin(gap.value):
+            return None
+        if self._is_optional(gap):
+            return "Often empty, and so taken to be optional"
+        if gap.is_warm_up and (gap.count > 1 or not self._error):
+            return "Empty only at the start, as after a rolling window"
+        return None
 
     def _is_optional(self, gap: Gap) -> bool:
         """Without a baseline, only its share can say that a column is always like this."""
@@ -136,7 +171,8 @@ class GapSearch:
 
     def _gaps_of(self, value: Value, column: str | None = None) -> list[Gap]:
         """In all its columns, or in one, which spares reading the others."""
-        names = [name for name in value.data.types if column in (None, name)]
+        types = value.data.types
+        names = list(types) if column is None else [column] if column in types else []
         if new := [name for name in names if (value, name) not in self._known]:
             profiles = value.profiles(value.reading(lambda: value.data.may_have_gaps(new)) or [])
             self._known |= {(value, name): None for name in new}
@@ -158,9 +194,8 @@ class GapSearch:
     def _accounting_for(self, gap: Gap) -> tuple[list[Gap], bool]:
         """The gaps in its sources that lead to this one, and whether it has more of its own."""
         sources = gap.value.known_sources
-        if gap.column and (
-            same := [g for each in sources for g in self._gaps_of(each, gap.column)]
-        ):
+        alike = (g for each in sources for g in self._gaps_of(each, gap.column))
+        if gap.column and (same := list(alike)):
             has_grown = gap.count > 2 * sum(each.count for each in same) and all(
                 2 * each.share < gap.share < 1 for each in same
             )

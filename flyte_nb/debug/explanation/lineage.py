@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
@@ -22,6 +23,9 @@ from flyte_nb.wire.inline_pickles import InlinePickle
 from flyte_nb.wording import listed
 
 T = TypeVar("T")
+_MANY_CALLS = 30
+_PEERS = 3
+_LONG_LIST = 1000  # A shorter list that has no edge is taken to be a constant.
 
 
 class Value:
@@ -158,6 +162,8 @@ class Lineage:
         self.doubts: dict[str, None] = {}
         self._tree = target._tree
         self._given: dict[Action, list[Value]] = {}
+        self._gathered: dict[Value, list[Value]] = {}
+        self._calls_in = functools.cache(self._calls)
         if alone:
             side = "outputs" if target.status == "succeeded" else "inputs"
             self.ends = self.values = self.catalogue.at(target, (side,))
@@ -177,8 +183,9 @@ class Lineage:
             value.sources = self._sources_of(value)
             for source in value.sources:
                 source.consumers.append(value)
-                pending += [] if source in seen else [source]
-                seen.add(source)
+                if source not in seen:
+                    seen.add(source)
+                    pending.append(source)
         self.values = upstream_of(self.ends)
 
     def twin(self, value: Value, *, even_opaque: bool = False) -> Value | None:
@@ -188,6 +195,16 @@ class Lineage:
             if even_opaque or not twin.is_opaque:
                 return twin
         return None
+
+    def peers(self, value: Value) -> list[Value]:
+        """A few with much the same columns, from other calls of its task or from its own list."""
+        action, steps = value.action, value.steps
+        calls = self._calls_in(action.parent or self._tree.root).get(_callee(action), [])
+        places = [(call, steps) for call in calls[:_PEERS]]
+        if isinstance(steps[-1], int):
+            places += [(action, (*steps[:-1], index)) for index in range(_PEERS)]
+        found = (peer for place in places for peer in self.catalogue.at(*place)[:1])
+        return [peer for peer in found if peer is not value and _overlap(peer.data, value.data)]
 
     def route(self, value: Value) -> list[Action]:
         """The actions on a shortest way from a value to the target."""
@@ -199,8 +216,13 @@ class Lineage:
     def _sources_of(self, value: Value) -> list[Value]:
         action = value.action
         if not value.is_made:
-            return self._guessed_sources(value)
-        handed_on = self._lookalikes(value, self._children(action))
+            return self._gathered.get(value) or self._guessed_sources(value)
+        handed_on = [
+            each
+            for child in self._children(action)
+            for each in self._made_by(child)
+            if _are_alike(value.data, each.data)
+        ]
         unused = [each for each in handed_on if not _is_used(each.action)]
         return unused or handed_on or [*self._given_to(action), *self._left_over(action)]
 
@@ -227,14 +249,26 @@ class Lineage:
             if len(rivals) > 1:
                 self._doubt(taker, place, rivals.values())
             return [value for maker, path in made for value in self._made_by(maker, path)]
+        if _are_list_members(edges, place):
+            return self._gathering(taker, place, edges)
         by_step = collections.defaultdict(list)
         for edge in edges:
             by_step[edge.place[len(place)]].append(edge)
+        # One None stands for all: each would get the same guesses, which may be a whole map.
+        members = {_nothing_in(m) or (step,): (step, m) for step, m in open_node(node).members()}
         return [
             value
-            for step, member in open_node(node).members()
+            for step, member in members.values()
             for value in self._traced(taker, (*place, step), member, by_step[step])
         ]
+
+    def _gathering(self, taker: Action, place: Steps, edges: list[Edge]) -> list[Value]:
+        """A list that a parent has cut from other lists, or put together, stays one value."""
+        lists = dict.fromkeys((edge.producer, _holder(edge.path)) for edge in edges)
+        made = [v for name, path in lists for v in self._made_by(self._tree.by_name[name], path)]
+        values = self.catalogue.at(taker, ("inputs", *place))
+        self._gathered |= dict.fromkeys(values[:1], made)
+        return values
 
     def _made_by(self, action: Action, path: Steps = ()) -> list[Value]:
         """A map's outputs are its elements'."""
@@ -245,27 +279,64 @@ class Lineage:
     def _guessed_sources(self, value: Value) -> list[Value]:
         """For an input that has no edge, where values pass through a parent's own code.
 
-        The parent may have changed a table, and 0 or None, which an empty one turns into, are too
-        common to make an edge.
+        The parent may have cut, stacked or merged tables. And 0 or None, which an empty one turns
+        into, are too common to make an edge.
         """
         taker, data = value.action, value.data
         parent = taker.parent or self._tree.root
-        if taker is parent or taker._record.input_bindings is not None or parent.kind == "map":
+        is_declared = taker._record.input_bindings is not None or parent.kind == "map"
+        if taker is parent or is_declared or value.is_opaque:
             return []
-        is_nothing = not data.rows or repr(data.cells.get("", "")) in ("None", "0", "0.0")
-        if value.is_opaque or not (data.kind == "table" or is_nothing):
+        if not data.rows or _nothing_in(value.node):
+            found = [v for v in self._made_before(taker, parent) if _are_alike(data, v.data)]
+        elif data.kind in ("table", "array") or data.rows > _LONG_LIST:
+            given = [each for each in self._given_to(parent) if _overlap(data, each.data)]
+            if parent is self._tree.root and any(_has_shape_of(data, v.data) for v in given):
+                return []  # the run's own input, which never has an edge
+            found = self._closest(data, [*given, *self._made_before(taker, parent)])
+        else:
             return []
-        may_feed = self._tree.graph.may_feed
-        earlier = [each for each in self._children(parent) if may_feed(each.name, taker.name)]
-        found = self._lookalikes(value, earlier)
-        found = [each for each in found if is_nothing or not _is_used(each.action)]
         if found:
             self._doubt(taker, value.steps[1:], (each.action for each in found))
         return found
 
-    def _lookalikes(self, value: Value, makers: Sequence[Action]) -> list[Value]:
-        made = (each for maker in makers for each in self._made_by(maker))
-        return [each for each in made if _are_alike(value.data, each.data)]
+    def _made_before(self, taker: Action, parent: Action) -> list[Value]:
+        """By its siblings. Which of many calls fed which of many others cannot be guessed."""
+        calls = self._calls_in(parent)
+        is_one_of_many = len(calls.get(_callee(taker), ())) > _MANY_CALLS
+        return [
+            value
+            for makers in calls.values()
+            if not (is_one_of_many and len(makers) > _MANY_CALLS)
+            for maker in makers
+            if self._tree.graph.may_feed(maker.name, taker.name)
+            for value in self._made_by(maker)
+        ]
+
+    def _closest(self, data: Data, candidates: Sequence[Value]) -> list[Value]:
+        """Those with most of its columns, then those with most of the columns that are left."""
+        candidates = [each for each in candidates if _overlap(data, each.data)]
+        wanted, found = set(data.types), list[Value]()
+        while candidates:
+            counts = [len(wanted.intersection(each.data.types)) for each in candidates]
+            if not (most := max(counts)):
+                break
+            best = [each for each, count in zip(candidates, counts, strict=True) if count == most]
+            found += self._latest(best)
+            wanted.difference_update(best[-1].data.types)
+        return found
+
+    def _latest(self, versions: Sequence[Value]) -> list[Value]:
+        """A step that takes such a table and returns one replaces those that came before it."""
+        for last in reversed(versions):
+            inputs = self.catalogue.at(last.action, ("inputs",)) if last.is_made else ()
+            if any(_overlap(last.data, each.data) for each in inputs):
+                return [each for each in versions if not self._precedes(each.action, last.action)]
+        return list(versions)
+
+    def _precedes(self, action: Action, other: Action) -> bool:
+        is_earlier = action is other.parent or self._tree.graph.may_feed(action.name, other.name)
+        return is_earlier and _callee(action) != _callee(other)
 
     def _doubt(self, taker: Action, place: Steps, makers: Iterable[Action]) -> None:
         names = listed(list(dict.fromkeys(map(label_of, makers))), "or")
@@ -277,6 +348,12 @@ class Lineage:
             return [top for top in self._tree.tops if top is not action]
         return [] if action.kind == "map" else action.children
 
+    def _calls(self, parent: Action) -> dict[str, list[Action]]:
+        calls = collections.defaultdict(list)
+        for child in parent.children or self._children(parent):
+            calls[_callee(child)].append(child)
+        return calls
+
     def _left_over(self, parent: Action) -> list[Value]:
         """The outputs of its children that no other action took, and so only it can have."""
         unused = (child for child in self._children(parent) if not _is_used(child))
@@ -287,13 +364,12 @@ class Lineage:
             with contextlib.suppress(FlyteNbError):  # noted when it is wanted
                 _ = action.inputs, action.outputs
 
-        actions = set(pending := [self.target])
+        actions, pending = {self.target}, [self.target]
         while pending:
             action = pending.pop()
-            pending += (
-                new := {*action.upstream, *action.children, *self._children(action)} - actions
-            )
+            new = {*action.upstream, *action.children, *self._children(action)} - actions
             actions |= new
+            pending += new
         others = filter(None, map(self.counterparts.get, actions))
         concurrently(fetch, [*actions, *others], at_once=frames.READS_AT_ONCE)
 
@@ -303,17 +379,55 @@ def _is_used(action: Action) -> bool:
     return bool(action.downstream or whole.downstream)
 
 
+def _nothing_in(node: Subtree) -> str | None:
+    """The text of a None or a zero."""
+    content = open_node(node)
+    return (
+        repr(content)
+        if content is None or (type(content) in (int, float) and not content)
+        else None
+    )
+
+
+def _callee(action: Action) -> str:
+    """What the calls of one task share. A bucket has no tasks' names."""
+    return action.task or ("element" if action.kind == "element" else action.name)
+
+
+def _are_list_members(edges: Sequence[Edge], place: Steps) -> bool:
+    """Whether they lead to a list's plain members, and some of them from another list."""
+    return all(
+        edge.basis == "equal value" and _holder(edge.place) == place for edge in edges
+    ) and any(_holder(edge.path) != edge.path for edge in edges)
+
+
+def _holder(steps: Steps) -> Steps:
+    """The list, if this is a member of one."""
+    return steps[:-1] if steps and isinstance(steps[-1], int) else steps
+
+
+def _overlap(data: Data, other: Data) -> bool:
+    """Whether one could have been cut from the other."""
+    shared = len(data.types.keys() & other.types.keys())
+    is_comparable = data.kind == other.kind and data.row_shape == other.row_shape
+    return is_comparable and 2 * shared > min(len(data.types), len(other.types))
+
+
+def _has_shape_of(data: Data, other: Data) -> bool:
+    return data.rows == other.rows and data.types.keys() == other.types.keys()
+
+
 def _are_alike(data: Data, other: Data) -> bool:
+    """Whether one could be the other, handed on."""
     if data.kind != other.kind or data.kind == "opaque":
         return False
     if data.kind == "record":
-        return bool(data.cells) and {*map(repr, data.cells.values())} <= {
-            *map(repr, other.cells.values())
-        }
-    shared = len(data.types.keys() & other.types.keys())
+        cells, others = ({*map(repr, each.cells.values())} for each in (data, other))
+        return bool(cells) and cells <= others
     if data.kind == "table":
+        shared = len(data.types.keys() & other.types.keys())
         return 2 * shared > max(len(data.types), len(other.types))
-    return data.rows == other.rows and shared == len(data.types)
+    return data.rows == other.rows and data.types.keys() <= other.types.keys()
 
 
 def label_of(action: Action) -> str:

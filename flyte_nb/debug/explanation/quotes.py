@@ -16,9 +16,10 @@ from flyte_nb.debug.explanation.findings import (
     clue_at,
     counted_place,
     first_with,
+    noun_of,
     place_of,
 )
-from flyte_nb.debug.explanation.lineage import Lineage, Value, upstream_of
+from flyte_nb.debug.explanation.lineage import Lineage, Value, label_of, upstream_of
 from flyte_nb.wording import clipped
 
 _QUOTED = re.compile(r"""(?<!\w)b?'([^'\n]*)'(?!\w)|"([^"\n]*)"|`([^`\n]+)`""")
@@ -33,6 +34,7 @@ _OF_A_LOOKUP = re.compile(
     r"|has no |none of|no match|not exist|not defined|\blacks?\b|\bno \w+ (for|named)",
     re.I,
 )
+_OF_TEXT = re.compile(r"\b(str|string|utf8|numeric)\b|dtype\W+(O|object|U\d+)\b", re.I)
 _QUOTES = 8
 _RARE = 0.02
 
@@ -78,7 +80,7 @@ class QuoteSearch:
                 yield clue
         if not self._is_lookup:
             return
-        lacking = [v for v in self._lineage.ends if v not in holders and not _is_scalar(v)]
+        lacking = [v for v in self._lineage.ends if not (self._mention(v) or _is_scalar(v))]
         without = upstream_of(lacking, lambda v: [s for s in v.sources if not self._mention(s)])
         losses = list(filter(None, (self._loss(value, bool(holders)) for value in without)))
         yield from losses or ([] if holders else self._near_misses(lacking))
@@ -90,8 +92,7 @@ class QuoteSearch:
         return [each for each in holders if family is None or self._family(each) in (None, family)]
 
     def _family(self, value: Value) -> str | None:
-        kind = value.data.types.get(self._quote.text)
-        return None if kind is None else family_of(kind)
+        return value.data.family(self._quote.text)
 
     def _appearance(self, value: Value) -> Clue | None:
         mention, twin = self._mention(value), self._lineage.twin(value)
@@ -121,31 +122,36 @@ class QuoteSearch:
         twin = self._lineage.twin(value)
         if value.is_opaque or _is_scalar(value) or (twin and not self._mention(twin)):
             return None
-        had = [(source, "its input") for source in value.known_sources]
-        twins = filter(None, map(self._lineage.twin, value.known_sources))
-        if twin and not any(map(self._mention, twins)):
-            had.append((twin, "the baseline"))
-        for source, whose in had:
-            if (mention := self._mention(source)) is None:
-                continue
-            if mention.rows is None:
-                said = f"is the first step without the column `{mention.column}`, "
-                said += f"which the error names and {whose} has"
-                tie = Tie.FAIR if is_elsewhere and not twin else Tie.NAMED
-                return clue_at(
-                    value,
-                    "loss",
-                    tie,
-                    said + renaming(source, value, mention.column),
-                    mention.column,
-                )
+        sources = value.known_sources
+        before = next(filter(self._mention, sources), None)
+        if before is None and not any(map(self._usual_holder, sources)):
+            before = self._usual_holder(value)
+        if before is None or (mention := self._mention(before)) is None:
+            return None
+        if before is twin:
+            whose = "the baseline"
+        elif before in sources and value.is_made:
+            whose = "its input"
+        else:
+            whose = f"`{before.path}`" if before.action is value.action else label_of(before.action)
+        if mention.rows is None:
+            name = mention.column
             said = (
-                f"is the first step without {self._shown}, which the error quotes and {whose} has"
+                f"is the first step without the {noun_of(before)} `{name}`, which the error names "
+                f"and {whose} has{renaming(before, value, name)}"
             )
-            column = mention.column if mention.column in value.data.types else ""
-            tie = Tie.STRONG if column or not value.data.has_rows else Tie.WEAK
-            return clue_at(value, "loss", tie, said + (f" in `{column}`" if column else ""), column)
-        return None
+            tie = Tie.FAIR if is_elsewhere and not twin else Tie.NAMED
+            return clue_at(value, "loss", tie, said, name)
+        column = mention.column if mention.column in value.data.types else ""
+        said = f"is the first step without {self._shown}, which the error quotes and {whose} has"
+        tie = Tie.STRONG if column or not value.data.has_rows else Tie.WEAK
+        return clue_at(value, "loss", tie, said + (f" in `{column}`" if column else ""), column)
+
+    def _usual_holder(self, value: Value) -> Value | None:
+        """What shows that it should have the quote. Peers have the same columns, but other rows."""
+        if twin := self._lineage.twin(value):
+            return twin if self._mention(twin) else None
+        return next(filter(self._family, self._lineage.peers(value)), None)
 
     def _near_misses(self, ends: list[Value]) -> Iterator[Clue]:
         """No step has the name, but one has a name that is nearly it."""
@@ -171,6 +177,20 @@ class QuoteSearch:
     def _fits(self, kind: pa.DataType) -> bool:
         family, has_digit = family_of(kind), self._quote.text[:1].isdigit()
         return {"text": True, "numbers": self._is_number, "times": has_digit}.get(family, False)
+
+
+def retypings(lineage: Lineage, error: str) -> Iterator[Clue]:
+    """An error about text seldom names the column, but a step may have turned one into text."""
+    ends = [end.data for end in lineage.ends] if _OF_TEXT.search(error) else []
+    texts = {name for data in ends for name in data.types if name and data.family(name) == "text"}
+    for value in lineage.values if texts else ():
+        twin = lineage.twin(value)
+        for name in filter(texts.__contains__, value.data.types):
+            before = {each.data.family(name) for each in value.known_sources} - {None}
+            is_new = value.data.family(name) == "text" and before in ({"numbers"}, {"times"})
+            if is_new and not (twin and twin.data.family(name) == "text"):
+                said = f"is the first step with text in {place_of(value, name)}, which held "
+                yield clue_at(value, "type", Tie.FAIR, f"{said}{before.pop()} before", name)
 
 
 def renaming(before: Value, after: Value, lost: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from flyte_nb.debug.explanation.data import Data, family_of
-from flyte_nb.debug.explanation.findings import Clue, Rows, Tie, clue_at, place_of
+from flyte_nb.debug.explanation.findings import Clue, Rows, Tie, clue_at, makes, within
 from flyte_nb.debug.explanation.lineage import Lineage, Value
 from flyte_nb.readers.arrays import Values
 from flyte_nb.wording import counted, listed, value_text
@@ -21,19 +21,18 @@ _NEVER_EMPTY = 10  # A table with fewer rows in the baseline may have none on a 
 
 def emptiness(lineage: Lineage, has_failed: bool) -> Iterator[Clue]:
     empty = [value for value in lineage.values if value.data.has_rows and not value.data.rows]
-    reaching: set[Value] = set()
+    reaching, all_empty = set(lineage.ends).intersection(empty), set(empty)
     for value in reversed(empty):
-        if value in lineage.ends or any(m in reaching or _shows(value, m) for m in value.consumers):
+        if any(made in reaching or _shows(value, made) for made in value.consumers):
             reaching.add(value)
     for value in empty:
         twin, is_list = lineage.twin(value), value.data.kind == "list"
         is_usual = twin is not None and twin.data.rows < (1 if has_failed else _NEVER_EMPTY)
         does_reach = value in reaching and (value.is_made or not is_list)
-        if is_usual or not set(empty).isdisjoint(value.known_sources):
+        if is_usual or not all_empty.isdisjoint(value.known_sources):
             continue
         if has_failed or twin or (does_reach and not is_list):
-            said = f"{'returns' if value.is_made else 'is given'} no rows"
-            said += "" if (place := place_of(value)) == "its output" else f" in {place}"
+            said = f"{'returns' if value.is_made else 'is given'} no rows{within(value)}"
             given = [f"{each.data.rows:,}" for each in value.known_sources if each.data.has_rows]
             said += f", from {listed(given)}" if given else ""
             said += f"; the baseline has {twin.data.rows:,}" if twin else ""
@@ -73,10 +72,7 @@ class _Join:
         )
         self._counts = left.join(right, names, join_type="full outer", use_threads=False)
         times = [np.asarray(self._counts[side].fill_null(0)) for side in "ab"]
-        repeats = [each.sum() / max(np.count_nonzero(each), 1) for each in times]
-        # The side that was meant to have each key once is nearer to that, yet not quite there.
-        at = int(repeats[0] == 1 or 1 < repeats[1] <= repeats[0])
-        at = at if min(repeats) > 1 or max(repeats) < 1 + _SELDOM * 10 else repeats.index(1)
+        at = _lookup_side(*(each.sum() / max(np.count_nonzero(each), 1) for each in times))
         self.sides, self.lookup, self.other = sides, sides[at], sides[1 - at]
         self._keys, self._own, self._others = keys[at], times[at], times[1 - at]
 
@@ -110,14 +106,24 @@ class _Join:
         )
 
 
+def _lookup_side(left: float, right: float) -> int:
+    """Which was meant to have each key once, from their rows per key.
+
+    It is the one that is nearer to that, unless that one has no repeats and the other very few.
+    """
+    nearer, fewer, more = int(right <= left), min(left, right), max(left, right)
+    return 1 - nearer if fewer <= 1 < more < 1.1 else nearer
+
+
 def fan_outs(lineage: Lineage) -> Iterator[Clue]:
     for value in lineage.values:
         if (join := _join_behind(value)) and not _is_usual(lineage, join):
             lookup, repeated = join.lookup, join.repeated
             keys = [", ".join(map(value_text, key.values())) for key in repeated[:3].to_pylist()]
             said = (
-                f"makes {counted(value.data.rows, 'row')} of {join.other.value.data.rows:,}, in a "
-                f"join with a table that repeats {counted(len(repeated), 'key')} in "
+                f"{makes(value)} {counted(value.data.rows, 'row')} of "
+                f"{join.other.value.data.rows:,}, in a join with a table that repeats "
+                f"{counted(len(repeated), 'key')} in "
                 f"{listed([f'`{key}`' for key in lookup.keys])}: {'; '.join(keys)}"
                 f"{'; …' if repeated[3:] else ''}"
             )

@@ -79,8 +79,8 @@ def separation(whole: Action, elements: Sequence[Action], is_cause: bool) -> Clu
             break
     else:
         return (
-            f"Nothing in their inputs separates the {counted(len(failed), 'failed element')} of "
-            f"{_label(whole)} from the {len(others):,} that succeeded."
+            f"Nothing in their scalar inputs separates the {counted(len(failed), 'failed element')}"
+            f" of {_label(whole)} from the {len(others):,} that succeeded."
         )
     is_whole = len(names) + len(others) == len(elements)
     text = (
