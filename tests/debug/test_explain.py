@@ -197,6 +197,44 @@ def test_a_column_that_is_half_empty_is_set_aside_and_said_to_be():
     assert "optional: column `a` of `n0` (50%)" in report.notes[0]
 
 
+def test_the_start_of_a_rolling_window_is_set_aside():
+    windowed = table(c=[0, 1, 250, 251])
+    report = fnb.explain(chain(table(), windowed, error=None))
+    assert not report
+    assert "as after a rolling window: column `c` of `n1` (1%)" in report.notes[0]
+    assert places(chain(table(), windowed, folder="fatal")) == [("n1", "c")]
+    both = table(c=[0, 1], d=[7, 80, 90])
+    assert places(chain(table(), both, folder="both")) == [("n1", "d")]
+
+
+def test_a_gap_is_not_blamed_for_a_lost_connection():
+    assert not places(chain(table(), table(a=[5]), error="ConnectionError: refused"))
+    assert places(chain(table(), table(a=[5]), error="AssertionError: no", folder="b"))
+
+
+def test_a_rare_category_in_a_pivot_matters_only_after_a_failure():
+    def day(ports, **options):
+        landed = pd.DataFrame({"port": ["Bergen", "Hull"] * 250 + ports})
+        return chain(landed, *[pd.get_dummies(landed)] * 2, **options)
+
+    usual = day(["Oban"], error=None, folder="usual")
+    assert not places(day(["Vigo"], error=None), baseline=usual)
+    failed = day([], error="ValueError: X has 2 features", folder="failed")
+    assert places(failed, baseline=usual) == [("n1", "port_Oban")]
+
+
+def test_a_move_from_the_baseline_is_worded_exactly():
+    landed = pd.DataFrame({"port": ["Bergen", "Hull"] * 500})
+    usual = chain(landed, landed.head(999), error=None, folder="usual")
+
+    def said(made, folder):
+        report = fnb.explain(chain(landed, made, error=None, folder=folder), baseline=usual)
+        return report.findings[0].text
+
+    assert said(landed.head(500), "half").endswith("makes 999 of 1,000 (over 99%)")
+    assert said(landed.assign(port="Hull"), "one").startswith("`n1` has no 'Bergen' in column")
+
+
 def test_all_rows_are_given_however_many():
     (finding,) = fnb.explain(chain(table(300_000, a=range(0, 300_000, 100)))).findings
     assert finding.rows().index.tolist() == list(range(0, 300_000, 100))
@@ -224,6 +262,82 @@ def test_a_column_that_the_error_names_and_that_changed_its_type():
     run = chain(table(), table().astype({"a": str}), table().astype(str), error="TypeError: 'a'")
     (finding,) = fnb.explain(run).findings
     assert finding.text == "`n1` turns column `a`, which the error names, from numbers into text"
+
+
+def test_an_error_about_text_finds_the_column_that_became_text():
+    steps = table(), table().astype({"b": str})
+    assert places(chain(*steps, error="TypeError: can't divide str by int")) == [("n1", "b")]
+    assert not places(chain(*steps, error="TypeError: too many arguments", folder="other"))
+
+
+def test_a_column_that_only_one_element_lacks():
+    parts = [table(9, c=[]), table(8), table(7, c=[])]
+    made = fnb.save("run/n0/data/0/outputs.pb", {"o0": parts})
+    fnb.save("run/n1/data/inputs.pb", {"part": made["o0"]})
+    for index in (0, 2):
+        fnb.save(f"run/n1/data/0/{index}/0/outputs.pb", {"o0": 1})
+    error = ErrorDocument(error={"code": "KeyError", "message": "'c'"})
+    fnb.save("run/n1/data/0/1/0/error.pb", error)
+    (finding,) = fnb.explain("run").findings
+    assert (finding.action, finding.path, finding.column) == ("n0", "outputs.o0[1]", "c")
+
+
+def with_last_input(run, value):
+    """As if a parent's own code had made it."""
+    fnb.save(f"run/{run.failed[0].name}/data/inputs.pb", {"x": value})
+    return fnb.open_run("run")
+
+
+@pytest.mark.parametrize(
+    ("made", "cut"),
+    [
+        (table(c=[5]), lambda made: made.head(100)),
+        (table(c=[5], d=[], e=[]), lambda made: made[["c"]]),
+        (table(c=[5]).c.to_numpy(), lambda made: made[:100]),
+        (table(c=[5]).c.tolist(), lambda made: made[:100]),
+    ],
+    ids=["rows", "columns", "array", "list"],
+)
+@pytest.mark.filterwarnings("ignore::flyte_nb.PickleFallbackWarning")
+def test_what_a_parent_has_cut_is_traced_to_its_maker(made, cut):
+    (finding,) = fnb.explain(with_last_input(chain(table(), made, 0.25), cut(made))).findings
+    assert (finding.action, finding.path) == ("n1", "outputs.o0")
+    assert len(finding.rows()) == 1
+
+
+def test_a_cut_table_is_traced_to_the_version_that_has_its_cells():
+    made, aside = table(a=[5]), table(a=[5, *range(20, 500, 30)])
+    assert places(with_last_input(chain(made, aside), made.head(100))) == [("n0", "a")]
+    assert places(with_last_input(fnb.open_run("run"), aside.head(400)))[0] == ("n1", "a")
+
+
+def test_another_number_of_parts_is_no_move():
+    def day(count, kept=1.0, **options):
+        parts = [table(200 + n) for n in range(count)]
+        return chain(parts, pd.concat(parts).sample(frac=kept), error=None, **options)
+
+    usual = day(3, folder="usual")
+    assert not places(day(7), baseline=usual)
+    assert places(day(7, 0.5, folder="half"), baseline=usual) == [("n1", None)]
+
+
+def test_a_repeated_value_does_not_square_the_edges():
+    run = with_last_input(chain([0.25] * 100), [0.25] * 99)
+    assert len(run._tree.graph.edges("n1")) == 2 * 99
+    assert run["n1"].upstream == [run["n0"]]
+
+
+def test_a_very_long_list_is_known_as_a_whole(monkeypatch):
+    monkeypatch.setattr("flyte_nb.runs.fingerprints._LONG_LIST", 100)
+    numbers = table(1500, c=[5]).c.tolist()
+    assert chain(numbers)["n1"].origin("x").action.name == "n0"
+    run = with_last_input(fnb.open_run("run"), numbers[:1200])
+    assert (run["n1"].upstream, places(run)) == ([], [("n0", None)])
+
+
+def test_a_row_that_is_empty_in_many_columns_is_one_finding():
+    (finding,) = fnb.explain(chain(table(**dict.fromkeys("cdefg", [5])))).findings
+    assert finding.text.endswith("column `c`, 1 of 500 rows; likewise 4 other columns")
 
 
 def test_a_killed_task_beside_its_baseline():

@@ -1,5 +1,6 @@
 """Tables, arrays and records behind one face: rows and columns, each column profiled once."""
 
+import contextlib
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
@@ -74,6 +75,14 @@ class Data:
             found.append(test(values) + start)
             start += len(values)
         return np.concatenate(found)
+
+    def has_which(self, column: str, cells: pa.Array) -> list[int]:
+        """The positions of those cells that its column has too."""
+        found, test = np.zeros(len(cells), bool), among(cells)
+        with contextlib.suppress(pa.ArrowException):  # types that cannot be compared
+            for values in self.chunks(column) if column in self.types else ():
+                found |= np.asarray(pc.is_in(cells, values.take(test(values)).cast(cells.type)))
+        return list(np.flatnonzero(found).tolist())
 
     def _profile(self, names: Sequence[str]) -> Mapping[str, ColumnProfile]:
         raise NotImplementedError

@@ -60,8 +60,30 @@ class _Pair:
         self._is_element = is_one_of_many(value.action)
         twins = ((each, lineage.twin(each)) for each in value.known_sources if each.data.has_rows)
         self._sources = [(each, other) for each, other in twins if other]
-        counts = [(each.data.rows, other.data.rows) for each, other in self._sources]
+        counts = self._rows_given(lineage)
         self._given = sorted(filter(all, counts), key=lambda pair: -pair[1])
+
+    def _rows_given(self, lineage: Lineage) -> list[tuple[int, int]]:
+        """Of each source, today and in the baseline.
+
+        Parts count as one source, because two days need not have as many of them.
+        """
+        value = self._value
+        is_from_parts = any(
+            is_one_of_many(each.action) or isinstance(each.steps[-1], int)
+            for each in value.known_sources
+            if each.data.has_rows
+        )
+        if not value.is_made and (is_from_parts or self._is_element):
+            return []
+        if not is_from_parts:
+            return [(each.data.rows, other.data.rows) for each, other in self._sources]
+
+        def total(made: Value) -> int:
+            given = (each.data for each in lineage.catalogue.at(made.action, ("inputs",)))
+            return sum(data.rows for data in given if data.kind in ("table", "array"))
+
+        return [(total(value), total(self._twin))]
 
     def moves(self) -> Iterator[Clue]:
         if not self._now.has_rows:

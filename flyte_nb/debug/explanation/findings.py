@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FINDINGS = 6
+_COLUMNS_APART = 3
 
 
 class Tie(enum.IntEnum):
@@ -198,7 +199,7 @@ class Explanation(Report):
 
 def ranked(clues: Iterable[Clue], lineage: Lineage) -> tuple[list[Finding], int]:
     """The findings, and how many more there are. Of equal ties, the earlier clue comes first."""
-    by_tie = _merged(sorted(clues, key=lambda clue: -clue.tie))
+    by_tie = _columns_merged(_calls_merged(sorted(clues, key=lambda clue: -clue.tie)))
     spreading = collections.defaultdict[Value | None, list[Clue]](list)
     for clue in by_tie:
         if clue.spreads and clue.tie >= Tie.FAIR:
@@ -215,7 +216,7 @@ def is_one_of_many(action: Action) -> bool:
     return action.kind == "element" or action._tree.task_counts[action.task] > 2
 
 
-def _merged(clues: Sequence[Clue]) -> list[Clue]:
+def _calls_merged(clues: Sequence[Clue]) -> list[Clue]:
     """The first about each column. The elements of a map make one, with their count."""
     groups = collections.defaultdict(list)
     for clue in clues:
@@ -228,6 +229,22 @@ def _merged(clues: Sequence[Clue]) -> list[Clue]:
         more = f"; likewise {counted(len(alike), 'other call')} of it" if alike else ""
         spreads = any(clue.spreads for clue in (first, *others))
         merged.append(replace(first, text=first.text + more, spreads=spreads))
+    return merged
+
+
+def _columns_merged(clues: Sequence[Clue]) -> list[Clue]:
+    """Gaps in the same rows of many columns make one clue."""
+    groups = collections.defaultdict[object, list[Clue]](list)
+    for clue in clues:
+        rows = clue.rows if clue.kind == "gap" else None
+        groups[(clue.value, rows.count, *rows.first) if rows else clue].append(clue)
+    merged = []
+    for first, *others in groups.values():
+        if first.value and len(others) >= _COLUMNS_APART:
+            more = counted(len(others), f"other {noun_of(first.value)}")
+            merged.append(replace(first, text=f"{first.text}; likewise {more}"))
+        else:
+            merged += [first, *others]
     return merged
 
 

@@ -64,6 +64,17 @@ class Value:
     def profiles(self, names: Sequence[str]) -> dict[str, ColumnProfile]:
         return self.reading(lambda: self.data.profiles(names)) or {}
 
+    def share_among(self, others: Sequence["Value"]) -> float:
+        """The share of its sampled cells that one of the others has in the same column."""
+        found = size = 0
+        for column, profile in self.profiles(list(self.data.types)).items():
+            held: set[int] = set()
+            for other in others:
+                search = functools.partial(other.data.has_which, column, profile.sample)
+                held.update(other.reading(search) or ())
+            found, size = found + len(held), size + len(profile.sample or ())
+        return found / max(size, 1)
+
     def reading(self, read: Callable[[], T]) -> T | None:
         try:
             with access.restricted_by_default(self.action._reach):
@@ -293,7 +304,7 @@ class Lineage:
             given = [each for each in self._given_to(parent) if _overlap(data, each.data)]
             if parent is self._tree.root and any(_has_shape_of(data, v.data) for v in given):
                 return []  # the run's own input, which never has an edge
-            found = self._closest(data, [*given, *self._made_before(taker, parent)])
+            found = self._closest(value, [*given, *self._made_before(taker, parent)])
         else:
             return []
         if found:
@@ -313,26 +324,36 @@ class Lineage:
             for value in self._made_by(maker)
         ]
 
-    def _closest(self, data: Data, candidates: Sequence[Value]) -> list[Value]:
+    def _closest(self, value: Value, candidates: Sequence[Value]) -> list[Value]:
         """Those with most of its columns, then those with most of the columns that are left."""
-        candidates = [each for each in candidates if _overlap(data, each.data)]
-        wanted, found = set(data.types), list[Value]()
+        candidates = [each for each in candidates if _overlap(value.data, each.data)]
+        wanted, found = set(value.data.types), list[Value]()
         while candidates:
             counts = [len(wanted.intersection(each.data.types)) for each in candidates]
             if not (most := max(counts)):
                 break
             best = [each for each, count in zip(candidates, counts, strict=True) if count == most]
-            found += self._latest(best)
+            found += self._latest(value, best)
             wanted.difference_update(best[-1].data.types)
         return found
 
-    def _latest(self, versions: Sequence[Value]) -> list[Value]:
-        """A step that takes such a table and returns one replaces those that came before it."""
-        for last in reversed(versions):
-            inputs = self.catalogue.at(last.action, ("inputs",)) if last.is_made else ()
-            if any(_overlap(last.data, each.data) for each in inputs):
-                return [each for each in versions if not self._precedes(each.action, last.action)]
-        return list(versions)
+    def _latest(self, value: Value, versions: list[Value]) -> list[Value]:
+        """A step that takes such a table and returns one replaces those that came before it.
+
+        If they have more of the value's cells, that step was a side branch instead.
+        """
+        while last := next(filter(self._is_reworked, reversed(versions)), None):
+            older = [each for each in versions if self._precedes(each.action, last.action)]
+            newer = [each for each in versions if not self._precedes(each.action, last.action)]
+            share = value.share_among(newer) if older else 1
+            if share == 1 or share >= value.share_among(older[-_MANY_CALLS:]):
+                return newer
+            versions = older
+        return versions
+
+    def _is_reworked(self, value: Value) -> bool:
+        inputs = self.catalogue.at(value.action, ("inputs",)) if value.is_made else ()
+        return any(_overlap(value.data, each.data) for each in inputs)
 
     def _precedes(self, action: Action, other: Action) -> bool:
         is_earlier = action is other.parent or self._tree.graph.may_feed(action.name, other.name)

@@ -19,7 +19,7 @@ from flyte_nb.errors import FlyteNbError
 from flyte_nb.runs import frames
 from flyte_nb.runs.run import Action
 from flyte_nb.storage import resolver, transfer
-from flyte_nb.tree.contents import open_node
+from flyte_nb.tree.contents import Items, open_node
 from flyte_nb.tree.references import Reference
 from flyte_nb.wire.inline_pickles import InlinePickle
 from flyte_nb.wording import counted, size_text, value_text
@@ -179,9 +179,12 @@ def _sizes(lineage: Lineage, action: Action) -> dict[tuple[str, str], int]:
     """By path and unit."""
     sizes = {}
     for value in lineage.catalogue.at(action, ("inputs",)):
+        if isinstance(content := open_node(value.node), Items):
+            sizes[value.path, "row"] = len(content.nodes)  # which spares opening its members
+            continue
         if value.data.kind in ("table", "list"):
             sizes[value.path, "row"] = value.data.rows
-        if isinstance(content := open_node(value.node), Reference | InlinePickle):
+        if isinstance(content, Reference | InlinePickle):
             sizes[value.path, "byte"] = value.reading(functools.partial(_bytes_in, content)) or 0
         for name, cell in value.data.cells.items():
             path = ".".join(filter(None, [value.path, name]))
