@@ -336,7 +336,7 @@ def test_a_very_long_list_is_known_as_a_whole(monkeypatch):
 
 
 def test_a_row_that_is_empty_in_many_columns_is_one_finding():
-    (finding,) = fnb.explain(chain(table(**dict.fromkeys("cdefg", [5])))).findings
+    (finding,) = fnb.explain(chain(table(**{name: [5] for name in "cdefg"}))).findings
     assert finding.text.endswith("column `c`, 1 of 500 rows; likewise 4 other columns")
 
 

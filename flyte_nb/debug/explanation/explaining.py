@@ -61,7 +61,7 @@ def explain(run_or_action: Any, *, baseline: Any = None) -> Explanation:
     notes += gaps.notes()
     if usual and usual.root.status != "succeeded":
         notes.append(f"The baseline {usual.record.name} did not succeed either.")
-    notes += [*list(lineage.doubts)[:_LISTED], *_coverage(lineage, usual)]
+    notes += [*list(lineage.doubts.values())[:_LISTED], *_coverage(lineage, usual)]
     return Explanation(target.name, findings, notes, target, usual is not None)
 
 

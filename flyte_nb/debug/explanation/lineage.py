@@ -162,7 +162,7 @@ class Lineage:
     Attributes:
         ends: The values that the walk starts from.
         values: Those and all that are upstream of them, each after its sources.
-        doubts: Where the walk had to guess which step a value came from.
+        doubts: Where the walk had to guess which step a value came from, once for each task.
     """
 
     def __init__(
@@ -170,7 +170,7 @@ class Lineage:
     ) -> None:
         self.target, self.counterparts = target, counterparts
         self.catalogue = Catalogue()
-        self.doubts: dict[str, None] = {}
+        self.doubts: dict[tuple[str, Steps], str] = {}
         self._tree = target._tree
         self._given: dict[Action, list[Value]] = {}
         self._gathered: dict[Value, list[Value]] = {}
@@ -362,7 +362,7 @@ class Lineage:
     def _doubt(self, taker: Action, place: Steps, makers: Iterable[Action]) -> None:
         names = listed(list(dict.fromkeys(map(label_of, makers))), "or")
         said = f"The input `{format_path(place)}` of {label_of(taker)} seems to come from {names}."
-        self.doubts[said] = None
+        self.doubts.setdefault((_callee(taker), place), said)
 
     def _children(self, action: Action) -> list[Action]:
         if action is self._tree.root and not action.children:  # a bucket does not know parents
