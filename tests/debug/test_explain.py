@@ -5,6 +5,7 @@ import functools
 import itertools
 import os
 import pickle
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import pytest
 from support import planted
 
 import flyte_nb as fnb
+from flyte_nb.compare import profiles
 from flyte_nb.wire.pb import ErrorDocument
 
 NAN = "ValueError: Input contains NaN"
@@ -335,8 +337,12 @@ def test_a_very_long_list_is_known_as_a_whole(monkeypatch):
     assert (run["n1"].upstream, places(run)) == ([], [("n0", None)])
 
 
-def test_a_row_that_is_empty_in_many_columns_is_one_finding():
-    (finding,) = fnb.explain(chain(table(**{name: [5] for name in "cdefg"}))).findings
+def test_a_row_that_is_empty_in_many_columns_is_one_finding_and_one_pass(monkeypatch):
+    holed = table(**{name: [5] for name in "cdefg"})
+    run = chain(holed, holed * 2)
+    monkeypatch.setattr(profiles, "profile_table", read := mock.Mock(wraps=profiles.profile_table))
+    (finding,) = fnb.explain(run).findings
+    assert read.call_count == 2
     assert finding.text.endswith("column `c`, 1 of 500 rows; likewise 4 other columns")
 
 

@@ -2,7 +2,7 @@
 
 import collections
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -95,7 +95,7 @@ class GapSearch:
         self._is_about_gaps = bool(_SPEAKS_OF_GAPS.search(error))
         self._is_unrelated = not self._is_about_gaps and bool(_OF_THE_SURROUNDINGS.match(error))
         self._set_aside = collections.defaultdict[str, dict[object, str]](dict)
-        self._known: dict[tuple[Value, str], Gap | None] = {}
+        self._known = collections.defaultdict[Value, dict[str, Gap | None]](dict)
         self.followed: set[tuple[Value | None, str | None]] = set()
 
     def clues(self) -> Iterator[Clue]:
@@ -169,15 +169,21 @@ class GapSearch:
         is_wiped = gap.share == 1 and gap.is_in_numbers and bool(self._error)
         return gap.count > 1 and gap.share >= _OFTEN and not is_wiped
 
-    def _gaps_of(self, value: Value, column: str | None = None) -> list[Gap]:
-        """In all its columns, or in one, which spares reading the others."""
-        types = value.data.types
-        names = list(types) if column is None else [column] if column in types else []
-        if new := [name for name in names if (value, name) not in self._known]:
+    def _gaps_of(self, value: Value, columns: Iterable[str] | None = None) -> list[Gap]:
+        """In all its columns, or in some, which spares reading the others."""
+        types, known = value.data.types, self._known[value]
+        names = [name for name in (types if columns is None else columns) if name in types]
+        if new := [name for name in names if name not in known]:
             profiles = value.profiles(value.reading(lambda: value.data.may_have_gaps(new)) or [])
-            self._known |= {(value, name): None for name in new}
-            self._known |= {(value, n): self._unusual(value, n, p) for n, p in profiles.items()}
-        return list(filter(None, (self._known[value, name] for name in names)))
+            known |= dict.fromkeys(new)
+            known |= {name: self._unusual(value, name, each) for name, each in profiles.items()}
+        return list(filter(None, map(known.get, names)))
+
+    def _in_same_column(self, source: Value, gap: Gap) -> list[Gap]:
+        """The other columns that will be followed there are read in the same pass."""
+        if gap.column in source.data.types and gap.column not in self._known[source]:
+            self._gaps_of(source, [name for name, each in self._known[gap.value].items() if each])
+        return self._gaps_of(source, [gap.column])
 
     def _unusual(self, value: Value, column: str, profile: ColumnProfile) -> Gap | None:
         """What the baseline has too is left out."""
@@ -194,7 +200,7 @@ class GapSearch:
     def _accounting_for(self, gap: Gap) -> tuple[list[Gap], bool]:
         """The gaps in its sources that lead to this one, and whether it has more of its own."""
         sources = gap.value.known_sources
-        alike = (g for each in sources for g in self._gaps_of(each, gap.column))
+        alike = (g for each in sources for g in self._in_same_column(each, gap))
         if gap.column and (same := list(alike)):
             has_grown = gap.count > 2 * sum(each.count for each in same) and all(
                 2 * each.share < gap.share < 1 for each in same
@@ -208,7 +214,7 @@ class GapSearch:
         """Where rows can be matched they tell. A sum or a fit can take NaN from any number."""
         before, after = earlier.value.data, gap.value.data
         if gap.share < 1 and before.has_rows and after.has_rows:
-            for carried in self._gaps_of(gap.value, earlier.column) if earlier.column else ():
+            for carried in self._gaps_of(gap.value, [earlier.column]) if earlier.column else ():
                 return carried.lies_within(gap)
             if before.rows == after.rows:
                 return earlier.count == gap.count or earlier.lies_within(gap)
