@@ -75,8 +75,9 @@ $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet uv
 
+# The first tutorial ends by running its workflow, which needs flytekit.
 $(VENV)/.lab: $(SOURCES) | $(BIN)/uv
-	$(INSTALL) --reinstall-package flyte-nb --editable '.[lab]'
+	$(INSTALL) --reinstall-package flyte-nb --editable '.[lab]' flytekit
 	touch $@
 
 $(VENV)/.dev: $(SOURCES) | $(BIN)/uv

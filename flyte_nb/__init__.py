@@ -68,7 +68,7 @@ if TYPE_CHECKING:
     from flyte_nb.tables.query.comparison import Sample, TableChanges
     from flyte_nb.tree.relocation import modify_literal_uris
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AccessDeniedError",

@@ -18,13 +18,19 @@ IMAGES = Path(__file__).parent.parent / "docs" / "images"
 REAL_RUN = Path(__file__).parent.parent / "notebooks" / "runs" / "season-3.zip"
 IN_THE_MANUAL = {
     "run": "light",
+    "explain": "light",
     "explorer": "light",
     "previews": "light",
     "resolver": "dark",
     "viewer": "dark",
 }
 WIDTH, HEIGHT = 1240, 900
-OWN_WIDTHS = {"run": 960, "previews": 960, "resolver": 1100}  # or much of them would be empty
+OWN_WIDTHS = {
+    "run": 960,
+    "explain": 800,
+    "previews": 960,
+    "resolver": 1100,
+}  # or much of them would be empty
 THEMES = ("light", "dark")
 
 SET_UP = """\
@@ -71,6 +77,7 @@ CELLS = {
     "explorer": "%flyte_explore outputs",
     "run": 'run = fnb.open_run("season-3.zip")\nrun',
     "explored-run": "fnb.explore(run)",
+    "explain": "fnb.explain(run)",
     "resolver": "%flyte_resolver",
     "previews": 'fnb.load({name: outputs[name] for name in ["loss", "array"]})',
     "literals": "outputs",

@@ -1,5 +1,6 @@
 """Many runs as something to show: a grid that opens them, and a chart of any of their numbers."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from flyte_nb.paths import Step, Steps
 from flyte_nb.runs.listing import Runs
 from flyte_nb.storage import access
 from flyte_nb.view import runs
+from flyte_nb.view.action_table import TONES
 from flyte_nb.view.actions import RunPart
 from flyte_nb.view.model import Node
 from flyte_nb.view.rendering import plain_table
@@ -26,7 +28,10 @@ from flyte_nb.wording import clipped, counted
 
 _NEWEST = 50
 _INLINE_ROWS = 15
+_LABELLED = 20
 _VALUES = "(values)"
+# A step's inputs repeat others' values, and a list's members and a hashed name vary by run.
+_NOT_OFFERED = re.compile(r"\.inputs\.|\[\d+\]|^[a-z0-9]{24,25}\.")
 _Rows = Mapping[str, Mapping[str, Any]]
 
 
@@ -106,6 +111,8 @@ class _ListedRunView(ViewProxy):
             self.inner.describe(node)
         else:
             node["kind"], node["type"] = "run", listed.status or "run"
+            if listed.status:
+                node["tone"] = TONES[listed.status]
         node["name"], node["opens"] = clipped(self._name, 100), True
 
     @property
@@ -141,7 +148,8 @@ class _ValuesView(Viewable):
     def _paths(self) -> list[str]:
         with access.restricted_to(None):
             known = self._runs._known_paths(list(self._runs))
-        return [path for path, cell in known.items() if isinstance(cell, int | float)]
+        numbers = (path for path, cell in known.items() if isinstance(cell, int | float))
+        return [path for path in numbers if not _NOT_OFFERED.search(path)]
 
     @property
     def reads(self) -> bool:
@@ -171,7 +179,7 @@ class _ValueView(Viewable):
         return _newest(self._runs, [self._path])
 
     def describe(self, node: Node) -> None:
-        node["kind"], node["type"] = "value", "number"
+        node["kind"], node["type"] = "run", "number"  # so that a click on a row opens its run
 
     def look(self, node: Node, closely: bool) -> None:
         import numpy as np
@@ -184,8 +192,10 @@ class _ValueView(Viewable):
             if isinstance(cell := row.get(self._path), int | float)
         }
         add_fact(node, "in", f"{len(having):,} of the newest {counted(len(self._rows), 'run')}")
-        names, values = list(having)[::-1], np.array(list(having.values())[::-1], float)
-        if having and (chart := charts.columns(values, (names[0], names[-1]), _NEWEST)):
+        names, values = list(having), np.array(list(having.values()), float)
+        if len(names) <= _LABELLED:
+            node["bars"] = charts.bars(names, values, lambda n: f"{having[names[n]]:.6g}")
+        elif chart := charts.columns(values[::-1], (names[-1], names[0]), _NEWEST):
             node["charts"] = [{**chart, "title": f"{self._path}, oldest first"}]
 
     def rows(self) -> GridRows | None:

@@ -76,7 +76,7 @@ def test_a_damaged_cause_is_a_note(execution):
     folder = execution("a7x9")
     (folder / "n1/data/inputs.pb").write_bytes(b"\xff\xff")
     root = root_shown(fnb.open_run(folder))
-    assert (facts(root)["cause"], len(root["notes"])) == ("n1[2]", 1)
+    assert (facts(root)["cause"], len(root["notes"])) == ("n1[2]", 2)
     assert "inputs.pb is not a Flyte literal file" in root["notes"][0]
 
 

@@ -63,7 +63,7 @@ def test_a_chosen_value_is_charted_across_the_runs():
     (path,) = (each["path"] for each in values["members"] if each["name"] == "outputs.o0")
     shown = detail(explorer, path)
     assert dict(shown["node"]["facts"])["in"] == "2 of the newest 3 runs"
-    assert shown["node"]["charts"][0]["y"][1].startswith("360")
+    assert [bar[:2] for bar in shown["node"]["bars"]] == [("season-1", "360"), ("season-2", "324")]
     assert shown["page"]["paths"][0] == "['season-3']"
 
 
