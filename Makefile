@@ -55,8 +55,11 @@ lint: $(VENV)/.dev labextension/node_modules
 	$(BIN)/lint-imports
 	$(NPM) run lint
 
+# datacompy needs older libraries than the tests do, so uv lays it over the environment for one part.
 bench: $(VENV)/.dev
-	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY)
+	[ "$(ONLY)" = diffs ] || PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY)
+	[ "$(or $(ONLY),diffs)" != diffs ] || PYTHONPATH=tests $(BIN)/uv run --quiet --no-project \
+		--python $(BIN)/python --with 'datacompy>=1.1' python -m benchmarks diffs
 
 bench-spark: $(VENV)/extras/spark/.ready
 	PYTHONPATH=tests $(<D)/bin/python -m benchmarks spark

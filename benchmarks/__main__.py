@@ -18,7 +18,6 @@ PARTS = (
     "remote_tables",
     "whole_runs",
     "many_runs",
-    "diffs",
     "explain",
     "replay",
 )

@@ -1,7 +1,7 @@
 """A keyed diff beside datacompy and DuckDB, and runs whose actions share values.
 
 Each measurement has a fresh process, and leaves out the imports. datacompy needs older releases of
-polars and pandas than the tests do, so it is installed in an environment of its own.
+polars and pandas than the tests do, so ``make bench`` runs this part on its own.
 """
 
 import importlib.util
