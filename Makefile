@@ -13,6 +13,8 @@ SOURCES := pyproject.toml hatch_build.py $(wildcard labextension/*.json labexten
 	$(shell find labextension/src -type f)
 
 export PATH := $(abspath $(BIN)):$(PATH)
+# Many tests start a process, each of which would otherwise compile the SDKs again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: lab test test-end-to-end test-extras test-oldest lint bench bench-spark \
 	notebooks screenshots binder-check

@@ -48,7 +48,7 @@ class Workload(NamedTuple):
 
 
 WORKLOADS = {
-    "list[int], 100k": Workload(list[int], lambda: list(range(100_000)), (45, 40)),
+    "list[int], 100k": Workload(list[int], lambda: list(range(100_000)), (100, 100)),
     "list[str], 100k": Workload(list[str], lambda: [f"row {n}" for n in range(100_000)], (45, 40)),
     "dict[str, float], 100k": Workload(
         dict[str, float], lambda: {f"k{n}": n / 7 for n in range(100_000)}, (35, 25)
@@ -56,8 +56,8 @@ WORKLOADS = {
     "list[int | None], 20k": Workload(
         list[int | None], lambda: [n if n % 3 else None for n in range(20_000)], (20, 20)
     ),
-    "dataclasses, 10k": Workload(list[Point], lambda: points(Point), (15, 15)),
-    "pydantic models, 10k": Workload(list[PointModel], lambda: points(PointModel), (15, 8)),
-    "Parquet, 2M × 12": Workload(pd.DataFrame, lambda: frame(2_000_000), (1.0, 0.9)),
+    "dataclasses, 10k": Workload(list[Point], lambda: points(Point), (20, 20)),
+    "pydantic models, 10k": Workload(list[PointModel], lambda: points(PointModel), (20, 15)),
+    "Parquet, 2M × 12": Workload(pd.DataFrame, lambda: frame(2_000_000), (1.1, 1.2)),
     "CSV, 300k × 12": Workload(pd.DataFrame, lambda: frame(300_000), (6, 1.8), as_csv=True),
 }

@@ -175,7 +175,8 @@ class Runs(Displayable, Mapping[str, Run]):
 
         known: dict[str, Any] = {}
         varied = {(self._listed[name].workflow, self._status(name)): name for name in names[:50]}
-        for name in list(dict.fromkeys([*names[:3], *varied.values()]))[:12]:
+        whole_first = sorted(varied.values(), key=lambda name: self._status(name) != "succeeded")
+        for name in list(dict.fromkeys([*names[:3], *whole_first]))[:12]:
             with contextlib.suppress(FlyteNbError), access.restricted_to(self[name]._reach):
                 known.update(paths_in(self[name]))
         return known

@@ -141,6 +141,8 @@ class _FindingView(Viewable):
         if (table := _rows_of(self._finding, _GRID_ROWS)) is None:
             return None
         if (column := self._finding.column) in table.column_names:
+            first = [name for name in ("(row)", column) if name in table.column_names]
+            table = table.select(list(dict.fromkeys([*first, *table.column_names])))
             table = table.append_column(f"{MARK}{column}", pa.repeat(True, len(table)))
         return GridRows(StoredTable.of(table))
 

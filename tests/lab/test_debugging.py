@@ -61,20 +61,15 @@ def test_from_a_runs_name_to_its_row(lab, servers, generation):
     }.items():
         lab.output(number).scroll_into_view_if_needed()
         expect(lab.output(number)).to_contain_text(text, timeout=120_000)
-        SHOT(lab, f"{generation}-{number}", lab.output(number))
     runs = lab.output(7)
     runs.scroll_into_view_if_needed()
     expect(runs.get_by_role("grid")).to_be_visible(timeout=120_000)
-    SHOT(lab, f"{generation}-runs", runs)
     runs.get_by_role("button", name="Chart a value").click()
-    SHOT(lab, f"{generation}-values", runs)
     runs.get_by_text("inputs.day", exact=True).last.click()
     expect(runs.get_by_role("tabpanel")).to_contain_text("season-2")
-    SHOT(lab, f"{generation}-chart", runs)
     runs.get_by_role("tab", name="Table").click()
     cell(runs, 0, 0).click()
     expect(runs.get_by_role("tab", name="Timeline")).to_be_visible()
-    SHOT(lab, f"{generation}-opened", runs)
 
     lab.close_all()
     lab.command("filebrowser:refresh")
@@ -84,14 +79,7 @@ def test_from_a_runs_name_to_its_row(lab, servers, generation):
     lab.page.get_by_text("Open as Flyte Run").click()
     viewer = lab.page.locator(".fnb-file")
     expect(viewer.get_by_role("button", name="Explain")).to_be_visible()
-    SHOT(lab, f"{generation}-viewer", viewer)
     viewer.get_by_role("button", name="Explain").click()
     expect(viewer).to_contain_text("enrich is the first step with NaN")
     expect(viewer.locator("[data-marked]")).to_have_text("NaN")
-    SHOT(lab, f"{generation}-explained", viewer)
     assert serious_faults(viewer) == []
-
-
-def SHOT(lab, name, element):
-    lab.page.wait_for_timeout(800)
-    element.screenshot(path=f"/tmp/shots/{name}.png")

@@ -24,7 +24,7 @@ def test_a_run_offers_its_explanation_and_reads_nothing_for_it_until_then():
     assert "finding" not in str(explorer._opening)
     shown = detail(explorer, path)
     assert dict(shown["node"]["facts"])["finding"].startswith("enrich is the first step with NaN")
-    assert shown["page"]["rows"] == [["217", "217", "Nes", "0.0", "0.0", "NaN"]]
+    assert shown["page"]["rows"] == [["217", "NaN", "217", "Nes", "0.0", "0.0"]]
     assert shown["page"]["marked"] == [["density"]]
     scope = {}
     exec(explorer._answer({"op": "code", "path": shown["members"][0]["path"]})["code"], scope)
