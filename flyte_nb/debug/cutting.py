@@ -63,7 +63,7 @@ class Axis:
         return slice(kept.start, kept.stop) if isinstance(kept, range) else list(kept)
 
 
-class Piece:
+class Cuttable:
     """A value that cannot be cut. Subclasses are those that can, or whose members can."""
 
     axes: Sequence[Axis] = ()
@@ -77,7 +77,7 @@ class Piece:
             return copy.deepcopy(self._value)
         return self._value
 
-    def members(self) -> Iterable[tuple[Step, "Piece"]]:
+    def members(self) -> Iterable[tuple[Step, "Cuttable"]]:
         """Those that are left."""
         return ()
 
@@ -85,7 +85,7 @@ class Piece:
         """The start of what is left along its first axis, to show."""
         return None
 
-    def walk(self, path: Steps, widest: int = sys.maxsize) -> Iterator[tuple[Steps, "Piece"]]:
+    def walk(self, path: Steps, widest: int = sys.maxsize) -> Iterator[tuple[Steps, "Cuttable"]]:
         """Itself and its members, but for those of a value with more than `widest`."""
         yield path, self
         if all(len(axis.kept) <= widest for axis in self.axes):
@@ -93,7 +93,7 @@ class Piece:
                 yield from member.walk((*path, step), widest)
 
 
-class _Container(Piece):
+class _CuttableContainer(Cuttable):
     """A list, a set, a dict, a tuple or a record. The last two keep all their members."""
 
     def __init__(self, value: Any, keys: Sequence[Any], items: list[Any], unit: Unit | None):
@@ -102,7 +102,7 @@ class _Container(Piece):
         self._axis = Axis(unit or "row", len(items), keys if unit == "entry" else None)
         self.axes = [self._axis] if unit else []
         self._is_flat = _IMMUTABLE.issuperset(map(type, items))
-        self._pieces: dict[int, Piece] = {}
+        self._pieces: dict[int, Cuttable] = {}
 
     def build(self) -> Any:
         value, axis = self._value, self._axis
@@ -115,7 +115,7 @@ class _Container(Piece):
             return getattr(value, "_make", type(value))(items)
         return with_fields(value, dict(zip(self._keys, items, strict=True)))
 
-    def members(self) -> Iterable[tuple[Step, Piece]]:
+    def members(self) -> Iterable[tuple[Step, Cuttable]]:
         positions = () if self._is_flat else self._axis.kept
         return [(self._keys[n], self._piece(n)) for n in positions if self._is_piece(n)]
 
@@ -125,7 +125,7 @@ class _Container(Piece):
     def _is_piece(self, position: int) -> bool:
         return type(self._items[position]) not in _IMMUTABLE
 
-    def _piece(self, position: int) -> Piece:
+    def _piece(self, position: int) -> Cuttable:
         if position not in self._pieces:
             self._pieces[position] = piece_of(self._items[position])
         return self._pieces[position]
@@ -134,12 +134,12 @@ class _Container(Piece):
         return self._piece(position).build() if self._is_piece(position) else self._items[position]
 
 
-class _Iterator(_Container):
+class _Iterator(_CuttableContainer):
     def build(self) -> Any:
         return iter(super().build())
 
 
-class _Array(Piece):
+class _Array(Cuttable):
     """NumPy's or PyTorch's."""
 
     def __init__(self, value: Any) -> None:
@@ -156,7 +156,7 @@ class _Array(Piece):
         return ["value"], [[row] for row in self._value[list(self.axes[0].kept[:most])].tolist()]
 
 
-class _Pandas(Piece):
+class _Pandas(Cuttable):
     def __init__(self, value: Any) -> None:
         super().__init__(value)
         columns = [Axis("column", value.shape[1], list(value), least=1)] if value.ndim > 1 else []
@@ -178,7 +178,7 @@ class _Pandas(Piece):
         return list(map(str, frame)), frame.astype(object).to_numpy().tolist()
 
 
-class _Table(Piece):
+class _Table(Cuttable):
     """Arrow's or Polars'."""
 
     def __init__(self, value: Any) -> None:
@@ -230,7 +230,7 @@ class _Dataset(_Table):
         return convert.read(stored, self._class, [])
 
 
-class _Stored(Piece):
+class _Stored(Cuttable):
     """A file that cannot be cut. It is written again only if a trial has changed it."""
 
     def __init__(self, path: Path) -> None:
@@ -311,7 +311,7 @@ class _Folder(_Stored):
         for name in self.axes[0].labels:
             self._file(name).write(destination / name)
 
-    def members(self) -> Iterable[tuple[Step, Piece]]:
+    def members(self) -> Iterable[tuple[Step, Cuttable]]:
         return [(name, self._file(name)) for name in self.axes[0].labels]
 
 
@@ -327,7 +327,7 @@ def _stored(path: Path) -> _Stored:
     return _Text(path) if is_text else _Stored(path)
 
 
-class _Handle(Piece):
+class _Handle(Cuttable):
     """A file or a folder, as whichever class the task declares."""
 
     def __init__(self, value: Any) -> None:
@@ -346,30 +346,30 @@ class _Handle(Piece):
         handle = cls(self._path, format=self._ours.format, metadata=self._ours.metadata)
         return sdk_handles.as_declared(handle, type(self._value))
 
-    def members(self) -> Iterable[tuple[Step, Piece]]:
+    def members(self) -> Iterable[tuple[Step, Cuttable]]:
         return self._content.members()
 
     def rows(self, most: int) -> Rows | None:
         return self._content.rows(most)
 
 
-def piece_of(value: Any) -> Piece:
+def piece_of(value: Any) -> Cuttable:
     kind = kind_of(type(value))
     # A path inside a record is only text, and may name anything.
     is_download = isinstance(value, Path) and value.is_relative_to(transfer.scratch_root())
     if kind or is_download:
         with contextlib.suppress(FlyteNbError):  # what we cannot read is left to the task
             return _Dataset(value) if kind == "DataFrame" else _Handle(value)
-        return Piece(value)
+        return Cuttable(value)
     if isinstance(value, Iterator):
         return _Iterator(items := list(value), range(len(items)), items, "row")
     if (fields := record_fields(value)) is not None:
-        return _Container(value, list(fields), list(fields.values()), None)
+        return _CuttableContainer(value, list(fields), list(fields.values()), None)
     if isinstance(value, dict):
-        return _Container(value, list(value), list(value.values()), "entry")
+        return _CuttableContainer(value, list(value), list(value.values()), "entry")
     if type(value) in (list, tuple, set, frozenset):
         unit: Unit | None = None if isinstance(value, tuple) else "row"
-        return _Container(value, range(len(value)), list(value), unit)
+        return _CuttableContainer(value, range(len(value)), list(value), unit)
     if is_instance(value, "pandas.DataFrame") or is_instance(value, "pandas.Series"):
         return _Pandas(value)
     if is_instance(value, "pyarrow.Table") or is_instance(value, "polars.DataFrame"):
@@ -378,4 +378,4 @@ def piece_of(value: Any) -> Piece:
         return _Lazy(value.collect())
     if (is_instance(value, "numpy.ndarray") or is_instance(value, "torch.Tensor")) and value.ndim:
         return _Array(value)
-    return Piece(value)
+    return Cuttable(value)

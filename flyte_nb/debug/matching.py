@@ -27,7 +27,7 @@ from flyte_nb.wire.pb import Literal
 _WITH_NAMES = "Open the run with remote=, which gives its tasks' names"
 
 
-class Call(NamedTuple):
+class TaskCall(NamedTuple):
     task: Any
     place: str  # its node, as Flyte 1 names it
     parent: Action | None  # what its caller was
@@ -76,7 +76,7 @@ class Matcher:
         elif tasks.is_workflow(root):
             self._check_nodes(root, "", redone)
 
-    def take(self, call: Call) -> Action | None:
+    def take(self, call: TaskCall) -> Action | None:
         """The action that this call was, whether or not it succeeded."""
         with self._lock, access.restricted_to(call.reach):
             given = {name: self._value(each) for name, each in call.inputs.literals.items()}
@@ -96,7 +96,7 @@ class Matcher:
         """It has been reused with its parent."""
         self._taken.add(action)
 
-    def _candidates(self, call: Call, given: dict[str, _Value]) -> list[Action]:
+    def _candidates(self, call: TaskCall, given: dict[str, _Value]) -> list[Action]:
         name = self._recorded_name(tasks.task_name(call.task)) if self.has_names else None
         if self.has_names and name is None:
             return []
@@ -138,7 +138,7 @@ class Matcher:
     def _reference(self, action: Action, name: str, position: int) -> Reference:
         return self._value(part_of(action, "inputs")[name]).references[position]
 
-    def _has_inputs(self, action: Action, given: dict[str, _Value], call: Call) -> bool:
+    def _has_inputs(self, action: Action, given: dict[str, _Value], call: TaskCall) -> bool:
         inputs = part_of(action, "inputs")
         if inputs is None or inputs.keys() != given.keys():
             return False

@@ -9,7 +9,7 @@ from typing import Any
 
 from flyte_nb.compare.results import sdk_of
 from flyte_nb.debug import calls
-from flyte_nb.debug.matching import Call, Matcher, part_of
+from flyte_nb.debug.matching import Matcher, TaskCall, part_of
 from flyte_nb.errors import (
     FlyteNbError,
     InvalidArgumentError,
@@ -287,7 +287,7 @@ class _Resumption(Replay):
                 return None
             place, is_map = self._place_of(span), span.kind == "map"
             parent = self._matched.get(span.parent)
-            call = Call(task, place, parent, is_map, inputs, self._reach_of(inputs))
+            call = TaskCall(task, place, parent, is_map, inputs, self._reach_of(inputs))
             action = self._matched[span] = self._matcher.take(call)
             if not action or (call.is_map and action.children):  # its elements are asked next
                 return None

@@ -21,7 +21,7 @@ from flyte_nb.compare.results import sdk_of
 from flyte_nb.concurrency.progress import progress
 from flyte_nb.conversion import convert
 from flyte_nb.debug import calls
-from flyte_nb.debug.cutting import Axis, Piece, Rows, Unit, piece_of
+from flyte_nb.debug.cutting import Axis, Cuttable, Rows, Unit, piece_of
 from flyte_nb.debug.explanation.explaining import suspected_rows
 from flyte_nb.displayable import Report
 from flyte_nb.errors import (
@@ -239,7 +239,7 @@ class _Arguments:
         self._types = {n: declared_type(parameters[n]) for n in inputs if n in parameters}
         values = self._bound.arguments | self._bound.kwargs
         self.pieces = {name: piece_of(values[name]) for name in inputs}
-        self.scalars = {n: values[n] for n, piece in self.pieces.items() if type(piece) is Piece}
+        self.scalars = {n: values[n] for n, piece in self.pieces.items() if type(piece) is Cuttable}
 
     def build(self) -> inspect.BoundArguments:
         built = {name: piece.build() for name, piece in self.pieces.items()}
@@ -254,7 +254,7 @@ class _Arguments:
     def decode(self, inputs: Literals) -> inspect.BoundArguments:
         return bind(self._function, inputs, None, self._allow_pickle)
 
-    def walk(self, widest: int) -> Iterator[tuple[Steps, Piece]]:
+    def walk(self, widest: int) -> Iterator[tuple[Steps, Cuttable]]:
         for name, piece in self.pieces.items():
             yield from piece.walk((name,), widest)
 

@@ -52,7 +52,7 @@ class Sketch(NamedTuple):
     has_gaps: bool = False  # something that inferring them needs could not be read
 
 
-class _Output(NamedTuple):
+class _OutputPlace(NamedTuple):
     action: ActionRecord | None  # None for the run's own inputs
     path: Steps
 
@@ -334,7 +334,9 @@ class _Derivation:
                 repeated[member.key] = _thinned(found)
         return edges
 
-    def _possible(self, consumer: ActionRecord, places: Iterable[_Output]) -> list[_Output]:
+    def _possible(
+        self, consumer: ActionRecord, places: Iterable[_OutputPlace]
+    ) -> list[_OutputPlace]:
         graph = self._graph
         found = [p for p in places if p.action is None or graph._may_feed(p.action, consumer)]
         # A value leaves a workflow only in that workflow's outputs.
@@ -349,13 +351,13 @@ class _Derivation:
         handing_on = {above for p in found for above in list(graph._lineage(p.action))[1:]}
         return [place for place in found if place.action not in handing_on]
 
-    def _index_outputs(self) -> tuple[dict[bytes, list[_Output]], DataIndex[_Output]]:
-        def fingerprints(action: ActionRecord | None) -> list[tuple[Fingerprint, _Output]]:
+    def _index_outputs(self) -> tuple[dict[bytes, list[_OutputPlace]], DataIndex[_OutputPlace]]:
+        def fingerprints(action: ActionRecord | None) -> list[tuple[Fingerprint, _OutputPlace]]:
             literals = _read(action.outputs if action else self._graph._run.root.inputs)
             equal = collections.defaultdict(list)
             for name, literal in literals.items():
                 for path, value in fingerprint(literal, self._most_bytes).walk((name,)):
-                    equal[value.key].append((value, _Output(action, path)))
+                    equal[value.key].append((value, _OutputPlace(action, path)))
             return [found for same in equal.values() for found in _thinned(same)]
 
         by_value, by_reference = collections.defaultdict(list), collections.defaultdict(list)

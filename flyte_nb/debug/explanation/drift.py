@@ -42,14 +42,14 @@ def moves(lineage: Lineage) -> Iterator[Clue]:
         if not moved.isdisjoint(value.sources):
             moved.add(value)
         elif value.data.rows and (twin := lineage.twin(value)) and twin.data.rows:
-            for clue in _Pair(lineage, value, twin).moves():
+            for clue in _ValuePair(lineage, value, twin).moves():
                 if (clue.kind, clue.column) not in told[value]:
                     told[value].add((clue.kind, clue.column))
                     moved.update([value] if clue.tie >= Tie.FAIR else [])
                     yield clue
 
 
-class _Pair:
+class _ValuePair:
     """One value, today and in the baseline."""
 
     def __init__(self, lineage: Lineage, value: Value, twin: Value) -> None:

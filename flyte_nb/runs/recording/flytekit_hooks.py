@@ -31,7 +31,7 @@ from flyte_nb.wire.sdk_objects import as_literal
 Original = Callable[..., Any]
 
 
-class _Place(NamedTuple):
+class _NodePlace(NamedTuple):
     """Where a call stands on a cluster."""
 
     label: str
@@ -41,7 +41,7 @@ class _Place(NamedTuple):
 
 
 class _Node(Span):
-    def __init__(self, place: _Place, **facts: Unpack[AttemptFacts]) -> None:
+    def __init__(self, place: _NodePlace, **facts: Unpack[AttemptFacts]) -> None:
         if place.compiled is not None:
             facts["input_bindings"] = _bindings(place.compiled.bindings)
         if place.is_untaken:
@@ -88,23 +88,25 @@ _failed: contextvars.ContextVar[tuple[Any, _Node] | None] = contextvars.ContextV
 _relative_paths: set[str] = set()
 
 
-def _place_of(name: str | None) -> _Place:
+def _place_of(name: str | None) -> _NodePlace:
     """Of a call of the task or workflow of this name; of a conditional, for None."""
     if (failed := _failed.get()) and failed[0].on_failure.name == name and sys.exception():
         _failed.set(None)
-        return _Place(failed[0].failure_node.id, failed[1], failed[0].failure_node)
+        return _NodePlace(failed[0].failure_node.id, failed[1], failed[0].failure_node)
     if (parent := _current()) is None:
-        return _Place("n{}", None)
+        return _NodePlace("n{}", None)
     if parent.open_branches:
         branch = parent.open_branches[-1]
         case = branch.case.id if branch.case else parent.child_label.format(branch.case_number)
         label = f"{branch.place.label}-{case}"
-        return _Place(label, branch, branch.case, branch.place.is_untaken or not branch.is_taken)
+        return _NodePlace(
+            label, branch, branch.case, branch.place.is_untaken or not branch.is_taken
+        )
     for position, node in enumerate(parent.nodes_ahead):
         if _name_called_by(node) == name:
             del parent.nodes_ahead[: position + 1]
-            return _Place(node.id, parent, node)
-    return _Place(parent.next_label(), parent)
+            return _NodePlace(node.id, parent, node)
+    return _NodePlace(parent.next_label(), parent)
 
 
 def _name_called_by(node: Any) -> str | None:
@@ -121,7 +123,7 @@ def _bindings(declared: Any) -> Bindings | None:
     return None
 
 
-def _running(place: _Place, **facts: Unpack[AttemptFacts]) -> AbstractContextManager[_Node]:
+def _running(place: _NodePlace, **facts: Unpack[AttemptFacts]) -> AbstractContextManager[_Node]:
     return _as_running(_Node(place, **facts))
 
 
@@ -340,7 +342,7 @@ def _resume_map(
     all_reused = count > 0
     for index in range(count):
         facts = _element_facts(task) | AttemptFacts(index=index)
-        element = _Node(_Place(f"[{index}]", node), **facts)
+        element = _Node(_NodePlace(f"[{index}]", node), **facts)
         element.has_inputs = True
         own = Document.of((whole | {n: members[index] for n, members in lists.items()}).items())
         answer = replay.answer(element, each, own, names)
@@ -437,7 +439,7 @@ class _Elements:
         __tracebackhide__ = True
         index, self._count = self._count, self._count + 1
         facts = self._facts | AttemptFacts(index=index)
-        with _running(_Place(f"[{index}]", _current()), **facts) as element:
+        with _running(_NodePlace(f"[{index}]", _current()), **facts) as element:
             element.has_inputs = True
             result = self._task.execute(**inputs)
         self._results[index] = element, result

@@ -64,7 +64,7 @@ class BigQueryTable(WarehouseTable):
     def _batches(self, client: Any, columns: Columns, limit: int | None) -> Iterator[pa.Table]:
         from google.cloud import bigquery
 
-        table = client.get_table(self._reference, **_patience())
+        table = client.get_table(self._reference, **_timeouts())
         fields = [field.to_api_repr() for field in table.schema]
         if columns is not None:
             roots = check_columns(pa.schema(map(_outline, fields)), columns)
@@ -73,7 +73,7 @@ class BigQueryTable(WarehouseTable):
         schema = [bigquery.SchemaField.from_api_repr(_readable(field)) for field in fields]
         table.schema = schema
         rows = client.list_rows(
-            table, columns and schema, max_results=limit, page_size=_PAGE_ROWS, **_patience()
+            table, columns and schema, max_results=limit, page_size=_PAGE_ROWS, **_timeouts()
         )
         for batch in rows.to_arrow_iterable():
             # The client marks lists as never null, which no other reader of a table does.
@@ -110,7 +110,7 @@ class BigQueryTable(WarehouseTable):
         from google.api_core.exceptions import NotFound
 
         try:
-            table = client.get_table(self._reference, **_patience())
+            table = client.get_table(self._reference, **_timeouts())
         except NotFound:
             return None
         return [field.to_api_repr() for field in table.schema]
@@ -139,7 +139,7 @@ class BigQueryTable(WarehouseTable):
         return StorageError, cause
 
 
-def _patience() -> dict[str, Any]:
+def _timeouts() -> dict[str, Any]:
     from google.cloud.bigquery import DEFAULT_RETRY
 
     return {"retry": DEFAULT_RETRY.with_timeout(_RETRY_SECONDS), "timeout": _REQUEST_SECONDS}
