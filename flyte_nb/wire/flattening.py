@@ -87,7 +87,7 @@ def _in_key_order(keys: list[str], values: Any) -> dict[str, Any]:
     items = np.array(values[:], object) if isinstance(values[0], str) else np.array(values)
     if joined.isascii():  # eight characters at a time, as numbers, sort three times as fast
         words = texts.view("u4").astype("u1").view(">u8").astype("u8").reshape(len(keys), -1)
-        order = np.lexsort(words.T[::-1])
+        order = np.lexsort(words.T[::-1]) if width > 8 else words[:, 0].argsort()
     else:
         order = texts.argsort()
     return dict(zip(texts[order].tolist(), items[order].tolist(), strict=True))

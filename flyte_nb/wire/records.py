@@ -6,7 +6,7 @@ the hints go to ``Literal.metadata``, keyed by their node's position in a depth-
 
 import itertools
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,6 +71,19 @@ def write_body(body: Body, literal: Literal, earlier: bytes = b"") -> None:
     binary = literal.scalar.binary
     binary.value = data
     binary.tag = MSGPACK
+
+
+def append_bodies(bodies: Sequence[Body] | None, out: Literal) -> bool:
+    """Adds records to a collection in one parse. False, with none added, if any is not plain."""
+    try:
+        packed = list(map(msgpack.Packer().pack, bodies or ()))
+    except _NOT_PLAIN:
+        return False
+    if not packed or sum(sizes := list(map(len, packed))) > limits.LITERAL_FILE_BYTES:
+        return False
+    openings = map(_RECORD_OPENINGS.__getitem__, sizes)
+    out.collection.MergeFromString(b"".join(map(bytes.__add__, openings, packed)))
+    return True
 
 
 def body_appender(out: Literal) -> Callable[[Body], None]:

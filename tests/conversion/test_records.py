@@ -426,3 +426,34 @@ def test_an_edit_without_the_type_chooses_the_variant_by_its_class(field_type, b
     saved = fnb.save("inputs.pb", {"holder": cls(before)})
     assert saved.replace("holder.item", after).value("holder", cls) == cls(after)
     assert_exact(cls(after), cls)
+
+
+@dataclass
+class Haul:
+    boat: int
+    kg: float
+    nets: list[str]
+
+
+class HaulModel(BaseModel):
+    boat: int
+    kg: float = 1
+    nets: list[str]
+
+
+@pytest.mark.parametrize("cls", [Haul, HaulModel])
+@pytest.mark.parametrize("odd", [{}, {"kg": 2}, {"nets": ("a",)}, {"boat": 2**70}, {"boat": "7"}])
+def test_many_records_are_written_and_read_as_each_alone_is(cls, odd):
+    hauls = [cls(boat=n, kg=n / 7, nets=["a"] * (n % 3)) for n in range(40)]
+    vars(hauls[33]).update(odd)
+    try:
+        alone = [fnb.to_literal(haul, cls) for haul in hauls]
+    except fnb.TypeTransformerFailedError:
+        with pytest.raises(fnb.TypeTransformerFailedError, match=r"^value\[33\]\."):
+            fnb.to_literal(hauls, list[cls])
+        return
+    literal = fnb.to_literal(hauls, list[cls])
+    assert list(literal.collection.literals) == alone
+    assert repr(fnb.from_literal(literal, list[cls])) == repr(
+        [fnb.from_literal(x, cls) for x in alone]
+    )

@@ -21,6 +21,7 @@ from flyte_nb.wire import flattening
 from flyte_nb.wire.pb import Literal, LiteralType, SimpleType
 from flyte_nb.wire.records import (
     MSGPACK,
+    append_bodies,
     body_appender,
     is_record,
     read_bodies,
@@ -30,6 +31,7 @@ from flyte_nb.wire.records import (
 
 _DATACLASS_TAG = "Object-Dataclass-Transformer"
 _PYDANTIC_TAG = "Pydantic Transformer"
+_MANY = 32  # records, from which on it pays to look at them all together
 
 
 class _BodyCodec(Codec):
@@ -86,7 +88,7 @@ class RecordCodec(_BodyCodec):
     def write_all(self, values: Sequence[Any], out: Literal) -> None:
         if self.does_io:
             super().write_all(values, out)
-        else:
+        elif not (len(values) >= _MANY and append_bodies(self.form.bodies_of(values), out)):
             pack, append = self.form.pack, body_appender(out)
             convert_each(lambda value: append(pack(value)), values)
 

@@ -5,7 +5,7 @@ import collections.abc
 import contextlib
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from flyte_nb.conversion.annotations import TypeHint
@@ -112,12 +112,10 @@ class SequenceForm(_Collection):
         items = convert_each(self._item.unpack, self.body_as(list, node), concurrent=self.does_io)
         return self._class_of(node)(items)
 
-    def unpack_all(self, nodes: list[Body]) -> list[Any]:
-        are_lists = self.cls is list and set(map(type, nodes)) == {list}
-        items = itertools.chain.from_iterable(nodes)
-        if are_lists and set(map(type, items)) <= {self._item.passes}:
-            return nodes
-        return super().unpack_all(nodes)
+    def are_own_bodies(self, values: Iterable[Any]) -> bool:
+        lists = list(values)
+        are_lists = self.cls is list and set(map(type, lists)) <= {list}
+        return are_lists and self._item.are_own_bodies(itertools.chain.from_iterable(lists))
 
     def schema(self) -> Schema:
         items = self._item.schema()

@@ -1,7 +1,7 @@
 """The compiled converter of one type inside a record."""
 
 import abc
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,8 +40,14 @@ class Form(abc.ABC):
 
     def unpack_all(self, nodes: list[Body]) -> list[Any]:
         """Faster than one by one, but an error has no place and may be of any class."""
-        are_their_own = self.passes and set(map(type, nodes)) <= {self.passes}
-        return nodes if are_their_own else list(map(self.unpack, nodes))
+        return nodes if self.are_own_bodies(nodes) else list(map(self.unpack, nodes))
+
+    def are_own_bodies(self, values: Iterable[Any]) -> bool:
+        return self.passes is not None and set(map(type, values)) <= {self.passes}
+
+    def bodies_of(self, values: Sequence[Any]) -> list[Body] | None:
+        """What `pack` would give for each, if that takes no work on any single one."""
+        return None
 
     @property
     def title(self) -> str:

@@ -1,6 +1,8 @@
 """pydantic models. pydantic is imported only by the user."""
 
 import dataclasses
+import functools
+from collections.abc import Sequence
 from typing import Any
 
 from flyte_nb.conversion.annotations import TypeHint
@@ -71,6 +73,7 @@ class ModelForm(StructureForm):
             or self._is_constrained
             or any(option.startswith(("str_", "use_enum_values")) for option in cls.model_config)
         )
+        self._is_plain = not (self._converts or self._is_root or self._has_extras)
         self._validate = cls.__pydantic_validator__.validate_python
 
     def _field(self, name: str, info: Any) -> Field:
@@ -142,6 +145,18 @@ class ModelForm(StructureForm):
         if not self._converts:  # validation would make 1.0 of the default in `rate: float = 1`
             model.__dict__.update(values)
         return model
+
+    def bodies_of(self, values: Sequence[Any]) -> list[Body] | None:
+        return super().bodies_of(values) if self._is_plain else None
+
+    def unpack_all(self, nodes: list[Body]) -> list[Any]:
+        if not (self._is_plain and self._are_bodies(nodes)):
+            return super().unpack_all(nodes)
+        return list(
+            map(
+                functools.partial(self._validate, strict=False, by_name=True, by_alias=False), nodes
+            )
+        )
 
     def _validated(self, values: Any, *, by_alias: bool = False) -> Any:
         try:

@@ -2,7 +2,8 @@
 
 import dataclasses
 import enum
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from flyte_nb import deferred_warnings
@@ -75,6 +76,21 @@ class StructureForm(Form):
         except KeyError:
             raise self._missing(name) from None
         return as_data(body) if self._may_look_stored else body
+
+    def _are_bodies(self, fields: list[Any]) -> bool:
+        """Whether these dicts of field values need no change. The loops over them run in C."""
+        names, keys = (tuple(field[at] for field in self._fields) for at in (0, 1))
+        if self._may_look_stored or names != keys or set(map(type, fields)) != {dict}:
+            return False
+        return set(map(tuple, fields)) == {names} and all(
+            field.form.are_own_bodies(map(itemgetter(field.name), fields)) for field in self._fields
+        )
+
+    def bodies_of(self, values: Sequence[Any]) -> list[Body] | None:
+        if set(map(type, values)) != {self.hint.origin} or not hasattr(values[0], "__dict__"):
+            return None
+        fields = list(map(vars, values))
+        return fields if self._are_bodies(fields) else None
 
     def unpack_fields(self, node: Body) -> dict[str, Any]:
         body = node if type(node) is dict else self.body_as(dict, node)
