@@ -162,24 +162,16 @@ class Runs(Displayable, Mapping[str, Run]):
     def _known_paths(self, names: Sequence[str]) -> dict[str, Any]:
         """Those of one run of each of the newest few workflows, with what is there."""
 
-        def paths_in(run: Run) -> Iterator[tuple[str, Any]]:
-            for action in (run._tree.root, *itertools.islice(run.values(), _ACTIONS_COMPARED)):
-                task = (action.task or "").rpartition(".")[2]
-                owner = (
-                    "" if action is run._tree.root else f"{task if task in run else action.name}."
-                )
-                for side in ("inputs", "outputs"):
-                    if (literals := getattr(action, side)) is not None:
-                        found = itertools.islice(walk(literals._root, (side,)), 1, 200)
-                        yield from ((owner + format_path(steps), cell) for steps, _, cell in found)
+        def paths_in(name: str) -> dict[str, Any]:
+            with contextlib.suppress(FlyteNbError):
+                return _paths_of(self[name])
+            return {}
 
-        known: dict[str, Any] = {}
         varied = {(self._listed[name].workflow, self._status(name)): name for name in names[:50]}
         whole_first = sorted(varied.values(), key=lambda name: self._status(name) != "succeeded")
-        for name in list(dict.fromkeys([*names[:3], *whole_first]))[:12]:
-            with contextlib.suppress(FlyteNbError), access.restricted_to(self[name]._reach):
-                known.update(paths_in(self[name]))
-        return known
+        chosen = list(dict.fromkeys([*names[:3], *whole_first]))[:12]
+        found = concurrently(paths_in, chosen, at_once=frames.READS_AT_ONCE)
+        return {path: cell for paths in found for path, cell in paths.items()}
 
     @entry_point
     def __getitem__(self, name: str) -> Run:
@@ -253,6 +245,26 @@ def _plain(node: Subtree, depth: int) -> Any:
         case Reference():
             return content.uri
     return content
+
+
+def _paths_of(run: Run) -> dict[str, Any]:
+    """Those of the run's own values and of its first actions', with what is there."""
+
+    def paths(place: tuple[Action, str]) -> dict[str, Any]:
+        action, side = place
+        task = (action.task or "").rpartition(".")[2]
+        owner = "" if action is run._tree.root else f"{task if task in run else action.name}."
+        with contextlib.suppress(FlyteNbError):
+            if (literals := getattr(action, side)) is not None:
+                cells = itertools.islice(walk(literals._root, (side,)), 1, 200)
+                return {owner + format_path(steps): cell for steps, _, cell in cells}
+        return {}
+
+    actions = (run._tree.root, *itertools.islice(run.values(), _ACTIONS_COMPARED))
+    places = list(itertools.product(actions, ("inputs", "outputs")))
+    with access.restricted_to(run._reach):
+        found = concurrently(paths, places, at_once=frames.READS_AT_ONCE)
+    return {path: cell for each in found for path, cell in each.items()}
 
 
 def _steps_of(run: Run, most: int | None = _ACTIONS_COMPARED) -> set[tuple[str, frozenset[str]]]:

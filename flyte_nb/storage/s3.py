@@ -1,5 +1,6 @@
 """The requests to S3 that fsspec's interface has no words for, all sent as s3fs is set up."""
 
+import datetime as dt
 import functools
 import re
 import threading
@@ -12,6 +13,7 @@ from flyte_nb.storage import uris
 from flyte_nb.storage.filesystems import FileSystem, run_request, s3_code_of
 
 _PAGE = 1000
+_KEYS_KEPT = dt.timedelta(minutes=1)  # botocore renews them ten minutes before they end
 _PLAIN_KEY = re.compile(r"[\w.=/-]+", re.ASCII)  # obstore may escape any other
 
 Files = dict[str, tuple[int, float]]  # sizes and times, by relative name
@@ -88,12 +90,8 @@ def list_natively(fs: FileSystem, path: str, advance: Callable[[int], None]) -> 
         return None
 
     def listed() -> Files:
-        client, found = fs.s3, Files()
-        keys = (
-            None if fs.anon else run_request(fs, client._get_credentials().get_frozen_credentials())
-        )
-        store = _obstore(bucket, client.meta.endpoint_url, client.meta.region_name, keys)
-        for page in store.list(key, chunk_size=_PAGE):
+        found = Files()
+        for page in _obstore(fs, bucket).list(key, chunk_size=_PAGE):
             for item in page:
                 if item["path"].startswith(f"{key}/"):
                     name = item["path"].removeprefix(f"{key}/")
@@ -112,27 +110,30 @@ def list_natively(fs: FileSystem, path: str, advance: Callable[[int], None]) -> 
 
 
 @functools.lru_cache(8)
-def _obstore(bucket: str, endpoint: str, region: str, signing: Any) -> Any:
+def _obstore(fs: FileSystem, bucket: str) -> Any:
     from obstore.store import S3Store
+
+    def keys() -> Any:
+        current = run_request(fs, fs.s3._get_credentials().get_frozen_credentials())
+        return {
+            "access_key_id": current.access_key,
+            "secret_access_key": current.secret_key,
+            "token": current.token,
+            "expires_at": dt.datetime.now(dt.UTC) + _KEYS_KEPT,
+        }
 
     # Each of these is stated, so that none is taken from the environment.
     config: Any = {
-        "endpoint": endpoint,
-        "aws_endpoint_url_s3": endpoint,
-        "region": region,
+        "endpoint": fs.s3.meta.endpoint_url,
+        "aws_endpoint_url_s3": fs.s3.meta.endpoint_url,
+        "region": fs.s3.meta.region_name,
         "virtual_hosted_style_request": False,
-        "skip_signature": signing is None,
-    }
-    keys: Any = signing and {
-        "access_key_id": signing.access_key,
-        "secret_access_key": signing.secret_key,
-        "token": signing.token,
-        "expires_at": None,
+        "skip_signature": bool(fs.anon),
     }
     return S3Store(
         bucket,
         config=config,
         client_options={"allow_http": True, "connect_timeout": "5s"},
         retry_config={"max_retries": 1},
-        credential_provider=lambda: keys,
+        credential_provider=keys,
     )

@@ -1,5 +1,6 @@
 """Listing files in S3, by either client."""
 
+import datetime as dt
 import signal
 import threading
 
@@ -39,6 +40,21 @@ def test_the_users_endpoint_and_keys_win_and_botocore_sends_nothing(
     with slow_proxy(s3_endpoint, 0) as proxy:
         fnb.configure(storage_options={"endpoint_url": proxy.url, "key": KEY, "secret": SECRET})
         assert (sizes(folder), len(proxy.traffic().requests)) == (dict.fromkeys(NAMES, 3), 1)
+
+
+def test_keys_are_asked_for_again_once_they_are_old(bucket, s3, s3_endpoint, monkeypatch):
+    from aiobotocore.credentials import AioCredentials
+
+    fill(s3, folder := f"{bucket}/run")
+    monkeypatch.setattr("flyte_nb.storage.s3._KEYS_KEPT", dt.timedelta(0))
+    asked, frozen = [], AioCredentials.get_frozen_credentials
+    monkeypatch.setattr(
+        AioCredentials, "get_frozen_credentials", lambda self: asked.append(self) or frozen(self)
+    )
+    with slow_proxy(s3_endpoint, 0) as proxy:
+        fnb.configure(storage_options={"endpoint_url": proxy.url, "key": KEY, "secret": SECRET})
+        assert sizes(folder) == sizes(folder) == dict.fromkeys(NAMES, 3)
+        assert len(asked) == len(proxy.traffic().requests) == 2
 
 
 def test_what_obstore_refuses_is_left_to_s3fs(bucket, s3, monkeypatch):

@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from flyte_nb.concurrency.progress import progress
-from flyte_nb.concurrency.threads import concurrently
+from flyte_nb.concurrency.threads import concurrently, in_thread, result_of, stoppable
 from flyte_nb.errors import FlyteNbError, MissingDataError, NotFetchedError, StorageError
 from flyte_nb.runs.records import ActionRecord, Lazy, RunRecord, value_of
 from flyte_nb.runs.sources.flyte2_failures import caught_by
@@ -75,7 +75,9 @@ class Flyte2Bucket:
             base, *shards = (tree.at(name) for tree in (self._domain.own, *self._domain.shards))
             shards = [shard for shard in shards if shard.folders]
         else:
-            base, shards = _tree_if_there(self.uri), _sharded_trees(self.uri, _BASE_LEVELS, notes)
+            with stoppable():
+                listing = in_thread(lambda: _tree_if_there(self.uri))
+                shards, base = _sharded_trees(self.uri, _BASE_LEVELS, notes), result_of(listing)
         if not (base.folders or shards):
             raise MissingDataError(f"cannot read {uris.redacted(self.uri)}: it does not exist")
         is_partial, actions = bool(notes), _actions(base, shards)

@@ -70,7 +70,7 @@ class Folder:
         return Lazy(lambda: read_literals(self._file(name))) if name in self.files else None
 
     def error(self) -> Lazy[ErrorDocument] | None:
-        found = [self._uri_of(name) for name in sorted(self.files) if _ERROR.fullmatch(name)]
+        found = [self._file(name) for name in sorted(self.files) if _ERROR.fullmatch(name)]
         return Lazy(lambda: _earliest_error(found)) if found else None
 
     def report(self) -> Lazy[File] | None:
@@ -167,19 +167,22 @@ def faults(*folders: Folder) -> list[str]:
 def read_literals(file: str | store.Entry) -> Literals:
     literals = loading.read_file(file)
     if literals.error is not None:
-        uri = file if isinstance(file, str) else file.uri
-        raise UnreadableDataError(f"{uris.redacted(uri)} holds an error, and no Literals")
+        raise UnreadableDataError(f"{_shown(file)} holds an error, and no Literals")
     return literals
 
 
-def read_error(uri: str) -> ErrorDocument:
-    error = loading.read_file(uri).error
+def read_error(file: str | store.Entry) -> ErrorDocument:
+    error = loading.read_file(file).error
     if error is None:
-        raise UnreadableDataError(f"{uris.redacted(uri)} holds no error; it may be cut short")
+        raise UnreadableDataError(f"{_shown(file)} holds no error; it may be cut short")
     return error
 
 
-def _earliest_error(candidates: list[str]) -> ErrorDocument:
+def _shown(file: str | store.Entry) -> str:
+    return uris.redacted(file if isinstance(file, str) else file.uri)
+
+
+def _earliest_error(candidates: list[str | store.Entry]) -> ErrorDocument:
     """Each worker of a distributed task writes its own, and the first to fail is the cause."""
     if len(candidates) == 1:
         return read_error(candidates[0])
