@@ -8,8 +8,8 @@ from pathlib import Path
 from support.proxy import slow_proxy
 from support.s3 import s3_server
 
-from benchmarks.measuring import heading, measure, milliseconds, new_process, row, verdict
-from benchmarks.whole_runs import Files, prepare, write_runs
+from benchmarks.measuring import heading, measure, milliseconds, row, verdict
+from benchmarks.whole_runs import Files, median_try, write_runs
 
 RUNS, NEWEST, SECONDS = 3000, 50, 3
 
@@ -40,10 +40,12 @@ CASES: dict[str, tuple[Callable[[str], Files], str]] = {
 
 
 def list_and_chart(prefix: str) -> tuple[float, float]:
+    import pandas as pd
+
     import flyte_nb as fnb
 
     explore, open_runs = fnb.explore, fnb.open_runs
-    explore([1]).close()  # the libraries' start is the same for any view
+    explore(pd.DataFrame({"x": [1]})).close()  # the libraries' start is the same for any view
     explorer, shown = measure(lambda: explore(open_runs(f"s3://runs/{prefix}")))
     page = explorer._opening["detail"]["page"]
     values, read = measure(lambda: explorer.rows("['(values)']['outputs.o0']"))
@@ -58,10 +60,6 @@ def run(folder: Path) -> None:
         columns = f"The newest {NEWEST} shown", "One value of each", "Requests", "Limit"
         heading(f"{RUNS:,} runs in a bucket", "Runs", *columns, "Within it")
         for title, (_, prefix) in CASES.items():
-            with new_process() as process:
-                process.submit(prepare, proxy.url).result()
-                proxy.traffic()
-                times = process.submit(list_and_chart, prefix).result()
-            requests = f"{len(proxy.traffic().requests):,}"
-            limit = f"{SECONDS} s each"
-            row(title, *map(milliseconds, times), requests, limit, verdict(max(times) <= SECONDS))
+            times, requests = median_try(proxy, list_and_chart, prefix)
+            limit, holds = f"{SECONDS} s each", verdict(max(times) <= SECONDS)
+            row(title, *map(milliseconds, times), f"{requests:,}", limit, holds)

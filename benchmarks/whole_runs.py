@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
-from support.proxy import slow_proxy
+from support.proxy import Proxy, slow_proxy
 from support.s3 import KEY, SECRET, s3_server
 
 from benchmarks.measuring import Cost, heading, measure, milliseconds, new_process, row, verdict
@@ -84,6 +85,17 @@ def prepare(endpoint: str) -> None:
     fnb.load("s3://runs/warm/inputs.pb")
 
 
+def median_try(proxy: Proxy, work: Callable[[str], Any], place: str) -> tuple[Any, int]:
+    """Of three fresh processes, with its count of requests. `work` returns its time first."""
+    tries = []
+    for _ in range(3):
+        with new_process() as process:
+            process.submit(prepare, proxy.url).result()
+            proxy.traffic()
+            tries.append((process.submit(work, place).result(), len(proxy.traffic().requests)))
+    return sorted(tries)[1]
+
+
 def open_and_show(base: str) -> tuple[Cost, float]:
     """Also the process's own CPU time, since the server shares the machine."""
     import flyte_nb as fnb
@@ -101,16 +113,13 @@ def run(folder: Path) -> None:
         columns = "Opened and shown", "Our CPU", "Memory", "Requests", "Limit", "Within it"
         heading(f"A run of {ACTIONS:,} actions in a bucket", "Run", *columns)
         for title, (_, base) in CASES.items():
-            with new_process() as process:
-                process.submit(prepare, proxy.url).result()
-                proxy.traffic()
-                cost, cpu = process.submit(open_and_show, base).result()
+            (cost, cpu), requests = median_try(proxy, open_and_show, base)
             row(
                 title,
                 milliseconds(cost.seconds),
                 milliseconds(cpu),
                 f"{cost.megabytes:.0f} MB",
-                f"{len(proxy.traffic().requests):,}",
+                f"{requests:,}",
                 f"{SECONDS} s, {MEGABYTES} MB",
                 verdict(cost.seconds <= SECONDS and cost.megabytes <= MEGABYTES),
             )

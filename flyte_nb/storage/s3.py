@@ -6,15 +6,18 @@ import re
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from flyte_nb.concurrency.threads import in_thread, result_of, stoppable
 from flyte_nb.storage import uris
 from flyte_nb.storage.filesystems import FileSystem, run_request, s3_code_of
 
+T = TypeVar("T")
+Span = tuple[int, int]
+
 _PAGE = 1000
 _KEYS_KEPT = dt.timedelta(minutes=1)  # botocore renews them ten minutes before they end
-_PLAIN_KEY = re.compile(r"[\w.=/-]+", re.ASCII)  # obstore may escape any other
+_PLAIN_KEY = re.compile(r"[\w.=-]+(/[\w.=-]+)*", re.ASCII)  # obstore may alter any other
 
 Files = dict[str, tuple[int, float]]  # sizes and times, by relative name
 
@@ -34,7 +37,7 @@ def info(fs: FileSystem, path: str) -> dict[str, Any]:
         raise
 
 
-def get(fs: FileSystem, path: str, span: tuple[int, int] | None = None, etag: str = "") -> bytes:
+def get(fs: FileSystem, path: str, span: Span | None = None, etag: str = "") -> bytes:
     """An object or a range of it, in one request. With `etag`, S3 refuses any other version."""
     bucket, key, version_id = fs.split_path(path)
     optional = {
@@ -56,6 +59,18 @@ def get(fs: FileSystem, path: str, span: tuple[int, int] | None = None, etag: st
         return data[slice(*span)] if span and "ContentRange" not in response else data
 
     return run_request(fs, attempt(retries=1))
+
+
+def get_small(fs: FileSystem, path: str, span: Span | None = None, etag: str = "") -> bytes:
+    """As `get`, for what is so small that the request is most of the cost."""
+    stated = {"range": span, "if_match": etag and f'"{etag}"'}
+    options = {name: value for name, value in stated.items() if value}
+
+    def fetched(bucket: Any, key: str) -> bytes:
+        return bytes(bucket.get(key, options=options).bytes())
+
+    data = _interruptibly(lambda: _natively(fs, path, fetched))
+    return get(fs, path, span, etag) if data is None else data
 
 
 def list_objects(
@@ -81,17 +96,9 @@ def list_objects(
 
 
 def list_natively(fs: FileSystem, path: str, advance: Callable[[int], None]) -> Files | None:
-    """botocore would spend seconds of CPU on a thousand listings; obstore does not.
-
-    It is given the endpoint and the credentials that s3fs has found. None if it cannot serve.
-    """
-    bucket, _, key = path.rstrip("/").partition("/")
-    if fs in _refused_by_obstore or not _PLAIN_KEY.fullmatch(key) or fs.s3.meta.config.proxies:
-        return None
-
-    def listed() -> Files:
+    def listed(bucket: Any, key: str) -> Files:
         found = Files()
-        for page in _obstore(fs, bucket).list(key, chunk_size=_PAGE):
+        for page in bucket.list(key, chunk_size=_PAGE):
             for item in page:
                 if item["path"].startswith(f"{key}/"):
                     name = item["path"].removeprefix(f"{key}/")
@@ -99,11 +106,28 @@ def list_natively(fs: FileSystem, path: str, advance: Callable[[int], None]) -> 
             advance(len(page))
         return found
 
+    request = functools.partial(_natively, fs, path.rstrip("/"), listed)
+    # The others list shards by the thousand, which a second thread for each would slow.
+    is_main = threading.current_thread() is threading.main_thread()
+    return _interruptibly(request) if is_main else request()
+
+
+def _interruptibly(request: Callable[[], T]) -> T:
+    """An interrupt cannot reach a thread in native code."""
+    with stoppable():
+        return result_of(in_thread(request))
+
+
+def _natively(fs: FileSystem, path: str, request: Callable[[Any, str], T]) -> T | None:
+    """botocore would spend seconds of CPU on a thousand small requests; obstore does not.
+
+    It is given the endpoint and the credentials that s3fs has found. None if it cannot serve.
+    """
+    bucket, _, key = path.partition("/")
+    if fs in _refused_by_obstore or not _PLAIN_KEY.fullmatch(key) or fs.s3.meta.config.proxies:
+        return None
     try:
-        if threading.current_thread() is not threading.main_thread():
-            return listed()
-        with stoppable():  # an interrupt cannot reach the main thread in native code
-            return result_of(in_thread(listed))
+        return request(_obstore(fs, bucket), key)
     except Exception:  # s3fs knows more setups, and its errors are the ones that we explain
         _refused_by_obstore.add(fs)
         return None

@@ -6,7 +6,7 @@ import math
 import os
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -260,7 +260,7 @@ def read_bytes(file: str | Entry, limit: int | None = None) -> bytes:
         data = b"".join(concurrently(lambda span: read_span(entry, *span), spans))
         is_one_version = True
     else:
-        data, is_one_version = read_with(uri, s3.get), True
+        data, is_one_version = read_with(uri, _s3_get_for(size)), True
     if not is_one_version or len(data) != size:
         check_unchanged(entry)
     check_size(entry, len(data))
@@ -280,7 +280,7 @@ def read_span(entry: Entry, start: int, end: int) -> bytes:
         if not is_checked_by_store:
             return bytes(fs.cat_file(path, start=start, end=end))
         try:
-            return s3.get(fs, path, (start, end), entry.version)
+            return _s3_get_for(end - start)(fs, path, (start, end), entry.version)
         except OSError:
             check_unchanged(entry)  # S3's own words for that are obscure
             raise
@@ -289,6 +289,10 @@ def read_span(entry: Entry, start: int, end: int) -> bytes:
     if not is_checked_by_store:
         check_unchanged(entry)
     return data
+
+
+def _s3_get_for(size: int) -> Callable[..., bytes]:
+    return s3.get_small if size <= _SMALL_BYTES else s3.get
 
 
 def check_size(entry: Entry, received: int) -> None:

@@ -1,6 +1,7 @@
-"""Listing files in S3, by either client."""
+"""Listing and reading small files in S3, by either client."""
 
 import datetime as dt
+import hashlib
 import signal
 import threading
 
@@ -9,7 +10,8 @@ from support.proxy import slow_proxy
 from support.s3 import KEY, SECRET
 
 import flyte_nb as fnb
-from flyte_nb.storage.store import list_files, scan
+from flyte_nb.concurrency.threads import concurrently
+from flyte_nb.storage.store import Entry, list_files, read_bytes, read_span, scan
 
 NAMES = ["a/inputs.pb", "a/two words/é%41+.pb"]
 
@@ -40,6 +42,9 @@ def test_the_users_endpoint_and_keys_win_and_botocore_sends_nothing(
     with slow_proxy(s3_endpoint, 0) as proxy:
         fnb.configure(storage_options={"endpoint_url": proxy.url, "key": KEY, "secret": SECRET})
         assert (sizes(folder), len(proxy.traffic().requests)) == (dict.fromkeys(NAMES, 3), 1)
+        entry = Entry(f"{folder}/{NAMES[0]}", NAMES[0], 3)
+        assert read_bytes(entry) == b"abc"
+        assert read_span(entry._replace(version=hashlib.md5(b"abc").hexdigest()), 1, 3) == b"bc"
 
 
 def test_keys_are_asked_for_again_once_they_are_old(bucket, s3, s3_endpoint, monkeypatch):
@@ -65,20 +70,25 @@ def test_what_obstore_refuses_is_left_to_s3fs(bucket, s3, monkeypatch):
     assert sizes(folder) == dict.fromkeys(NAMES, 3)
 
 
-def test_an_interrupt_does_not_wait_for_the_server(bucket, s3_endpoint, interruptible):
+def read_two(folder):
+    concurrently(read_bytes, [Entry(f"{folder}/{name}", name, 3) for name in "ab"])
+
+
+@pytest.mark.parametrize("work", [list_files, read_two])
+def test_an_interrupt_does_not_wait_for_the_server(bucket, s3_endpoint, interruptible, work):
     def interrupt_once_asked():
         while not proxy.traffic().requests:
             pass
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    def list_until_interrupted():
+    def work_until_interrupted():
         threading.Thread(target=interrupt_once_asked, daemon=True).start()
-        list_files(f"{bucket}/run")
+        work(f"{bucket}/run")
 
     with slow_proxy(s3_endpoint, delay=3600) as proxy:
         fnb.configure(storage_options={"endpoint_url": proxy.url, "key": KEY, "secret": SECRET})
         with pytest.raises(KeyboardInterrupt):
-            list_until_interrupted()
+            work_until_interrupted()
 
 
 def test_pages_are_followed_and_markers_are_folders(bucket, s3, monkeypatch):

@@ -123,9 +123,11 @@ def test_a_rewritten_file_loses_its_hash(rewrite):
     assert fnb.to_literal(handle).hash == ""
 
 
-def test_a_file_that_s3_sends_in_ranges_is_of_one_version(bucket, monkeypatch):
+@pytest.mark.parametrize("client", ["get", "get_small"])
+def test_a_file_that_s3_sends_in_ranges_is_of_one_version(bucket, monkeypatch, client):
     store.write_bytes(uri := f"{bucket}/data", b"12345")
-    get = s3.get
+    monkeypatch.setattr(s3, "_refused_by_obstore", set())
+    get = getattr(s3, client)
 
     def overtaken(*request):
         data = get(*request)
@@ -135,7 +137,7 @@ def test_a_file_that_s3_sends_in_ranges_is_of_one_version(bucket, monkeypatch):
     monkeypatch.setenv("_F_TE_MAX_COROS", "1")
     monkeypatch.setattr(store, "_S3_REQUEST_BYTES", 2)
     assert store.read_bytes(uri) == b"12345"
-    monkeypatch.setattr(s3, "get", overtaken)
+    monkeypatch.setattr(store, "_s3_get_for", lambda _: overtaken)
     assert outcome(lambda: store.read_bytes(uri)) == "told"
 
 

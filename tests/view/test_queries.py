@@ -7,6 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import traitlets
+from support.proxy import slow_proxy
+from support.s3 import KEY, SECRET
 from support.views import ask
 
 import flyte_nb as fnb
@@ -116,20 +118,15 @@ def test_summaries_count_every_row_or_say_that_they_sampled(long):
     assert "of 3,000,000 rows" in ask(huge, "summary", column="n")["sampled"]
 
 
-def test_a_further_page_from_s3_takes_at_most_one_request(bucket, monkeypatch):
-    import s3fs
-
-    fnb.configure(raw_data_prefix=bucket)
-    explorer = fnb.explore(pd.DataFrame({"a": np.arange(ROWS), "b": np.arange(ROWS) / 3}))
-    calls, real = [], s3fs.S3FileSystem._call_s3
-
-    async def counted(self, method, *args, **kwargs):
-        calls.append(method)
-        return await real(self, method, *args, **kwargs)
-
-    monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", counted)
-    assert first_column(explorer, offset=200_000)[0] == "200000"
-    assert calls in ([], ["get_object"])
+def test_a_further_page_from_s3_takes_at_most_one_request(bucket, s3_endpoint):
+    with slow_proxy(s3_endpoint, 0) as proxy:
+        options = {"endpoint_url": proxy.url, "key": KEY, "secret": SECRET}
+        fnb.configure(raw_data_prefix=bucket, storage_options=options)
+        frame = pd.DataFrame({"a": np.arange(ROWS), "b": np.arange(ROWS) / 3})
+        explorer = fnb.explore(fnb.to_literal(frame))
+        assert proxy.traffic().requests
+        assert first_column(explorer, offset=200_000)[0] == "200000"
+        assert len(proxy.traffic().requests) <= 1
 
 
 def test_children_come_on_demand_and_search_reaches_the_end():
