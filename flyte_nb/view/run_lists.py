@@ -124,9 +124,6 @@ class _ListedRunView(ViewProxy):
             self.inner.describe(node)
             self.inner.look(node, closely)
 
-    def members(self) -> Members | None:
-        return self.inner.members()
-
     def searchable(self) -> str:
         listed = self._runs._listed[self._name]
         return f"{listed.status or ''} {listed.workflow or ''}"

@@ -183,6 +183,9 @@ class ViewProxy(Viewable):
     def gallery(self, offset: int) -> Gallery | None:
         return self.inner.gallery(offset)
 
+    def whole_diagram(self, steps: Steps) -> Diagram:
+        return self.inner.whole_diagram(steps)
+
     def passage(self, start: int, end: int, backwards: bool) -> Passage:
         return self.inner.passage(start, end, backwards)
 

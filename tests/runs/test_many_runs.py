@@ -7,6 +7,7 @@ import shutil
 import pandas as pd
 import pytest
 from support.runs import flytekit_tasks
+from support.views import ask
 
 import flyte_nb as fnb
 
@@ -87,3 +88,14 @@ def test_a_failed_element_has_its_error(captured):
     row = captured(1, "mapped")["n0"].table().loc["n0[2]"]
     assert (row["status"], row["inputs.by"], pd.isna(row["outputs.o0"])) == ("failed", 0, True)
     assert row["error"].startswith("ZeroDivisionError")
+
+
+def test_a_run_that_is_chosen_in_a_listing_finds_all_its_arrows(captured):
+    runs, name = listed(captured, 1, "bucket")
+    chosen = ask(fnb.explore(runs), "diagram", path=f"[{name('season-3')!r}]")
+    alone = ask(fnb.explore(runs[name("season-3")]), "diagram", path="")
+    assert [box["label"] for box in chosen["boxes"]] == [box["label"] for box in alone["boxes"]]
+    # A bucket has no bindings, so the last step's NaN may be from either of the two before it.
+    for diagram in (chosen, alone):
+        links = [(link["source"], link["target"]) for link in diagram["links"]]
+        assert links == [(0, 1), (1, 2), (2, 3), (2, 4), (3, 4)]
