@@ -11,7 +11,7 @@ from flyte_nb import tracebacks
 from flyte_nb.compare.comparing import ActionName, Comparison, Keys, Operand
 from flyte_nb.compare.diff_report import ActionDiff, Change, Diff
 from flyte_nb.compare.results import as_outputs
-from flyte_nb.compare.run_matching import Pair, digest_of, match_actions, short_task
+from flyte_nb.compare.run_matching import Pair, beneath, digest_of, match_actions
 from flyte_nb.compare.text_diffs import compare_errors
 from flyte_nb.concurrency.progress import progress
 from flyte_nb.concurrency.threads import concurrently
@@ -20,7 +20,7 @@ from flyte_nb.literals.literals import Literals
 from flyte_nb.paths import Expression, Step, Steps
 from flyte_nb.runs.maps import ElementInputs
 from flyte_nb.runs.records import in_passing, value_of
-from flyte_nb.runs.run import Action, ActionTree, Run, ancestors, descendants
+from flyte_nb.runs.run import Action, ActionTree, Run, ancestors, descendants, short_task
 from flyte_nb.tree.contents import Failure, Fields
 from flyte_nb.tree.relocation import references_in
 from flyte_nb.wording import clipped, counted
@@ -206,7 +206,7 @@ class _Pair:
         # Files alone do not tell a running task from a killed one.
         vague = [x for x in (a, b) if x.status == "unfinished" and x.phase is None]
         if outcomes == {"unfinished"} and vague:
-            is_explained = all(was_cut_off(x) or _beneath(x) for x in vague)
+            is_explained = all(was_cut_off(x) or beneath(x) for x in vague)
             is_unknown = not (is_explained or self._is_one_action)
         else:
             is_unknown = any("failed" in outcomes or x._tree.record.is_partial for x in vague)
@@ -229,7 +229,7 @@ class _Pair:
             names = old - new, new - old
             return compare_errors(Failure.of(before), Failure.of(after), self._at("error"), names)
         silent = (x for x, error in zip(sides, (before, after), strict=True) if not error)
-        is_explained = all(any(y.status == "failed" for y in _beneath(x)) for x in silent)
+        is_explained = all(any(y.status == "failed" for y in beneath(x)) for x in silent)
         if is_explained or (self._is_one_action and not (before or after)):
             return []
         return self._unknown("error", "it left no error in one run, or in both")
@@ -284,19 +284,13 @@ def was_cut_off(action: Action) -> bool:
     return action.status == "unfinished" and bool(action._tree.causes)
 
 
-def _beneath(action: Action) -> list[Action]:
-    tree = action._tree
-    others = [top for top in tree.tops if top is not action] if action is tree.root else []
-    return [*action.children, *others]
-
-
 def _own_names(action: Action) -> set[str]:
     """Those that Flyte puts into paths and pods' names."""
     run = action._tree
     name = run.record.name
     if not run.record.has_hashed_names:  # a Flyte 1 folder's begins with the project and the domain
         return {name, name.split("-", 2)[-1], *re.findall(r"(?<=-)\w{16,}$", name)}
-    failed = (each for each in descendants(_beneath(action)) if each.status == "failed")
+    failed = (each for each in descendants(beneath(action)) if each.status == "failed")
     return {name, action.name, *(each.name for each in itertools.islice(failed, _NAMES))}
 
 
@@ -307,7 +301,7 @@ class _Unmatched:
         self._a, self._b = a, b
         pairs = [(a.root, b.root), *((x, y) for x, y in matches if x and y)]
         self._partners = dict([*pairs, *((y, x) for x, y in pairs)])
-        last = itertools.takewhile(lambda p: not (p[0] and p[1]) or _beneath(p[1]), matches[::-1])
+        last = itertools.takewhile(lambda p: not (p[0] and p[1]) or beneath(p[1]), matches[::-1])
         self._trailing = {x or y for x, y in last}
         gone, new = (sum(pair[side] is None for pair in matches) for side in (1, 0))
         hashed = {run.record.has_hashed_names for run in (a, b)}
@@ -332,7 +326,7 @@ class _Unmatched:
         if (counterpart := self._partners.get(action.parent or action._tree.root)) is None:
             return None
         # A bucket does not show a cache hit, nor the children of a launch plan.
-        is_opaque = action.parent and counterpart.kind is None and not _beneath(counterpart)
+        is_opaque = action.parent and counterpart.kind is None and not beneath(counterpart)
         if counterpart.reused or (is_opaque and counterpart.status == "succeeded"):
             return None
         text = " ".join(filter(None, [action.task, action.status]))
@@ -361,7 +355,7 @@ class _Story:
         self.actions.append(action)
 
     def tell(self, pair: _Pair, *, is_root: bool = False) -> None:
-        is_parent = bool(_beneath(pair.a) or _beneath(pair.b))
+        is_parent = bool(beneath(pair.a) or beneath(pair.b))
         task = [] if is_root and is_parent else pair.task()
         inputs = [c for name in pair.inputs for c in self._new_inputs(pair, name, is_parent)]
         results = [c for c in pair.results if not (is_parent and self._is_handed_on(pair, c))]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.runs.records import in_passing
-from flyte_nb.runs.run import Action, ActionTree, Run
+from flyte_nb.runs.run import Action, ActionTree, Run, short_task
 from flyte_nb.wire.pb import Literal
 
 Pair = tuple[Action | None, Action | None]
@@ -42,10 +42,6 @@ def counterparts(a: ActionTree, b: ActionTree) -> dict[Action, Action]:
     return _Matcher(a, b).match()
 
 
-def short_task(action: Action) -> str:
-    return (action.task or "").rpartition(".")[2]
-
-
 def digest_of(literal: Literal) -> bytes:
     return hashlib.sha256(literal.SerializeToString(deterministic=True)).digest()
 
@@ -57,10 +53,15 @@ def _children_first(actions: Sequence[Action], root: Action) -> Iterable[Action]
         yield action
 
 
+def beneath(action: Action) -> list[Action]:
+    tree = action._tree
+    others = [top for top in tree.tops if top is not action] if action is tree.root else []
+    return [*action.children, *others]
+
+
 def _steps_of(run: ActionTree) -> list[Action]:
     """What the run itself called; or its only action."""
-    others = [top for top in run.tops if top is not run.root]
-    return [*run.root.children, *others] or run.tops
+    return beneath(run.root) or run.tops
 
 
 def _has_tasks(run: ActionTree) -> bool:

@@ -4,12 +4,12 @@ import collections
 import contextlib
 import copy
 import functools
-import hashlib
 import threading
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from flyte_nb.compare.diffs import diff
+from flyte_nb.compare.run_matching import digest_of
 from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError, InvalidArgumentError
 from flyte_nb.literals.literals import Literals
@@ -64,6 +64,7 @@ class Matcher:
         self._indexes: dict[Hashable, tuple[set[str], DataIndex[Action]]] = {}
         self._owners: dict[Action, Any] = {}
         self._alike = functools.cache(self._by_shape)
+        self._reference = functools.cache(self._reference_at)
         self._recorded_name = functools.cache(self._name_in_run)
         self.has_names = any(self._by_task)
         if self.has_names:
@@ -135,7 +136,7 @@ class Matcher:
                 others = [action for action in others if action in alike]
         yield from others
 
-    def _reference(self, action: Action, name: str, position: int) -> Reference:
+    def _reference_at(self, action: Action, name: str, position: int) -> Reference:
         return self._value(part_of(action, "inputs")[name]).references[position]
 
     def _has_inputs(self, action: Action, given: dict[str, _Value], call: TaskCall) -> bool:
@@ -143,7 +144,7 @@ class Matcher:
         if inputs is None or inputs.keys() != given.keys():
             return False
         # A saved run has no custom context, which is not the same as having had none.
-        context = {pair.key: pair.value for pair in getattr(call.inputs.message, "context", ())}
+        context = call.inputs.context
         if any(context.get(k) != v for k, v in inputs._context.items() if not k.startswith("_")):
             return False
 
@@ -168,7 +169,7 @@ class Matcher:
 
     def _value(self, literal: Literal) -> _Value:
         """Each is opened once, though a map's elements all have it."""
-        key = hashlib.sha256(literal.SerializeToString(deterministic=True)).digest()
+        key = digest_of(literal)
         if key not in self._values:
             found = {}
 

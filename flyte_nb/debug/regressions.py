@@ -22,9 +22,7 @@ from flyte_nb.runs import tasks
 from flyte_nb.runs.runtimes import stored_locally
 from flyte_nb.storage import settings, transfer, uris
 from flyte_nb.storage.filesystems import storage_errors
-from flyte_nb.tree.contents import walk
-from flyte_nb.tree.references import Reference
-from flyte_nb.wire.inline_pickles import InlinePickle
+from flyte_nb.tree.contents import is_pickle, walk
 
 _READABLE_BYTES = 2**14  # larger Literals are kept in binary
 _INLINE_CHARACTERS = 70
@@ -146,14 +144,11 @@ def _without_unused_context(inputs: Literals, function: Any) -> Literals:
     """Flyte 2's custom context can hold tokens, so only what the code asks for goes along."""
     if not inputs._context:
         return inputs
-    texts, document = tasks.texts_in(function), inputs._document.with_literals({})
+    texts = tasks.texts_in(function)
     used = {key: value for key, value in inputs._context.items() if key in texts}
-    document.message.ClearField("context")
-    for key, value in used.items():
-        document.message.context.add(key=key, value=value)  # type: ignore[union-attr]
     if used:
         warn_caller(f"the test's inputs hold the custom context {', '.join(used)}", UserWarning)
-    return Literals(dataclasses.replace(document, source=None), reach=inputs._reach)
+    return Literals(inputs._document.with_context(used), reach=inputs._reach)
 
 
 def _saved(literals: Literals, folder: Path) -> str:
@@ -173,7 +168,7 @@ def _checks(call: str, expected: Any, function: Any, folder: Path) -> list[str]:
     values = {"result": stored_locally(expected)}
     stored = save(folder / "expected.json", values, copy_data=True)
     loaded = 'fnb.load(DATA / "expected.json")'
-    if any(map(_is_pickle, (content for _, _, content in walk(stored["result"])))):
+    if any(is_pickle(content) for _, _, content in walk(stored["result"])):
         # Equal objects can pickle differently.
         return [
             f'expected = {loaded}.value("result", allow_pickle=True)',
@@ -208,8 +203,3 @@ def _as_source(value: Any) -> str | None:
         return text if is_short and type(ast.literal_eval(text)) is type(value) else None
     except (ValueError, SyntaxError):
         return None
-
-
-def _is_pickle(content: Any) -> bool:
-    is_stored = isinstance(content, Reference) and content.kind == "pickle"
-    return is_stored or isinstance(content, InlinePickle)

@@ -13,11 +13,10 @@ from flyte_nb.handles import kinds, sdk_handles
 from flyte_nb.handles.dataframe import DataFrame
 from flyte_nb.paths import Step, Steps, format_path
 from flyte_nb.runs.subjects import root_of
-from flyte_nb.tree.contents import walk
+from flyte_nb.tree.contents import is_pickle, walk
 from flyte_nb.tree.references import Reference
 from flyte_nb.values.equality import Difference, differences
 from flyte_nb.values.introspection import is_stream
-from flyte_nb.wire.inline_pickles import InlinePickle
 from flyte_nb.wire.pb import Literal
 
 
@@ -111,5 +110,5 @@ def _survey(literal: Literal, root: Steps, report: RoundTrip) -> None:
     for steps, _, content in walk(literal, root):
         if isinstance(content, Reference):
             report.stored[format_path(steps)] = content.uri
-        if isinstance(content, InlinePickle) or getattr(content, "kind", None) == "pickle":
+        if is_pickle(content):
             report.pickled.append(format_path(steps))

@@ -47,8 +47,7 @@ class Literals(Displayable, Mapping[str, Literal]):
 
     @property
     def _context(self) -> dict[str, str]:
-        """Flyte 2's ``custom_context``, which travels with a task's inputs."""
-        return {pair.key: pair.value for pair in getattr(self._stored.message, "context", ())}
+        return self._stored.context
 
     def _within(self, reach: Reach) -> Self:
         twin = copy.copy(self)

@@ -9,8 +9,8 @@ from flyte_nb.concurrency.progress import without_progress
 from flyte_nb.displayable import Report
 from flyte_nb.runs.listing import Runs
 from flyte_nb.storage import uris
+from flyte_nb.view.bundles import Bundle, bundle_of, fits
 from flyte_nb.view.model import Node
-from flyte_nb.view.rendering import Bundle, bundle_of, fits
 from flyte_nb.view.subjects import view_of
 from flyte_nb.wire.sdk_objects import local_outputs
 from flyte_nb.wording import clipped

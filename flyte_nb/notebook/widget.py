@@ -8,9 +8,9 @@ import anywidget
 import traitlets
 from IPython import get_ipython
 
+from flyte_nb.view.bundles import Bundle, bundle_of
 from flyte_nb.view.model import Node
 from flyte_nb.view.queries import Reply
-from flyte_nb.view.rendering import Bundle, bundle_of
 
 _BUNDLE = Path(__file__).parent.parent / "static" / "widget.js"
 

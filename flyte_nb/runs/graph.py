@@ -18,6 +18,7 @@ from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.literals.literals import Literals
 from flyte_nb.paths import Steps
+from flyte_nb.runs import frames
 from flyte_nb.runs.fingerprints import DataIndex, Fingerprint, fingerprint
 from flyte_nb.runs.maps import ElementInputs
 from flyte_nb.runs.records import ActionRecord, Binding, Lazy, RunRecord, value_of
@@ -25,7 +26,6 @@ from flyte_nb.storage import access
 from flyte_nb.tree.relocation import references_in
 
 Basis = typing.Literal["declared", "same data", "equal value"]
-_READS_AT_ONCE = 32
 # A view reads only the likeliest producers, and only values and data that are small.
 _GLANCED_ACTIONS = 30
 _GLANCED_BYTES = 2**18
@@ -256,19 +256,18 @@ class _Derivation:
         self, graph: Graph, producers: Sequence[ActionRecord], most_bytes: int | None
     ) -> None:
         self._graph, self._producers, self._most_bytes = graph, producers, most_bytes
-        self._found = {
-            action: Lazy(functools.partial(self._into, action)) for action in graph._parents
-        }
+        self._found: dict[ActionRecord, Lazy[list[Edge]]] = {}
         self._outputs = Lazy(self._index_outputs)
 
     def into(self, consumer: ActionRecord) -> list[Edge]:
-        return self._found[consumer].get() or []
+        found = self._found.setdefault(consumer, Lazy(functools.partial(self._into, consumer)))
+        return found.get() or []
 
     def into_all(self, actions: Sequence[ActionRecord] | None = None) -> dict[str, list[Edge]]:
-        actions = list(self._found) if actions is None else actions
+        actions = list(self._graph._parents) if actions is None else actions
         if any(map(self._needs_inference, actions)):
             self._outputs.get()  # now, while no threads wait for it
-        found = concurrently(self.into, actions, at_once=_READS_AT_ONCE)
+        found = concurrently(self.into, actions, at_once=frames.READS_AT_ONCE)
         return {action.name: edges for action, edges in zip(actions, found, strict=True)}
 
     def _needs_inference(self, action: ActionRecord) -> bool:
@@ -361,7 +360,8 @@ class _Derivation:
             return [found for same in equal.values() for found in _thinned(same)]
 
         by_value, by_reference = collections.defaultdict(list), collections.defaultdict(list)
-        for found in concurrently(fingerprints, [None, *self._producers], at_once=_READS_AT_ONCE):
+        owners = [None, *self._producers]
+        for found in concurrently(fingerprints, owners, at_once=frames.READS_AT_ONCE):
             for value, place in found:
                 by_value[value.key].append(place)
                 if value.reference:

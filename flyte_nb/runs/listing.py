@@ -27,11 +27,12 @@ from flyte_nb.literals.loading import name_location
 from flyte_nb.paths import Steps, format_path, parse_path
 from flyte_nb.runs import frames
 from flyte_nb.runs.records import Lazy, ListedRun, Status
-from flyte_nb.runs.run import Action, Run
+from flyte_nb.runs.run import Action, Run, short_task
 from flyte_nb.runs.sources import clients, searching
 from flyte_nb.storage import access, uris
 from flyte_nb.tree.contents import Fields, Items, Subtree, descend, open_node, walk
 from flyte_nb.tree.references import Reference
+from flyte_nb.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -192,7 +193,7 @@ class Runs(Displayable, Mapping[str, Run]):
         return list(self)
 
     def __repr__(self) -> str:
-        return f"Runs({self._place!r}, {len(self):,} run{'' if len(self) == 1 else 's'})"
+        return f"Runs({self._place!r}, {counted(len(self), 'run')})"
 
 
 @entry_point
@@ -252,7 +253,7 @@ def _paths_of(run: Run) -> dict[str, Any]:
 
     def paths(place: tuple[Action, str]) -> dict[str, Any]:
         action, side = place
-        task = (action.task or "").rpartition(".")[2]
+        task = short_task(action)
         owner = "" if action is run._tree.root else f"{task if task in run else action.name}."
         with contextlib.suppress(FlyteNbError):
             if (literals := getattr(action, side)) is not None:

@@ -26,6 +26,7 @@ from flyte_nb.runs.saving import save_run
 from flyte_nb.storage import access, uris
 from flyte_nb.storage.access import Reach
 from flyte_nb.wire.pb import ErrorDocument
+from flyte_nb.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -185,7 +186,7 @@ class Action(Displayable):
         return None if literals is None else literals._within(self._reach)
 
     def __repr__(self) -> str:
-        task = f", {self.task.rpartition('.')[2]}" if self.task else ""
+        task = f", {short_task(self)}" if self.task else ""
         return f"Action({self.name!r}{task}, {self.status})"
 
 
@@ -224,6 +225,10 @@ def descendants(actions: Sequence[Action]) -> Iterator[Action]:
 def ancestors(action: Action) -> Iterator[Action]:
     while action.parent is not None:
         yield (action := action.parent)
+
+
+def short_task(action: Action) -> str:
+    return (action.task or "").rpartition(".")[2]
 
 
 class ActionTree:
@@ -405,7 +410,7 @@ class Run(Displayable, Mapping[str, Action]):
             case [action]:
                 return action
             case []:
-                tasks = ((action.task or "").rpartition(".")[2] for action in self.values())
+                tasks = map(short_task, self.values())
                 raise unknown_name("action", name, [*self, *filter(None, tasks)])
             case several:
                 listed = ", ".join(repr(action.name) for action in several[:_LISTED])
@@ -424,9 +429,8 @@ class Run(Displayable, Mapping[str, Action]):
         return len(self._tree.by_name)
 
     def _ipython_key_completions_(self) -> list[str]:
-        tasks = collections.Counter((a.task or "").rpartition(".")[2] for a in self.values())
+        tasks = collections.Counter(map(short_task, self.values()))
         return [*self, *(task for task, count in tasks.items() if task and count == 1)]
 
     def __repr__(self) -> str:
-        count = f"{len(self):,} action{'' if len(self) == 1 else 's'}"
-        return f"Run({self.name!r}, {self.status}, {count})"
+        return f"Run({self.name!r}, {self.status}, {counted(len(self), 'action')})"

@@ -1,7 +1,6 @@
 """Writing a run with its data. Nothing is replaced until its successor is whole."""
 
 import contextlib
-import dataclasses
 import os
 import threading
 import uuid
@@ -343,9 +342,7 @@ class _Copy:
         """Flyte 2's custom context can hold tokens."""
         if self._keeps_context or not literals._context:
             return literals._document
-        document = literals._document.with_literals({})
-        document.message.ClearField("context")
-        return dataclasses.replace(document, source=None)
+        return literals._document.with_context({})
 
 
 def _entry(attempt: ActionRecord, number: int, parent: int | None) -> IndexEntry:

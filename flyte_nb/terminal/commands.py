@@ -97,7 +97,7 @@ def diff(options: argparse.Namespace) -> Output:
     report = diffs.diff(
         *sides, key=key, tolerance=options.tolerance, relative=options.relative, fetch=options.fetch
     )
-    differ = any(change.kind != "not compared" for change in report.changes)
+    differ = any(change._is_known for change in report.changes)
     return Output(
         lambda: repr(report),
         lambda: as_json.diff(report),

@@ -232,3 +232,8 @@ def settled(reference: Reference) -> Reference:
         except FlyteNbError:
             return reference  # whoever reads it hears why
     return replace(reference, kind="dir" if is_dir else "file", may_be_dir=False)
+
+
+def is_pickle(content: object) -> bool:
+    is_stored = isinstance(content, Reference) and content.kind == "pickle"
+    return is_stored or isinstance(content, InlinePickle)

@@ -9,7 +9,7 @@ from flyte_nb.concurrency.threads import concurrently
 from flyte_nb.paths import Steps
 from flyte_nb.runs import frames
 from flyte_nb.runs.records import Status as Status
-from flyte_nb.runs.run import URGENCY, Action, Group
+from flyte_nb.runs.run import URGENCY, Action, Group, short_task
 from flyte_nb.view.model import Column, Node, Table, Tone
 from flyte_nb.view.viewable import GridRows, add_note
 from flyte_nb.wording import clipped
@@ -24,7 +24,7 @@ TONES: dict[Status, Tone] = {"succeeded": "good", "failed": "bad", "unfinished":
 
 def title(line: Action) -> str:
     """The last part of its task's name, where its source knows that."""
-    return line.task.rpartition(".")[2] if line.task else line.name
+    return short_task(line) if line.task else line.name
 
 
 def called(line: Action, *, briefly: bool = False) -> str:

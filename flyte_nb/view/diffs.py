@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from flyte_nb.compare.diff_report import ActionDiff, Change, ChangedLine, Diff
 from flyte_nb.compare.run_diffs import was_cut_off
-from flyte_nb.compare.run_matching import short_task
 from flyte_nb.concurrency.threads import cached_property
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.paths import format_path
-from flyte_nb.runs.run import Action, ancestors
+from flyte_nb.runs.run import Action, ancestors, short_task
 from flyte_nb.view.model import Node
 from flyte_nb.view.rendering import Cell, Grid
 from flyte_nb.view.reports import Sheet, sheet_of

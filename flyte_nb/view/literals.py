@@ -8,7 +8,7 @@ from flyte_nb.conversion import convert
 from flyte_nb.errors import FlyteNbError
 from flyte_nb.paths import Steps
 from flyte_nb.storage import resolver, store
-from flyte_nb.tree.contents import Failure, Fields, Items, Subtree, open_node
+from flyte_nb.tree.contents import Failure, Fields, Items, Subtree, is_pickle, open_node
 from flyte_nb.tree.references import Reference
 from flyte_nb.tree.types import type_of
 from flyte_nb.view import protobuf_text
@@ -71,10 +71,7 @@ class LiteralView(ViewProxy):
 
     @property
     def is_pickle(self) -> bool:
-        content = self.content
-        return isinstance(content, InlinePickle) or (
-            isinstance(content, Reference) and content.kind == "pickle"
-        )
+        return is_pickle(self.content)
 
     @property
     def reads(self) -> bool:

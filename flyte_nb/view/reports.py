@@ -14,16 +14,8 @@ from flyte_nb.displayable import Report
 from flyte_nb.errors import printable
 from flyte_nb.storage import uris
 from flyte_nb.tree.types import type_of
-from flyte_nb.view.rendering import (
-    Bundle,
-    Cell,
-    Grid,
-    fits,
-    framed,
-    grid_html,
-    grid_lines,
-    note_html,
-)
+from flyte_nb.view.bundles import Bundle, fits
+from flyte_nb.view.rendering import Cell, Grid, framed, grid_html, grid_lines, note_html
 from flyte_nb.wire.naming import type_name
 from flyte_nb.wording import clipped, counted
 

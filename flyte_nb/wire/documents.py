@@ -35,6 +35,19 @@ class Document:
     def literals(self) -> dict[str, Literal]:
         return {entry.name: entry.value for entry in self.message.literals}
 
+    @property
+    def context(self) -> dict[str, str]:
+        """Flyte 2's ``custom_context``, which travels with a task's inputs."""
+        return {pair.key: pair.value for pair in getattr(self.message, "context", ())}
+
+    def with_context(self, context: Mapping[str, str]) -> "Document":
+        """Without its `source`, which would still hold the old one."""
+        message = copy.copy(self.message)
+        message.ClearField("context")
+        for key, value in context.items():
+            message.context.add(key=key, value=value)  # type: ignore[union-attr]
+        return replace(self, message=message, source=None)
+
     def with_literals(self, changed: Mapping[str, Literal]) -> "Document":
         message = copy.copy(self.message)
         for entry in message.literals:

@@ -19,7 +19,7 @@ from support.runs import flytekit_tasks
 from support.runs.staging import EXECUTIONS, stage
 
 import flyte_nb as fnb
-from flyte_nb.view.rendering import bundle_of
+from flyte_nb.view.bundles import bundle_of
 from flyte_nb.view.subjects import view_of
 from flyte_nb.view.viewable import add_offer
 from flyte_nb.wire.pb import ErrorDocument

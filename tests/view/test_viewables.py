@@ -5,9 +5,10 @@ from pathlib import Path
 
 import flyte_nb as fnb
 from flyte_nb.view import outline
+from flyte_nb.view.bundles import bundle_of
 from flyte_nb.view.model import MIME_TYPE
 from flyte_nb.view.queries import Session
-from flyte_nb.view.rendering import bundle_of, tree_text
+from flyte_nb.view.rendering import tree_text
 from flyte_nb.view.snippets import CodeOrigin
 from flyte_nb.view.viewable import LazyMembers, Viewable, add_offer
 

@@ -15,7 +15,7 @@ from flyte_nb.paths import Steps, format_path
 from flyte_nb.runs import frames
 from flyte_nb.runs.graph import Edge
 from flyte_nb.runs.records import Lazy
-from flyte_nb.runs.run import Action, Group
+from flyte_nb.runs.run import Action, Group, short_task
 from flyte_nb.storage import access
 from flyte_nb.tree.contents import Fields, Items, Subtree, descend, open_node
 from flyte_nb.tree.references import Reference
@@ -453,6 +453,6 @@ def _are_alike(data: Data, other: Data) -> bool:
 
 def label_of(action: Action) -> str:
     """Its task, and its own name too if others have that task."""
-    task = (action.task or "").rpartition(".")[2]
+    task = short_task(action)
     has_namesakes = action._tree.task_counts[action.task] > 1 and action.kind != "map"
     return f"`{task}` ({action.name})" if task and has_namesakes else f"`{task or action.name}`"

@@ -9,7 +9,8 @@ from IPython.core.completer import SimpleCompletion, context_matcher
 from flyte_nb.concurrency.progress import without_progress
 from flyte_nb.errors import FlyteNbError, StorageError
 from flyte_nb.literals.literals import Literals
-from flyte_nb.notebook.magics.base import SYNTAX, Scope, split_words
+from flyte_nb.notebook.magics.base import Scope, split_words
+from flyte_nb.notebook.magics.declaring import SYNTAX
 from flyte_nb.notebook.magics.lookups import columns_in, subject_of
 from flyte_nb.notebook.magics.places import RESOLVER_COMMANDS, SETTINGS
 from flyte_nb.paths import format_path, parse_path

@@ -5,7 +5,8 @@ from typing import Any
 
 from IPython.core.magic import Magics, magics_class
 
-from flyte_nb.notebook.magics.base import Line, MalformedLine, Scope, magic
+from flyte_nb.notebook.magics.base import Line, MalformedLine, Scope
+from flyte_nb.notebook.magics.declaring import magic
 from flyte_nb.runs.listing import open_runs
 from flyte_nb.runs.run import Run
 from flyte_nb.wording import listed

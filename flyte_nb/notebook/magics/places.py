@@ -7,7 +7,8 @@ from IPython.core.magic import Magics, magics_class
 
 from flyte_nb.displayable import Report
 from flyte_nb.errors import FlyteNbError, MissingDataError, unknown_name
-from flyte_nb.notebook.magics.base import Line, MalformedLine, Scope, magic
+from flyte_nb.notebook.magics.base import Line, MalformedLine, Scope
+from flyte_nb.notebook.magics.declaring import magic
 from flyte_nb.storage import mappings, settings, store, uris
 from flyte_nb.storage.resolver import RemoteFSPathResolver
 from flyte_nb.view.rendering import Grid

@@ -20,16 +20,15 @@ from flyte_nb.literals import loading, saving
 from flyte_nb.literals.literals import Literals
 from flyte_nb.literals.loading import check_reach
 from flyte_nb.notebook.magics.base import (
-    SYNTAX,
     Line,
     MalformedLine,
     Scope,
-    magic,
-    option_meant,
     parse_line,
     split_at_commas,
     split_names,
 )
+from flyte_nb.notebook.magics.declaring import SYNTAX, magic
+from flyte_nb.notebook.magics.typos import option_meant
 from flyte_nb.runs import opening
 from flyte_nb.runs.recording.recorder import record
 from flyte_nb.runs.run import Run

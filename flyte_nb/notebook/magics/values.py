@@ -11,7 +11,8 @@ from flyte_nb.conversion.inference import infer_type
 from flyte_nb.debug import audits, roundtrips
 from flyte_nb.handles import frame_handlers, kinds
 from flyte_nb.handles.dataframe import select_columns
-from flyte_nb.notebook.magics.base import Line, Scope, magic, split_names, unquoted
+from flyte_nb.notebook.magics.base import Line, Scope, split_names, unquoted
+from flyte_nb.notebook.magics.declaring import magic
 from flyte_nb.paths import Expression
 from flyte_nb.runs.locations import is_location
 from flyte_nb.storage import resolver, uris

@@ -25,7 +25,7 @@ class Workflow:
 
     def __init__(self, closure: Any, template: Any = None) -> None:
         self._closure = closure
-        self._template = template = template or closure.primary.template
+        template = template or closure.primary.template
         self._tasks = {task.template.id.name: task.template for task in closure.tasks}
         nodes = _with_branches([*template.nodes, template.failure_node])
         self._nodes = {node.id: node for node in nodes}

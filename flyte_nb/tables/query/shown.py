@@ -1,7 +1,7 @@
 """A table as a person knows it: a pandas index comes first, and Python's cells are themselves."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -43,7 +43,7 @@ def as_shown(table: StoredTable, tagged: Collection[str] = ()) -> StoredTable:
         tagged: The columns whose cells are wanted as exact JSON, by the names that are shown.
     """
     schema, labels, levels = table.schema, index_labels(table), _stored_index(table.schema)
-    recipes = table.hints.get("pandas", {}).get("recipes", {})
+    recipes = recipes_of(table)
     if not (table.parts and (labels or tagged or any(map(_is_spelled_out, recipes.values())))):
         return table
     index_names = _index_names(labels, set(schema.names) - set(levels))
@@ -54,8 +54,9 @@ def as_shown(table: StoredTable, tagged: Collection[str] = ()) -> StoredTable:
     return replace(table, parts=parts, stated=parts[0].shaped(schema), index_names=index_names)
 
 
-def recipes_of(stored: TablePart | StoredTable) -> dict[str, Hints]:
-    return dict(stored.hints.get("pandas", {}).get("recipes", {}))
+def recipes_of(stored: TablePart | StoredTable) -> Mapping[str, Hints]:
+    recipes: Mapping[str, Hints] = stored.hints.get("pandas", {}).get("recipes", {})
+    return recipes
 
 
 def is_json(recipe: Hints) -> bool:

@@ -258,9 +258,8 @@ class YamlPreview(_Document):
         return f"yaml.safe_load({data})" if self._is_one else f"list(yaml.safe_load_all({data}))"
 
 
-class LiteralFilePreview(Preview, ViewProxy):
+class LiteralFilePreview(_Document):
     labels = ("pb",)
-    has_members = True
 
     def __init__(self, content: Content, closely: bool) -> None:
         if entry := content.entry:
@@ -268,13 +267,6 @@ class LiteralFilePreview(Preview, ViewProxy):
         else:
             literals = Literals(parse_document(content.whole(_BYTES[closely], "Literals"), "it"))
         self._root = LiteralView(literals._root)
-
-    @property
-    def inner(self) -> Viewable:
-        return self._root
-
-    def describe(self, node: Node) -> None:
-        self._root.describe(node)
 
     def loading(self, file: str) -> str:
         return f"fnb.load(Path({file}))"
